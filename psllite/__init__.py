@@ -1,0 +1,1 @@
+"""Probabilistic Soft Logic for Python."""

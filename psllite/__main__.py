@@ -1,0 +1,3 @@
+from psllite.cli import main
+
+main(prog_name="psllite")

@@ -1,0 +1,67 @@
+"""What the commands print: JSON and progress."""
+
+import json
+import math
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from psllite.progress import Progress, silent
+
+_QUIET_SECONDS = 0.7
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _strict(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(entry) for entry in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def echo_json(value: dict[str, Any]) -> None:
+    click.echo(json.dumps(_strict(value), indent=2))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Show progress on stderr, on a terminal only, once the work has proved to be long."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    began = time.monotonic()
+    bar: Any = None
+    with ExitStack() as stack:
+
+        def report(what: str, done: float, total: float | None) -> None:
+            nonlocal bar
+            if bar is None:
+                if time.monotonic() - began < _QUIET_SECONDS:
+                    return
+                bar = stack.enter_context(_rich_bar())
+                bar.add_task(what, total=total)
+            task = bar.tasks[0]
+            task.total = total
+            bar.update(task.id, description=what, completed=done)
+
+        yield report
+
+
+def _rich_bar() -> Any:
+    from rich import console, progress
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )

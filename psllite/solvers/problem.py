@@ -1,0 +1,128 @@
+"""What a solver is given and what it returns, as plain arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from psllite.arrays import Floats, Ids, Indices
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Rows e = a·x + b of one kind, which cost weight·d^exponent, or must have d = 0 if hard.
+
+    d is max(0, e), or |e| for an ``equality``. An ``exponent`` of 0 marks hard rows, whose
+    weights mean nothing. ``weights`` has one entry for the whole block, or one for each row.
+
+    A block is *uniform* if ``starts`` is None: ``columns`` is C-ordered (rows, width), and all rows
+    share the ``width`` coefficients. Otherwise ``starts``, ``columns`` and ``coefficients`` are
+    CSR. A column may occur twice in a row; its coefficients then add up.
+    """
+
+    columns: Ids
+    coefficients: Floats
+    constants: Floats
+    weights: Floats
+    exponent: int
+    equality: bool = False
+    starts: Indices | None = None
+
+    def __len__(self) -> int:
+        return len(self.constants)
+
+    @property
+    def hard(self) -> bool:
+        return self.exponent == 0
+
+    def product(self, values: Floats) -> Floats:
+        """a·x for each row."""
+        if self.starts is None:
+            return values[self.columns] @ self.coefficients
+        rows = np.repeat(np.arange(len(self)), np.diff(self.starts))
+        terms = values[self.columns] * self.coefficients
+        return np.bincount(rows, terms, len(self)).astype(np.float64, copy=False)
+
+    def distances(self, values: Floats) -> Floats:
+        """d for each row."""
+        excess = self.product(values) + self.constants
+        return np.abs(excess) if self.equality else np.maximum(excess, 0.0)
+
+    def csr(self) -> tuple[Floats, Ids, Indices]:
+        """Coefficients, columns and row starts, whichever the layout."""
+        if self.starts is not None:
+            return self.coefficients, self.columns, self.starts
+        starts = np.arange(len(self) + 1) * len(self.coefficients)
+        return np.tile(self.coefficients, len(self)), self.columns.ravel(), starts
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise the blocks' cost over x in [0, 1]^size. Rows are numbered through the blocks."""
+
+    size: int
+    blocks: tuple[Block, ...]
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.blocks))
+
+    def matrix(self) -> csr_array:
+        """All rows a, as a new (rows, size) matrix."""
+        from scipy.sparse import csr_array
+
+        if not self.blocks:
+            return csr_array((0, self.size))
+        coefficients, columns, starts = zip(*(block.csr() for block in self.blocks), strict=True)
+        row_starts = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
+        matrix = csr_array(
+            (np.concatenate(coefficients), np.concatenate(columns), row_starts),
+            shape=(self.rows, self.size),
+        )
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix
+
+
+class Status(StrEnum):
+    OPTIMAL = "optimal"
+    INFEASIBLE = "infeasible"
+    ITERATION_LIMIT = "iteration_limit"
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A warm start: a value for each column and, for each block, its multipliers or None."""
+
+    values: Floats
+    multipliers: tuple[Floats | None, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Values with their certificate.
+
+    ``multipliers`` holds y for each block, in the units of the weights as given, and ``bound`` is
+    the lower bound on the optimum that they prove. If the status is infeasible, they are instead a
+    ray over the hard rows that proves it: y·b + Σᵢ min(0, (Aᵀy)ᵢ) > 0.
+    """
+
+    status: Status
+    values: Floats
+    multipliers: tuple[Floats, ...]
+    objective: float
+    bound: float
+    gap: float
+    max_violation: float
+    iterations: int
+    solver: str
+
+    @property
+    def start(self) -> Start:
+        return Start(self.values, None if self.status is Status.INFEASIBLE else self.multipliers)
