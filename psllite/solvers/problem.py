@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -73,6 +74,11 @@ class Problem:
     def rows(self) -> int:
         return sum(map(len, self.blocks))
 
+    def split(self, per_row: Floats) -> tuple[Floats, ...]:
+        """An array over all rows, as a view for each block."""
+        ends = accumulate(map(len, self.blocks), initial=0)
+        return tuple(per_row[first:last] for first, last in pairwise(ends))
+
     def matrix(self) -> csr_array:
         """All rows a, as a new (rows, size) matrix."""
         from scipy.sparse import csr_array
@@ -104,6 +110,15 @@ class Start:
     multipliers: tuple[Floats | None, ...] | None = None
 
 
+class Check(NamedTuple):
+    """Where a solver stood when it checked its certificate."""
+
+    iteration: int
+    objective: float
+    gap: float
+    violation: float
+
+
 @dataclass(frozen=True, eq=False)
 class Solution:
     """Values with their certificate.
@@ -122,6 +137,7 @@ class Solution:
     max_violation: float
     iterations: int
     solver: str
+    history: tuple[Check, ...] = ()
 
     @property
     def start(self) -> Start:

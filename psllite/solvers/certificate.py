@@ -1,0 +1,128 @@
+"""When an answer is good enough: the stopping rule that all solvers share."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from psllite.arrays import Floats
+from psllite.progress import Progress
+from psllite.solvers.problem import Check, Problem, Solution, Status
+
+MAX_VIOLATION = 1e-4
+# A ray must prove that some hard row is broken by this much, so that rounding proves nothing.
+RAY_MARGIN = 1e-9
+# Below this many rows iterations are so cheap that solvers aim well past the tolerance.
+_SMALL_ROWS = 20_000
+_SMALLEST_AIM = 1e-5
+_EXTRA_ITERATIONS = 2000
+
+
+class Measures(NamedTuple):
+    """What values x and multipliers y prove."""
+
+    objective: float
+    bound: float
+    debt: float
+    """Σ |y|·violation over the hard rows: what breaking them may have taken off the objective."""
+    violation: float
+    residual: float
+    """The worst scaled optimality residual of any atom or row, in units of truth value."""
+
+
+def weight_range(problem: Problem) -> tuple[float, float]:
+    """The least and greatest positive weight, or ones if there is none."""
+    found: list[float] = []
+    for block in problem.blocks:
+        if block.hard or not len(block):
+            continue
+        if len(block.weights) == 1:
+            found.append(float(block.weights[0]))
+        else:
+            least = block.weights.min(where=block.weights > 0, initial=np.inf)
+            found += float(least), float(block.weights.max())
+    found = [weight for weight in found if 0 < weight < math.inf]
+    return (min(found), max(found)) if found else (1.0, 1.0)
+
+
+class Referee:
+    """Follows one solve: records each check, says when to stop, and writes the solution."""
+
+    def __init__(
+        self, problem: Problem, tolerance: float, max_iterations: int, progress: Progress
+    ) -> None:
+        lightest, self.heaviest = weight_range(problem)
+        self.lightest = max(lightest, 1e-12 * self.heaviest)
+        self.tolerance = tolerance
+        self.max_iterations = max_iterations
+        self.iterations = 0
+        self.shortfall = math.inf
+        """How many times too large the worst of the three measures is."""
+        self.aim = min(1.0, max((problem.rows / _SMALL_ROWS) ** 2, _SMALLEST_AIM))
+        self._floor = max(1e-2 * lightest, 1e-8 * self.heaviest)
+        self._problem = problem
+        self._progress = progress
+        self._history: list[Check] = []
+        self._certified_at: int | None = None
+
+    @property
+    def exhausted(self) -> bool:
+        return self.iterations >= self.max_iterations
+
+    def gap(self, measures: Measures) -> float:
+        excess = max(measures.objective - max(measures.bound, 0.0), 0.0) + measures.debt
+        return excess / max(measures.objective, self._floor)
+
+    def shortfall_of(self, measures: Measures) -> float:
+        if not math.isfinite(sum(measures)):
+            return math.inf
+        return max(
+            self.gap(measures) / self.tolerance,
+            measures.violation / min(self.tolerance, MAX_VIOLATION),
+            measures.residual / (10 * self.tolerance),
+        )
+
+    def stops(self, measures: Measures) -> bool:
+        """Record a check, and say whether the solver should stop at it."""
+        gap = self.gap(measures)
+        self._history.append(Check(self.iterations, measures.objective, gap, measures.violation))
+        self._progress(f"solving (gap {gap:.0e})", self.iterations, None)
+        self.shortfall = self.shortfall_of(measures)
+        if self.shortfall <= 1:
+            if self._certified_at is None:
+                self._certified_at = self.iterations
+            if self.iterations - self._certified_at >= _EXTRA_ITERATIONS:
+                return True
+        return self.shortfall <= self.aim or self.exhausted
+
+    def solution(self, solver: str, values: Floats, y: Floats, measures: Measures) -> Solution:
+        status = Status.OPTIMAL if self.shortfall_of(measures) <= 1 else Status.ITERATION_LIMIT
+        bound = max(measures.bound, 0.0)
+        return self._solution(status, solver, values, y, measures, bound, self.gap(measures))
+
+    def infeasible(self, solver: str, values: Floats, ray: Floats, measures: Measures) -> Solution:
+        ray /= max(ray.max(), -ray.min())
+        return self._solution(Status.INFEASIBLE, solver, values, ray, measures, math.inf, math.inf)
+
+    def _solution(
+        self,
+        status: Status,
+        solver: str,
+        values: Floats,
+        y: Floats,
+        measures: Measures,
+        bound: float,
+        gap: float,
+    ) -> Solution:
+        return Solution(
+            status=status,
+            values=values,
+            multipliers=self._problem.split(y),
+            objective=float(measures.objective),
+            bound=float(bound),
+            gap=float(gap),
+            max_violation=float(measures.violation),
+            iterations=self.iterations,
+            solver=solver,
+            history=tuple(self._history),
+        )

@@ -1,0 +1,76 @@
+"""OSQP on the slack form: each weighted row gets a variable s ≥ d that costs w·s or w·s²."""
+
+import math
+
+import numpy as np
+import osqp
+from scipy import sparse
+
+from psllite.solvers.certificate import Referee
+from psllite.solvers.flat import Flat
+from psllite.solvers.problem import Problem, Solution, Start
+
+_ROUND = 500  # iterations between looks at the certificate
+
+
+def solve(problem: Problem, start: Start | None, referee: Referee) -> Solution:
+    flat = Flat(problem)
+    size = flat.size
+    unit = math.sqrt(referee.lightest * referee.heaviest)
+    soft = np.flatnonzero(flat.linear | flat.squared)
+    live = np.flatnonzero(flat.live)
+    mirrored = np.flatnonzero(flat.linear & flat.equality)  # |e| ≤ s takes a second row
+    sources = np.concatenate([live, mirrored])
+    signs = np.repeat([1.0, -1.0], [len(live), len(mirrored)])
+
+    slacks = sparse.csr_array(
+        (np.ones(len(soft)), (soft, np.arange(len(soft)))), shape=(flat.count, len(soft))
+    )
+    rows = sparse.hstack([sparse.diags_array(signs) @ problem.matrix()[sources], -slacks[sources]])
+    upper = -signs * flat.constants[sources]
+    lower = np.where((flat.equality & ~flat.linear)[sources], upper, -np.inf)
+    weights, squared = flat.weights[soft] / unit, flat.squared[soft]
+    solver = osqp.OSQP()
+    solver.setup(
+        sparse.csc_matrix(sparse.diags_array(np.r_[np.zeros(size), 2 * weights * squared])),
+        np.r_[np.zeros(size), weights * ~squared],
+        sparse.csc_matrix(sparse.vstack([rows, sparse.eye_array(size + len(soft))])),
+        np.r_[lower, np.zeros(size), np.where(squared, -np.inf, 0.0)],
+        np.r_[upper, np.ones(size), np.full(len(soft), np.inf)],
+        verbose=False,
+        polishing=True,
+        adaptive_rho_interval=50,  # by count, not by the clock, so that runs repeat
+        eps_prim_inf=1e-7,
+        eps_dual_inf=1e-15,
+    )
+    if start is not None:
+        excess, y = flat.excess(start.values), flat.multipliers(problem, start)
+        signed = flat.equality & flat.squared
+        slack = np.where(signed, excess, np.maximum(excess, -excess * flat.equality))[soft]
+        duals = np.where(flat.linear[sources], np.maximum(signs * y[sources], 0), y[sources])
+        unused = (np.abs(y) - flat.weights)[soft] * ~squared
+        solver.warm_start(np.r_[start.values, slack], np.r_[duals, -flat.forces(y), unused] / unit)
+
+    accuracy = referee.tolerance * referee.aim
+    while True:
+        allowed = min(
+            max(_ROUND, referee.iterations // 4), referee.max_iterations - referee.iterations
+        )
+        solver.update_settings(max_iter=max(allowed, 1), eps_abs=accuracy, eps_rel=accuracy)
+        result = solver.solve(raise_error=False)
+        status = osqp.SolverStatus(result.info.status_val)
+        if status == osqp.SolverStatus.OSQP_SIGINT:
+            raise KeyboardInterrupt
+        referee.iterations += max(result.info.iter, 1)
+        refuted = status.name.startswith("OSQP_PRIMAL_INFEASIBLE")
+        duals = result.prim_inf_cert if refuted else result.y
+        y = unit * np.bincount(sources, signs * duals[: len(sources)], flat.count)
+        x, y = flat.feasible(np.zeros(size) if refuted else result.x[:size], y)
+        measures = flat.measure(x, y, referee.lightest)
+        stop = referee.stops(measures)
+        if referee.shortfall > 1 and (ray := flat.ray(y)) is not None:
+            return referee.infeasible("osqp", x, ray, measures)
+        if stop:
+            return referee.solution("osqp", x, y, measures)
+        if status == osqp.SolverStatus.OSQP_SOLVED:
+            accuracy = max(accuracy / 10, 1e-15)
