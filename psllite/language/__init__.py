@@ -1,0 +1,45 @@
+"""The rule language: parsing, checking, printing and building rules."""
+
+from psllite.language.parser import parse_atom, parse_rule, parse_rules, read_rules
+from psllite.language.printing import format_rules, quote
+from psllite.language.program import Program
+from psllite.language.rules import (
+    ArithmeticRule,
+    Atom,
+    Cardinality,
+    Comparison,
+    Constant,
+    Filter,
+    Junction,
+    Literal,
+    LogicalRule,
+    Operation,
+    Rule,
+    SumVariable,
+    Term,
+    Variable,
+)
+
+__all__ = [
+    "ArithmeticRule",
+    "Atom",
+    "Cardinality",
+    "Comparison",
+    "Constant",
+    "Filter",
+    "Junction",
+    "Literal",
+    "LogicalRule",
+    "Operation",
+    "Program",
+    "Rule",
+    "SumVariable",
+    "Term",
+    "Variable",
+    "format_rules",
+    "parse_atom",
+    "parse_rule",
+    "parse_rules",
+    "quote",
+    "read_rules",
+]

@@ -8,14 +8,23 @@ from dataclasses import dataclass, field
 from psllite.errors import Location
 
 
+class _Printed:
+    """``str`` gives rule text."""
+
+    def __str__(self) -> str:
+        from psllite.language.printing import format_part
+
+        return format_part(self)
+
+
 @dataclass(frozen=True)
-class Variable:
+class Variable(_Printed):
     name: str
     location: Location | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
-class SumVariable:
+class SumVariable(_Printed):
     """An argument ``+V``, which is summed over."""
 
     name: str
@@ -23,7 +32,7 @@ class SumVariable:
 
 
 @dataclass(frozen=True)
-class Constant:
+class Constant(_Printed):
     text: str
     location: Location | None = field(default=None, compare=False, repr=False)
 
@@ -32,7 +41,7 @@ Argument = Variable | SumVariable | Constant
 
 
 @dataclass(frozen=True)
-class Atom:
+class Atom(_Printed):
     """``predicate`` is the name as written; ``key`` is its upper case, which identifies it."""
 
     predicate: str = field(compare=False)
@@ -45,7 +54,7 @@ class Atom:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(_Printed):
     """``operator`` is ``==``, ``!=`` or ``%`` (strictly less)."""
 
     operator: str
@@ -55,13 +64,13 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Literal:
+class Literal(_Printed):
     atom: Atom | Comparison
     negated: bool = False
 
 
 @dataclass(frozen=True)
-class Junction:
+class Junction(_Printed):
     """Part of a filter's condition; ``operator`` is ``&`` or ``|``."""
 
     operator: str
@@ -105,7 +114,7 @@ class Term:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rule:
+class Rule(_Printed):
     """What logical and arithmetic rules share. A hard rule has no weight.
 
     With ``per`` variables, a ground rule takes the entry of ``weights`` for their constants, and

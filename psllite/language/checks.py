@@ -1,0 +1,104 @@
+"""What one rule must satisfy, whatever the data."""
+
+from collections.abc import Iterable, Iterator
+
+from psllite.errors import RuleError, did_you_mean
+from psllite.language.coefficients import cardinalities
+from psllite.language.rules import (
+    ArithmeticRule,
+    Atom,
+    Comparison,
+    Constant,
+    LogicalRule,
+    Rule,
+    SumVariable,
+    Variable,
+    literals,
+)
+
+
+def variables(operands: Iterable[Atom | Comparison]) -> Iterator[Variable | SumVariable]:
+    for operand in operands:
+        arguments = (
+            operand.arguments if isinstance(operand, Atom) else (operand.left, operand.right)
+        )
+        yield from (argument for argument in arguments if not isinstance(argument, Constant))
+
+
+def check_rule(rule: Rule) -> None:
+    bound = _check_arithmetic(rule) if isinstance(rule, ArithmeticRule) else _check_logical(rule)
+    for index, name in enumerate(rule.per):
+        if name not in bound:
+            message = f"a weight for each {name} needs {name} as an ordinary variable of the rule"
+            raise RuleError(message + did_you_mean(name, bound), rule.location)
+        if name in rule.per[:index]:
+            raise RuleError(f"{name} is in [...] twice", rule.location)
+
+
+def _check_logical(rule: Rule) -> set[str]:
+    assert isinstance(rule, LogicalRule)
+    if not any(rule.atoms()):
+        raise RuleError("a rule needs at least one atom", rule.location)
+    drivers = [literal.atom for literal in rule.body if not literal.negated]
+    drivers += [literal.atom for literal in rule.head if literal.negated]
+    bound = {v.name for v in variables(atom for atom in drivers if isinstance(atom, Atom))}
+    for variable in variables(rule.operands()):
+        name = variable.name
+        if isinstance(variable, SumVariable):
+            message = f"+{name} is a sum, which needs a rule with <=, >= or ="
+            raise RuleError(message, variable.location)
+        if name not in bound:
+            hint = did_you_mean(name, bound)
+            if not hint and name[0].islower():
+                hint = f"; for a constant, write '{name}'"
+            elif not hint and not rule.body and len(rule.head) == 1:
+                hint = f"; to push an atom up, write {rule.head[0].atom} = 1"
+            raise RuleError(
+                f"variable {name} is unbound: it must be in an atom that is plain in the body "
+                f"or negated in the head{hint}",
+                variable.location,
+            )
+    return bound
+
+
+def _check_arithmetic(rule: ArithmeticRule) -> set[str]:
+    terms = rule.left + rule.right
+    atoms = [term.atom for term in terms if isinstance(term.atom, Atom)]
+    if not atoms:
+        raise RuleError("a rule needs at least one atom", rule.location)
+    summed = {v.name for v in variables(atoms) if isinstance(v, SumVariable)}
+    seen = set()
+    for variable in variables(atoms):
+        if variable.name in summed and variable.name in seen:
+            message = f"{variable.name} is summed over, so it may occur only once among the atoms"
+            raise RuleError(message, variable.location)
+        seen.add(variable.name)
+    bound = seen - summed
+    for variable in variables(t.atom for t in terms if isinstance(t.atom, Comparison)):
+        name = variable.name
+        if name in summed:
+            message = f"{name} is summed over: compare it in a filter, {{{name}: ...}}"
+            raise RuleError(message, variable.location)
+        if name not in bound:
+            message = f"variable {name} is unbound: it must be in an atom"
+            raise RuleError(message + did_you_mean(name, bound), variable.location)
+    for term in terms:
+        for count in cardinalities(term.coefficient):
+            if count.variable not in summed:
+                message = f"|{count.variable}| needs +{count.variable} in an atom"
+                raise RuleError(message + did_you_mean(count.variable, summed), count.location)
+    for clause in rule.filters:
+        name = clause.variable
+        if name not in summed:
+            message = f"a filter on {name} needs +{name} in an atom"
+            raise RuleError(message + did_you_mean(name, summed), clause.location)
+        for variable in variables(literal.atom for literal in literals(clause.condition)):
+            if isinstance(variable, SumVariable):
+                raise RuleError(f"in a filter, write {variable.name} with no +", variable.location)
+            if variable.name != name and variable.name not in bound:
+                raise RuleError(
+                    f"a filter on {name} may use only {name}, constants and the rule's ordinary "
+                    f"variables, not {variable.name}",
+                    variable.location,
+                )
+    return bound

@@ -1,0 +1,154 @@
+"""Text to tokens, and tokens to one list for each rule."""
+
+import re
+from collections.abc import Iterator
+
+from lark import Token
+
+from psllite.errors import LimitError, RuleError
+from psllite.language.limits import RULE_TOKENS
+from psllite.language.source import Locate
+
+NAME = r"[A-Za-z][A-Za-z0-9_]*"
+ESCAPES = {"\\": "\\", "'": "'", '"': '"', "t": "\t", "n": "\n", "r": "\r"}
+
+_PATTERNS = {
+    "SKIP": r"[\s\ufeff]+|(?:\#|//).*|/\*(?s:.*?)\*/",
+    "NAME": NAME,
+    "NUMBER": r"[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?",
+    "STRING": r"""'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+\"""",
+    "CARDINALITY": rf"\|\s*+{NAME}\s*+\|",
+    "FUNCTION": rf"@{NAME}",
+    "EXPONENT": r"\^[0-9]+",
+    "ARROW": r"->|>>|<-|<<",
+    "RELATION": r"<=|>=|=(?![=><])",
+    "COMPARISON": r"==|!=|~=|%|\^",
+    "OR": r"\|\|?",
+    "AND": r"&&?",
+    "NOT": r"[!~]",
+    "PLUS": r"\+",
+    "MINUS": r"-",
+    "TIMES": r"\*|/(?!\*)",
+    "DOT": r"\.",
+    "_LPAR": r"\(",
+    "_RPAR": r"\)",
+    "_LSQB": r"\[",
+    "_RSQB": r"\]",
+    "_LBRACE": r"\{",
+    "_RBRACE": r"\}",
+    "_COMMA": r",",
+    "_COLON": r":(?!-\s*[A-Za-z])",
+    "STRAY": r"=[><]|/\*|.",
+}
+_TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
+
+_ORDER = "sums compare with <=, >= or =; to order two arguments, write A % B"
+_TYPESET = {"∧": "&", "∨": "|", "¬": "!", "→": "->", "⇒": "->", "←": "<-"}
+_TYPESET |= {"≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "–": "-", "×": "*"}
+_STRAYS = {
+    "'": "this quote is not closed on its line",
+    '"': "this quote is not closed on its line",
+    "/*": "this comment is never closed with */",
+    "=>": "write -> for an implication, or >= for at least",
+    "=<": "write <= for at most",
+    ":": "write <- between a head and its body",
+    "<": _ORDER,
+    ">": _ORDER,
+    ";": "a hard rule ends with a dot, and a weighted rule needs no ending; or is written |",
+    "_": "a name starts with a letter",
+    **dict.fromkeys("‘’“”`´", "a constant takes straight quotes, ' or \""),
+    **{sign: f"write {plain} for {sign}" for sign, plain in _TYPESET.items()},
+}
+
+
+def start(token: Token) -> int:
+    return token.start_pos or 0
+
+
+def tokenize(text: str, locate: Locate) -> Iterator[Token]:
+    for match in _TOKEN.finditer(text):
+        kind, value = match.lastgroup or "", match.group()
+        if kind == "STRAY":
+            hint = "; names use ASCII letters, digits and _" if value.isalnum() else ""
+            message = _STRAYS.get(value, f"{value!r} has no meaning in a rule{hint}")
+            raise RuleError(message, locate(match.start()))
+        if kind != "SKIP":
+            yield Token(kind, value, match.start())
+
+
+def unquote(token: Token, locate: Locate) -> str:
+    def unescape(match: re.Match[str]) -> str:
+        if match[1] not in ESCAPES:
+            message = rf"unknown escape {match[0]}; write \\ for a backslash"
+            raise RuleError(message, locate(start(token) + 1 + match.start()))
+        return ESCAPES[match[1]]
+
+    return re.sub(r"\\(.)", unescape, token[1:-1])
+
+
+def _take_weight(tokens: list[Token]) -> list[Token]:
+    """Remove the closing ``frozen -1.5`` from the tokens, and return it."""
+    first = len(tokens) - 1
+    if first and tokens[first - 1].type == "MINUS":
+        first -= 1
+    # In `A != frozen`, it is a variable of the rule before.
+    compared = first > 1 and tokens[first - 2].type in ("COMPARISON", "MINUS")
+    if first and tokens[first - 1] == "frozen" and not compared:
+        first -= 1
+        tokens[first] = tokens[first].update("FROZEN")
+    weight = tokens[first:]
+    del tokens[first:]
+    return weight
+
+
+def statements(text: str, locate: Locate) -> Iterator[list[Token]]:
+    """Cut before each weight, and after each dot or exponent with its filters.
+
+    A weighted rule with no exponent may run on into a hard rule: see `boundaries`.
+    """
+    tokens: list[Token] = []
+    in_weight = in_braces = ended = False
+    length = 0
+    for token in tokenize(text, locate):
+        kind = token.type
+        if kind in ("_COLON", "_LSQB") and tokens and tokens[-1].type == "NUMBER":
+            weight = _take_weight(tokens)
+            if tokens:
+                yield tokens
+            tokens, length, in_weight, in_braces, ended = weight, 0, True, False, False
+        elif ended and not in_braces and kind not in ("_LBRACE", "DOT", "EXPONENT"):
+            yield tokens
+            tokens, length, ended = [], 0, False
+        tokens.append(token)
+        if kind in ("_LBRACE", "_RBRACE"):
+            in_braces = kind == "_LBRACE"
+        if in_weight:
+            in_weight = in_braces or kind != "_COLON"
+        elif kind in ("DOT", "EXPONENT", "_RBRACE"):
+            ended = True
+        # A table of learned weights is as long as the data makes it.
+        length += not (in_weight and in_braces)
+        if length > RULE_TOKENS:
+            message = f"a rule may have at most {RULE_TOKENS:,} names, numbers and signs"
+            raise LimitError(message, locate(start(tokens[0])))
+    if tokens:
+        yield tokens
+
+
+def boundaries(tokens: list[Token]) -> Iterator[int]:
+    """Where a hard rule could begin, if the tokens start with a weight and hold a dot."""
+    kinds = [token.type for token in tokens]
+    if "DOT" not in kinds or "_COLON" not in kinds[: kinds.index("DOT")]:
+        return
+    depth = 0
+    for index in range(1, kinds.index("DOT")):
+        before, kind = kinds[index - 1], kinds[index]
+        depth += before in ("_LPAR", "_LSQB", "_LBRACE")
+        depth -= before in ("_RPAR", "_RSQB", "_RBRACE")
+        if (
+            depth == 0
+            and before in ("_RPAR", "_RSQB", "NAME", "STRING", "NUMBER", "CARDINALITY")
+            and kind
+            in ("_LPAR", "NAME", "STRING", "NUMBER", "CARDINALITY", "FUNCTION", "NOT", "MINUS")
+        ):
+            yield index
