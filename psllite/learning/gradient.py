@@ -1,0 +1,28 @@
+"""The default learner: a supervised loss, differentiated through the optimum."""
+
+import numpy as np
+
+from psllite.arrays import Floats
+from psllite.learning import losses
+from psllite.learning.sensitivity import Sensitivity
+from psllite.learning.training import TINY, Training, descend
+
+
+def fit(training: Training) -> tuple[Floats, list[float]]:
+    weights, goals = training.weights, training.goals
+    names = [str(training.loss or losses.suited_to(goal)) for goal in goals]
+    examples = np.array([losses.evidence(*pair) for pair in zip(goals, names, strict=True)])
+    sensitivity = Sensitivity(weights.problem(weights.given))
+
+    def objective(current: Floats) -> tuple[float, Floats]:
+        """The geometric mean of the predicates' losses, which differ in scale."""
+        problem = weights.problem(current)
+        solution = training.solve(problem)
+        total, slope = 1.0, np.zeros(problem.size)
+        for goal, name, share in zip(goals, names, examples / examples.sum(), strict=True):
+            loss, gradient = losses.LOSSES[name](goal, goal.pick(solution.values))
+            total *= (loss + TINY) ** share
+            slope[goal.columns] += share * gradient[: len(goal.columns)] / (loss + TINY)
+        return float(total), weights.collect(sensitivity(problem, solution, slope))
+
+    return descend(training, objective, examples.sum())

@@ -1,0 +1,50 @@
+"""Solves one ground problem again and again as its weights change."""
+
+import numpy as np
+
+from psllite.errors import GroundingError
+from psllite.solvers import Problem, Solution, Start, Status, solve
+
+
+class WarmSolver:
+    """Starts each solve from the last answer, and counts the solves that did not converge."""
+
+    def __init__(self, solver: str, tolerance: float, max_iterations: int | None) -> None:
+        self.solver, self.tolerance, self.max_iterations = solver, tolerance, max_iterations
+        self.solves = self.unfinished = 0
+        self._last: tuple[Problem, Solution] | None = None
+
+    def fresh(self) -> "WarmSolver":
+        """A solver with the same settings, for another problem."""
+        return WarmSolver(self.solver, self.tolerance, self.max_iterations)
+
+    def __call__(self, problem: Problem) -> Solution:
+        solution = solve(
+            problem,
+            solver=self.solver,
+            tolerance=self.tolerance,
+            max_iterations=self.max_iterations,
+            start=self._start(problem),
+        )
+        if solution.status is Status.INFEASIBLE:
+            raise GroundingError(
+                "cannot learn: the hard rules cannot all hold on the training data; "
+                "inference on that data names the conflict"
+            )
+        self.solves += 1
+        self.unfinished += solution.status is not Status.OPTIMAL
+        self._last = problem, solution
+        return solution
+
+    def _start(self, problem: Problem) -> Start | None:
+        if self._last is None:
+            return None
+        before, solution = self._last
+        multipliers = []
+        for old, new, forces in zip(
+            before.blocks, problem.blocks, solution.multipliers, strict=True
+        ):
+            if not new.hard:  # at the same values, a row's force grows with its weight
+                forces = forces * (new.weights / np.where(old.weights > 0, old.weights, 1.0))
+            multipliers.append(forces)
+        return Start(solution.values, tuple(multipliers))

@@ -1,0 +1,86 @@
+"""Approximate maximum likelihood: the structured perceptron.
+
+The optimum stands in for the expectation, so the loss is the truth's energy less the optimum's, and
+a weight's gradient is its rule's distance to satisfaction at the truth less that at the optimum.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from psllite.arrays import Floats
+from psllite.learning.training import TINY, Training, descend
+from psllite.solvers import Block, Problem
+
+# The truth may break a hard rule, so latent atoms see it as a rule this much heavier than any.
+_RELAXED = 100.0
+
+
+def fit(training: Training) -> tuple[Floats, list[float]]:
+    weights = training.weights
+    truth = training.truth.copy()
+    for goal in training.goals:  # closed truth and categories imply values that are not listed
+        truth[goal.columns] = goal.truth[: len(goal.columns)]
+    latent = np.isnan(truth)
+    given = weights.problem(weights.given)
+    clamped = [_clamp(block, truth) for block in given.blocks] if latent.any() else []
+    solve_latent = training.solve.fresh()
+    squares = given.matrix().power(2)[:, ~latent]
+
+    def complete(problem: Problem, heaviest: float) -> Floats:
+        """The truth, with the latent atoms at their best values given it."""
+        if not clamped:
+            return truth
+        blocks = tuple(
+            replace(fixed, weights=np.array([_RELAXED * heaviest]), exponent=2)
+            if block.hard
+            else replace(fixed, weights=block.weights)
+            for fixed, block in zip(clamped, problem.blocks, strict=True)
+        )
+        return np.where(latent, solve_latent(Problem(problem.size, blocks)).values, truth)
+
+    def objective(current: Floats) -> tuple[float, Floats]:
+        problem = weights.problem(current)
+        at_optimum = _energies(problem, training.solve(problem).values)
+        at_truth = _energies(problem, complete(problem, current.max()))
+        gaps = weights.collect(at_truth - at_optimum)
+        gap = max(gaps.sum(), 0.0)
+        # Weights of 0 would close any gap, so it is measured against the weight that acts on an
+        # atom (the geometric mean over atoms), as the likelihood's normaliser would have it.
+        acting = _row_weights(problem) * (at_optimum + at_truth > 0)
+        load = squares.T @ acting
+        loaded = load > 0
+        if not loaded.any():
+            return 0.0, np.zeros(len(current))
+        shares = acting * (squares @ (loaded / np.where(loaded, load, 1.0))) / loaded.sum()
+        unit = np.exp(np.log(load[loaded]).mean()) * loaded.sum()
+        gradient = (gaps - gap * weights.collect(shares)) / (gap + TINY * unit)
+        return float(gap / unit), gradient
+
+    return descend(training, objective, float(np.sum(~latent)))
+
+
+def _row_weights(problem: Problem) -> Floats:
+    return np.concatenate(
+        [np.broadcast_to(0.0 if b.hard else b.weights, len(b)) for b in problem.blocks]
+    )
+
+
+def _energies(problem: Problem, values: Floats) -> Floats:
+    distances = [block.distances(values) ** block.exponent for block in problem.blocks]
+    return _row_weights(problem) * np.concatenate(distances)
+
+
+def _clamp(block: Block, truth: Floats) -> Block:
+    """The same rows, with the atoms that have truth moved into the constants."""
+    coefficients, columns, starts = block.csr()
+    latent = np.isnan(truth[columns])
+    starts = np.append(0, np.cumsum(latent))[starts]
+    constants = block.constants + block.product(np.nan_to_num(truth))
+    return replace(
+        block,
+        columns=columns[latent],
+        coefficients=coefficients[latent],
+        constants=np.where(np.diff(starts) > 0, constants, 0.0),
+        starts=starts,
+    )
