@@ -1,0 +1,17 @@
+"""Relations in memory; reading them from tables, and saving them."""
+
+from psllite.store.constants import ArgumentType, constant_text
+from psllite.store.folder import read_folder
+from psllite.store.relation import Relation
+from psllite.store.store import Store
+from psllite.store.table import Partition, Table
+
+__all__ = [
+    "ArgumentType",
+    "Partition",
+    "Relation",
+    "Store",
+    "Table",
+    "constant_text",
+    "read_folder",
+]

@@ -1,0 +1,171 @@
+"""The saved store: a zip archive of one JSON manifest and raw little-endian arrays.
+
+The manifest holds the format's version, the constants, the metadata and a record a relation.
+A relation whose arity is still a guess is saved under each arity that fits it, the guess first.
+"""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from psllite.errors import DataError
+from psllite.files.atomic import write_atomically
+from psllite.files.text import read_bytes
+from psllite.store import loading, signature
+from psllite.store.constants import ArgumentType, Constants
+from psllite.store.distinct import first_repeat
+from psllite.store.relation import Relation
+from psllite.store.sheet import Sheet
+from psllite.store.table import Partition, Table
+
+VERSION = 1
+
+_FORMAT = "psllite store"
+_MANIFEST = "store.json"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, LookupError, TypeError)
+
+
+def write(
+    path: str | os.PathLike[str],
+    constants: Constants,
+    relations: Mapping[str, Relation],
+    metadata: Mapping[str, Any],
+) -> None:
+    """Save a store's parts. Other readings of a guess may add to ``constants``."""
+    readings = [_readings(relation) for relation in relations.values()]
+    manifest = {
+        "format": _FORMAT,
+        "version": VERSION,
+        "metadata": metadata,
+        "relations": [
+            {
+                "name": relation.name,
+                "open": relation.forced_open,
+                "targeted": relation.targeted,
+                "settled": relation.loads is None,
+                "readings": [{"types": one.types, "whole": one.whole} for one in found],
+            }
+            for relation, found in zip(relations.values(), readings, strict=True)
+        ],
+        "constants": constants.texts(np.arange(len(constants))).tolist(),
+    }
+    try:
+        text = json.dumps(manifest, default=_plain)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise DataError(f"cannot save {path}: its metadata is not JSON ({error})") from None
+    with write_atomically(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        # A bare ZipInfo has a fixed date, so the same store is always the same bytes.
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
+        for number, found in enumerate(readings):
+            for reading in found:
+                for partition in Partition:
+                    table, stem = reading.table(partition), f"{number}/{reading.arity}/{partition}"
+                    ids, values = table.ids.astype("<i4"), table.values.astype("<f8")
+                    archive.writestr(zipfile.ZipInfo(f"{stem}.ids"), ids.tobytes())
+                    archive.writestr(zipfile.ZipInfo(f"{stem}.values"), values.tobytes())
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Constants, dict[str, Relation], dict[str, Any]]:
+    """The constants, relations and metadata of a saved store."""
+    if not os.path.isfile(path):  # noqa: PTH113
+        read_bytes(path, limit=0)  # Says what is wrong with the path.
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = json.loads(_member(archive, _MANIFEST))
+            if manifest["format"] != _FORMAT:
+                raise ValueError("another program wrote it")
+            if manifest["version"] > VERSION:
+                raise DataError(
+                    f"{path} was saved by a newer psllite, in format version "
+                    f"{manifest['version']}; this one reads up to {VERSION}, so upgrade psllite"
+                )
+            constants, texts = Constants(), manifest["constants"]
+            constants.intern(texts)
+            if len(constants) != len(texts) or not set(map(type, texts)) <= {str}:
+                raise ValueError("the constants are not distinct texts")
+            relations = {
+                str.upper(record["name"]): _relation(archive, number, record, constants)
+                for number, record in enumerate(manifest["relations"])
+            }
+            return constants, relations, dict(manifest["metadata"])
+    except PermissionError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}") from None
+    except (*_DAMAGE, RuntimeError) as error:
+        raise DataError(f"{path} is damaged, or is not a psllite store ({error})") from None
+
+
+@dataclass(frozen=True)
+class _SavedGuess:
+    """One partition of a saved relation, under each arity that fitted it."""
+
+    readings: Sequence[Relation]
+    partition: Partition
+
+    def arities(self) -> Sequence[int]:
+        return [reading.arity for reading in self.readings]
+
+    def sheet(self, arity: int, numeric: Sequence[bool]) -> Sheet:
+        fitting = (reading for reading in self.readings if reading.arity == arity)
+        return loading.sheet_of(next(fitting, self.readings[0]), self.partition)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def _readings(relation: Relation) -> list[Relation]:
+    readings = [relation]
+    for arity in relation.arities if relation.loads is not None else ():
+        if arity != relation.arity:
+            size = len(relation.constants)
+            try:
+                types = signature.default_types(relation.name, arity)
+                readings.append(signature.with_types(relation, types)[0])
+            except DataError:
+                relation.constants.roll_back(size)
+    return readings
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    # Nothing is compressed, so no member can unpack to more than the size of the file.
+    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{name} is compressed")
+    return archive.read(name)
+
+
+def _relation(
+    archive: zipfile.ZipFile, number: int, record: Mapping[str, Any], constants: Constants
+) -> Relation:
+    readings = []
+    for saved in record["readings"]:
+        reading = Relation(record["name"], list(map(ArgumentType, saved["types"])), constants)
+        reading.whole = [bool(w) for w, _ in zip(saved["whole"], reading.types, strict=True)]
+        for partition, editor in reading.editors.items():
+            stem = f"{number}/{reading.arity}/{partition}"
+            editor.extend(_table(archive, stem, reading.arity, len(constants)))
+        readings.append(reading)
+    relation = readings[0].copy(constants)
+    relation.forced_open, relation.targeted = record["open"], bool(record["targeted"])
+    if not record["settled"]:
+        filled = [part for part in Partition if any(len(one.editors[part]) for one in readings)]
+        relation.loads = [(part, _SavedGuess(readings, part)) for part in filled]
+        relation.arities = [reading.arity for reading in readings] if filled else ()
+    return relation
+
+
+def _table(archive: zipfile.ZipFile, stem: str, arity: int, constants: int) -> Table:
+    values = np.frombuffer(_member(archive, f"{stem}.values"), "<f8").astype(np.float64)
+    ids = np.frombuffer(_member(archive, f"{stem}.ids"), "<i4").astype(np.int32)
+    ids = ids.reshape(arity, len(values))
+    in_range = ((ids >= 0) & (ids < constants)).all() and ((values >= 0) & (values <= 1)).all()
+    if not in_range or first_repeat(ids):
+        raise ValueError(f"{stem} holds atoms that cannot be")
+    return Table(ids, values)

@@ -1,0 +1,166 @@
+"""Checking a sheet against a relation, and adding its rows as atoms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from psllite.arrays import Floats, Ids
+from psllite.errors import DataError
+from psllite.store.constants import ArgumentType
+from psllite.store.distinct import factorize, first_repeat
+from psllite.store.relation import Load, Relation
+from psllite.store.sheet import Column, NumberColumn, Sheet, Source
+from psllite.store.table import Partition, Table, keys_of
+
+EXCLUDES = {Partition.OBSERVED: Partition.TARGET, Partition.TARGET: Partition.OBSERVED}
+ROLES = {
+    Partition.OBSERVED: "observed",
+    Partition.TARGET: "a target",
+    Partition.TRUTH: "in the truth",
+}
+
+# Up to this many rows are looked up one by one, so that a small load never reads a large table.
+_FEW_ROWS = 8
+
+
+def add(relation: Relation, partition: Partition, source: Source) -> list[str]:
+    """Add a source's rows, or raise `DataError` and add none. Returns what to warn of."""
+    sheet = source.sheet(relation.arity, [kind.numeric for kind in relation.types])
+    doubts = list(sheet.doubts)
+    if len(sheet):
+        _check_width(relation, sheet)
+        values = _values(relation, sheet)
+        ids = np.empty((relation.arity, len(sheet)), np.int32)
+        for position in range(relation.arity):
+            texts = _texts(relation, sheet, position, doubts)
+            ids[position] = relation.constants.intern(texts).take(sheet.columns[position].codes)
+        _check_new(relation, partition, sheet, ids)
+        relation.editors[partition].extend(Table(ids, values))
+        pairs = zip(relation.whole, sheet.columns, strict=False)
+        relation.whole = [whole or column.whole for whole, column in pairs]
+    relation.targeted |= partition is Partition.TARGET
+    return doubts
+
+
+def reread(
+    old: Relation, types: Sequence[ArgumentType], loads: Sequence[Load]
+) -> tuple[Relation, list[str]]:
+    """A relation like ``old`` with other types, filled from ``loads``; and what to warn of."""
+    relation = Relation(old.name, types, old.constants)
+    relation.forced_open, relation.targeted = old.forced_open, old.targeted
+    return relation, [doubt for load in loads for doubt in add(relation, *load)]
+
+
+def sheet_of(relation: Relation, partition: Partition) -> Sheet:
+    """A partition's atoms, as they would be loaded."""
+    table = relation.table(partition)
+    columns: list[Column] = []
+    for ids, constants in zip(table.ids, relation.decode(table.ids), strict=True):
+        codes, first = factorize(ids)
+        columns.append(Column(constants[first].tolist(), codes))
+    columns.append(NumberColumn(table.values))
+    return Sheet(f"{relation.name} ({partition})", columns, valued=True)
+
+
+def _check_width(relation: Relation, sheet: Sheet) -> None:
+    row, width, arity = 0, len(sheet.columns), relation.arity
+    if width == arity and sheet.short_row is not None:
+        row, width = sheet.short_row, width - 1
+    elif (width == arity and not sheet.valued) or (
+        width == arity + 1 and sheet.valued is not False
+    ):
+        return
+    elif sheet.valued is not None:
+        raise DataError(
+            f"{sheet.name}: its atoms have {width - sheet.valued} arguments, "
+            f"but {relation.name} has arity {arity}"
+        )
+    cells = [column.cell(row) for column in sheet.columns[:width]]
+    raise DataError(f"{sheet.place(row)}: {wrong_width(cells, arity)}")
+
+
+def wrong_width(cells: Sequence[object], arity: int) -> str:
+    """The message for a row with too few or too many columns."""
+    advice = "; the option columns picks some" if len(cells) > arity + 1 else ""
+    return (
+        f"{excerpt(list(cells))} has {len(cells)} column{'s' * (len(cells) != 1)}, but arity "
+        f"{arity} needs {arity}, or {arity + 1} with a value{advice}"
+    )
+
+
+def excerpt(value: object) -> str:
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 100 else f"{text[:100]}..."
+
+
+def _values(relation: Relation, sheet: Sheet) -> Floats:
+    if len(sheet.columns) == relation.arity:
+        return np.ones(len(sheet))
+    values = sheet.columns[-1].numbers
+    if values.min() >= 0 and values.max() <= 1:
+        return values + 0.0  # A copy, and one without -0.
+    row = int(np.argmin((values >= 0) & (values <= 1)))
+    advice = ""
+    if relation.loads is not None and not sheet.valued:
+        advice = (
+            "; if the last column is an argument, first call "
+            f"store.declare({relation.name!r}, {relation.arity + 1})"
+        )
+    raise DataError(
+        f"{sheet.place(row)}: the value {excerpt(sheet.columns[-1].cell(row))} is not a number "
+        f"in [0, 1] ({relation.name} has arity {relation.arity}, so column "
+        f"{relation.arity + 1} is its value){advice}"
+    )
+
+
+def _texts(relation: Relation, sheet: Sheet, position: int, doubts: list[str]) -> Sequence[str]:
+    column, kind = sheet.columns[position], relation.types[position]
+
+    def place(row: int) -> str:
+        return f"{sheet.place(row)}: argument {position + 1} of {relation.name}"
+
+    if (row := column.first_missing()) is not None:
+        raise DataError(f"{place(row)} is {excerpt(column.cell(row))}, which is not a constant")
+    texts = column.texts()
+    if not kind.numeric:
+        if not all(texts):
+            doubts.append(f"{place(column.first_row(texts.index('')))} is empty")
+        return texts
+    commas = kind is ArgumentType.DOUBLE and column.decimal != "."
+    canonical = []
+    for code, text in enumerate(texts):
+        try:
+            canonical.append(kind.canonical(text.replace(",", ".") if commas else text))
+        except ValueError as error:
+            raise DataError(f"{place(column.first_row(code))}: {error}") from None
+    return canonical
+
+
+def _check_new(relation: Relation, partition: Partition, sheet: Sheet, ids: Ids) -> None:
+    if repeat := first_repeat(ids):
+        earlier, later = repeat
+        raise DataError(
+            f"{sheet.place(later)}: {relation.atom(ids[:, later].tolist())} is listed twice; "
+            f"it is also at {sheet.place(earlier)}"
+        )
+    for other in filter(None, (partition, EXCLUDES.get(partition))):
+        row = _first_listed(relation, other, ids)
+        if row is not None:
+            why = (
+                "it is listed twice" if other is partition else "it cannot be observed and a target"
+            )
+            raise DataError(
+                f"{sheet.place(row)}: {relation.atom(ids[:, row].tolist())} is already "
+                f"{ROLES[other]}; {why}"
+            )
+
+
+def _first_listed(relation: Relation, partition: Partition, ids: Ids) -> int | None:
+    editor = relation.editors[partition]
+    if not len(editor):
+        return None
+    if ids.shape[1] <= max(_FEW_ROWS, len(editor) // 10_000):
+        listed = (row for row, key in enumerate(keys_of(ids)) if editor.get(key) is not None)
+        return next(listed, None)
+    repeat = first_repeat(np.concatenate([editor.table().ids, ids], axis=1))
+    return None if repeat is None else repeat[1] - len(editor)

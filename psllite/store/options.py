@@ -1,0 +1,78 @@
+"""The options of a bulk load."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from psllite.errors import OptionError, check_choice
+
+_SEPARATOR_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "space": " ",
+}
+
+
+class ReadingOptions(TypedDict, total=False):
+    """How to read a table. What is left out, or None, is worked out from the data.
+
+    For text files: ``separator`` (one character), ``header`` (whether a row names the columns),
+    ``skip_rows`` (lines to pass over first), ``decimal`` (``"."`` or ``","``) and ``encoding``.
+    For any table: ``columns`` (the names or positions from 0 to read, in order) and ``value``
+    (the column, or a graph's edge attribute, that holds the values).
+    """
+
+    separator: str | None
+    header: bool | None
+    skip_rows: int | None
+    decimal: str | None
+    encoding: str | None
+    columns: Sequence[str | int] | None
+    value: str | int | None
+
+
+def checked(options: ReadingOptions) -> ReadingOptions:
+    """The options, with a separator that was named in words made a character."""
+    for name in options:
+        check_choice("reading option", name, ReadingOptions.__annotations__)
+    options = options.copy()
+    if (separator := options.get("separator")) is not None:
+        separator = options["separator"] = _SEPARATOR_NAMES.get(str(separator), str(separator))
+        if len(separator) != 1 or separator in '\n\r"':
+            raise OptionError(
+                f"separator must be one character, or tab, comma, semicolon, pipe or space, "
+                f"not {separator!r}"
+            )
+    if (header := options.get("header")) is not None and not isinstance(header, bool):
+        raise OptionError(f"header must be True or False, not {header!r}")
+    if (skip := options.get("skip_rows")) is not None and (not isinstance(skip, int) or skip < 0):
+        raise OptionError(f"skip_rows must be a whole number from 0, not {skip!r}")
+    if (decimal := options.get("decimal")) not in (None, ".", ","):
+        raise OptionError(f"decimal must be '.' or ',', not {decimal!r}")
+    if isinstance(options.get("columns"), str | int):
+        raise OptionError("columns must be a list of names or positions")
+    return options
+
+
+def chosen_columns(
+    source: str, names: Sequence[object], width: int, options: ReadingOptions
+) -> list[int]:
+    """The positions that ``columns`` and ``value`` pick from a table, the value last."""
+
+    def position(column: str | int) -> int:
+        if column in names:
+            return list(names).index(column)
+        if isinstance(column, int) and -width <= column < width:
+            return column % width
+        known = f"its columns are {', '.join(map(str, names))}" if names else f"it has {width}"
+        raise OptionError(f"{source} has no column {column!r}; {known}")
+
+    columns, value = options.get("columns"), options.get("value")
+    chosen = list(range(width)) if columns is None else list(map(position, columns))
+    if value is not None:
+        chosen = [*(other for other in chosen if other != position(value)), position(value)]
+    if len(chosen) <= (value is not None):
+        raise OptionError(f"{source}: no column is left for the arguments")
+    return chosen

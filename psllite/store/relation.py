@@ -1,0 +1,123 @@
+"""The atoms of one predicate."""
+
+import copy
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psllite.arrays import Ids
+from psllite.errors import DataError, check_choice
+from psllite.store.constants import ArgumentType, Constants, constant_text
+from psllite.store.distinct import factorize
+from psllite.store.sheet import Source, is_constant
+from psllite.store.table import Key, Partition, Table, TableEditor
+
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,400}")
+_PARTITIONS = {partition.value: partition for partition in Partition}
+
+Load = tuple[Partition, Source]
+
+
+def partition_named(name: str) -> Partition:
+    if name not in _PARTITIONS:
+        check_choice("partition", name, _PARTITIONS)
+    return _PARTITIONS[name]
+
+
+def as_arguments(arguments: object) -> Sequence[Any]:
+    """One atom's arguments; a bare constant stands for itself alone."""
+    if isinstance(arguments, tuple | list):
+        return arguments
+    return arguments.ravel().tolist() if isinstance(arguments, np.ndarray) else (arguments,)
+
+
+class Relation:
+    """The observed, target and truth atoms of a predicate. Write to it through its store."""
+
+    def __init__(self, name: str, types: Sequence[ArgumentType], constants: Constants) -> None:
+        self.name = name
+        self.types = tuple(types)
+        self.constants = constants
+        self.editors = {part: TableEditor(Table.empty(self.arity)) for part in Partition}
+        self.forced_open: bool | None = None
+        self.targeted = False
+        # The arguments in which integers were given, and so are given back.
+        self.whole = [False] * self.arity
+        # While the arity is only a guess: what was loaded, and the arities that all of it allows.
+        self.loads: list[Load] | None = None
+        self.arities: Sequence[int] = ()
+
+    @property
+    def arity(self) -> int:
+        return len(self.types)
+
+    @property
+    def open(self) -> bool:
+        """Whether it has atoms to infer: it was given targets, even none, or is declared open."""
+        return self.targeted if self.forced_open is None else self.forced_open
+
+    def table(self, partition: Partition | str) -> Table:
+        """A snapshot, which is the same object until that partition is written to."""
+        return self.editors[partition_named(partition)].table()
+
+    def decode(self, ids: Ids) -> list[NDArray[Any]]:
+        """The constants of an (arity, n) array, as one typed array an argument."""
+        columns = []
+        for column, kind, whole in zip(ids, self.types, self.whole, strict=True):
+            if not (kind.numeric or whole):
+                columns.append(self.constants.texts(column))
+                continue
+            codes, first = factorize(column)
+            columns.append(_typed(self.constants.texts(column[first]).tolist(), kind)[codes])
+        return columns
+
+    def encode(self, arguments: object) -> Key | None:
+        """The ids of one atom's arguments, or None if no atom can have them."""
+        try:
+            texts = self.texts(as_arguments(arguments))
+        except DataError:
+            return None
+        key = tuple(map(self.constants.id, texts))
+        return None if None in key else key  # type: ignore[return-value]
+
+    def texts(self, arguments: Sequence[Any]) -> list[str]:
+        """The canonical text of one atom's arguments."""
+        if len(arguments) != self.arity:
+            raise DataError(
+                f"{self.name} has arity {self.arity}, so {tuple(arguments)!r} cannot be "
+                "its arguments"
+            )
+        try:
+            if not all(map(is_constant, arguments)):
+                raise ValueError("an argument is missing, or is not a single constant")
+            pairs = zip(self.types, arguments, strict=True)
+            return [kind.canonical(constant_text(argument)) for kind, argument in pairs]
+        except ValueError as error:
+            raise DataError(f"{self.name}{tuple(arguments)!r}: {error}") from None
+
+    def atom(self, key: Sequence[int]) -> str:
+        """An atom as a message shows it."""
+        return f"{self.name}({', '.join(repr(self.constants.text(number)) for number in key)})"
+
+    def copy(self, constants: Constants) -> "Relation":
+        other = copy.copy(self)
+        other.constants, other.whole = constants, self.whole.copy()
+        other.editors = {part: TableEditor(self.table(part)) for part in Partition}
+        other.loads = None if self.loads is None else self.loads.copy()
+        return other
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{len(rows):,} {part}" for part, rows in self.editors.items())
+        return f"<Relation {self.name}/{self.arity}: {counts}>"
+
+
+def _typed(texts: list[str], kind: ArgumentType) -> NDArray[Any]:
+    if kind.numeric:
+        dtype = np.float64 if kind is ArgumentType.DOUBLE else np.int64
+        return np.array([kind.convert(text) for text in texts], dtype)
+    cells = [int(text) if _PLAIN_INTEGER.fullmatch(text) else text for text in texts]
+    fits = all(isinstance(cell, int) and abs(cell) < 2**63 for cell in cells)
+    return np.array(cells, np.int64 if fits else object)

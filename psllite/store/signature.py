@@ -1,0 +1,84 @@
+"""Choosing a relation's arity and types: by declaration, or by a guess that can be revised."""
+
+from collections.abc import Sequence
+
+from psllite.errors import DataError, LimitError, OptionError, check_choice
+from psllite.store import loading
+from psllite.store.constants import ArgumentType, is_whole
+from psllite.store.relation import Relation
+from psllite.store.sheet import Source
+from psllite.store.table import Partition
+
+MAX_ARITY = 1000
+
+Types = tuple[ArgumentType, ...]
+
+
+def default_types(name: str, arity: int) -> Types:
+    if not is_whole(arity) or arity < 1:
+        raise OptionError(f"the arity of {name} must be a whole number from 1, not {arity!r}")
+    if arity > MAX_ARITY:
+        raise LimitError(f"{name} has {arity:,} arguments; the limit is {MAX_ARITY:,}")
+    return (ArgumentType.UNIQUE_STRING_ID,) * int(arity)
+
+
+def declared_types(
+    relation: Relation, arity: int | None, types: Sequence[ArgumentType | str] | None
+) -> Types | None:
+    """The types that a declaration asks for, if it says anything of them."""
+    if types is None:
+        if arity is None:
+            return None
+        return relation.types if arity == relation.arity else default_types(relation.name, arity)
+    names = [types] if isinstance(types, str) else list(types)
+    for kind in names:
+        check_choice("argument type", kind, ArgumentType)
+    if len(default_types(relation.name, len(names) if arity is None else arity)) != len(names):
+        raise OptionError(f"{relation.name} has arity {arity}, but {len(names)} types")
+    return tuple(map(ArgumentType, names))
+
+
+def with_types(relation: Relation, types: Types) -> tuple[Relation, list[str]]:
+    """The relation itself if it has these types, or else a new reading; and what to warn of."""
+    if types == relation.types:
+        return relation, []
+    if relation.loads is not None:
+        other, doubts = loading.reread(relation, types, relation.loads)
+        other.loads, other.arities = relation.loads, relation.arities
+        return other, doubts
+    if len(types) != relation.arity:
+        raise DataError(f"{relation.name} has arity {relation.arity} in the data, not {len(types)}")
+    filled = [part for part, rows in relation.editors.items() if len(rows)]
+    return loading.reread(relation, types, [(p, loading.sheet_of(relation, p)) for p in filled])
+
+
+def add_guessing(
+    relation: Relation, partition: Partition, source: Source
+) -> tuple[Relation, list[str]]:
+    """Add a source under the likeliest arity that fits it and all that came before."""
+    assert relation.loads is not None
+    arities = narrowed(relation.arities, source.arities())
+    failures = []
+    size = len(relation.constants)
+    for arity in sorted(arities, key=lambda arity: arity != relation.arity or not relation.arities):
+        try:
+            reading, doubts = with_types(relation, default_types(relation.name, arity))
+            doubts += loading.add(reading, partition, source)
+        except DataError as error:
+            relation.constants.roll_back(size)
+            failures.append(error)
+        else:
+            break
+    else:
+        if failures:
+            raise failures[0]
+        # Either the source is empty, or it fits no earlier load, and this says why.
+        reading, doubts = relation, loading.add(relation, partition, source)
+    relation.loads.append((partition, source))
+    reading.arities = arities or relation.arities
+    return reading, doubts
+
+
+def narrowed(earlier: Sequence[int], new: Sequence[int]) -> Sequence[int]:
+    """The arities that two lists both allow. An empty list allows any."""
+    return [arity for arity in earlier if arity in new] if earlier and new else earlier or new
