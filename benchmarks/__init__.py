@@ -1,0 +1,1 @@
+"""Measures psllite beside LINQS PSL. Run `python -m benchmarks --help` in a clone."""
