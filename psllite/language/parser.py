@@ -3,13 +3,13 @@
 import re
 from itertools import islice
 from os import PathLike
-from pathlib import Path
 
 from lark import Token
 
 from psllite.errors import LimitError, Location, RuleError, warn
+from psllite.files.text import read_text
 from psllite.language.checks import check_rule
-from psllite.language.limits import RULE_FILE_BYTES, read_limited
+from psllite.language.limits import RULE_FILE_BYTES
 from psllite.language.lowering import Lowering
 from psllite.language.rules import Atom, Constant, Rule
 from psllite.language.slips import warn_of_slips
@@ -43,7 +43,7 @@ def parse_embedded_rule(text: str, locate: Locate) -> Rule:
 
 def read_rules(path: str | PathLike[str], *, encoding: str | None = None) -> tuple[Rule, ...]:
     """The rules of a ``.psl`` file."""
-    text = read_limited(Path(path), RULE_FILE_BYTES, "a rule file", encoding)
+    text = read_text(path, encoding=encoding, limit=RULE_FILE_BYTES)
     return parse_rules(text, str(path))
 
 

@@ -53,7 +53,7 @@ def identity(rule: Rule) -> Hashable:
         clause = [(literal.atom, not literal.negated) for literal in rule.body]
         clause += [(literal.atom, literal.negated) for literal in rule.head]
         shape = frozenset(Counter(clause).items())
-    return shape, rule.hard, rule.squared, rule.per
+    return shape, rule.hard, rule.squared, rule.frozen, rule.per
 
 
 def _usable(rules: Iterable[Rule]) -> tuple[Rule, ...]:

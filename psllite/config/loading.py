@@ -1,0 +1,214 @@
+"""From a model's files to its rules, data, evaluations and options."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from psllite.config.declarations import Declaration
+from psllite.config.document import where
+from psllite.config.embedded import config_rules
+from psllite.config.evaluation import Evaluation
+from psllite.config.options import Options, option_block, read_evaluation, read_options
+from psllite.config.reading import CONFIG_SUFFIXES, Config, config_of, read_config, read_legacy
+from psllite.config.relaxation import relax
+from psllite.config.tables import declared_types, load_tables
+from psllite.errors import DataError, OptionError, RuleError, check_choice, nearest, warn
+from psllite.language import Program, Rule, read_rules
+from psllite.language.slips import warn_of_slips
+from psllite.progress import Progress, silent
+from psllite.store import Store, read_folder
+
+_Path = str | PathLike[str]
+_TABLE_SUFFIXES = (".txt", ".tsv", ".csv", ".parquet")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One phase of a model. ``written`` is ``program`` before its hard rules were relaxed."""
+
+    program: Program
+    store: Store | None
+    evaluations: tuple[Evaluation, ...]
+    options: Options
+    written: Program
+
+    def unrelaxed(self, learned: Iterable[Rule]) -> tuple[Rule, ...]:
+        """The rules learned from ``program``, with the hard rules as they were written."""
+        pairs = zip(self.written.rules, learned, strict=True)
+        return tuple(written if written.hard else rule for written, rule in pairs)
+
+
+class ModelFiles:
+    """A LINQS config (a path or a dict) or a rule file, read once for any of its phases.
+
+    ``data`` replaces its data with a legacy ``.data`` file, a saved store or a folder of tables,
+    and ``rules`` replaces its rules with a rule file. ``options`` are LINQS's, and override the
+    config's. ``reading`` holds the store's reading options. A dict's paths start from ``base``.
+    """
+
+    def __init__(
+        self,
+        model: _Path | Mapping[str, Any],
+        *,
+        data: _Path | None = None,
+        rules: _Path | None = None,
+        options: Mapping[str, Any] | None = None,
+        reading: Mapping[str, Any] | None = None,
+        base: _Path = ".",
+    ) -> None:
+        self._reading = {key: value for key, value in (reading or {}).items() if value is not None}
+        self._encoding = self._reading.get("encoding")
+        self._overrides = option_block("options", options)
+        self._data = None if data is None else Path(data)
+        self._rule_file = None if rules is None else Path(rules)
+        if isinstance(model, Mapping):
+            self._name = "the config"
+            self._config = config_of(model, self._name, Path(base))
+        else:
+            self._name = str(model)
+            self._config = self._read(Path(model))
+        self._declarations = self._config.declarations
+        if self._data and self._data.suffix.lower() == ".data" and not self._data.is_dir():
+            self._declarations, self._data = read_legacy(self._data, self._encoding), None
+
+    def _read(self, path: Path) -> Config:
+        if path.suffix.lower() in CONFIG_SUFFIXES:
+            return read_config(path, self._encoding)
+        if path.is_dir() or path.suffix.lower() == ".data":
+            raise OptionError(
+                f"{path} is not a model: give a .psl file or a JSON or YAML config, "
+                "and the data with --data"
+            )
+        self._rule_file = self._rule_file or path
+        if self._data is None and path.with_suffix(".data").is_file():
+            self._data = path.with_suffix(".data")
+        return Config(path.parent)
+
+    def options(self, phase: str = "infer") -> Options:
+        phases = self._config.phases
+        block = self._option_block(phase)
+        return read_options(block, learn="learn" in phases, infer="infer" in phases)
+
+    def load(
+        self,
+        phase: str = "infer",
+        *,
+        learned: Iterable[Rule] | None = None,
+        with_data: bool = True,
+        progress: Progress = silent,
+    ) -> Setup:
+        """``learned`` rules, from the phase before, stand in for the rules that phases share."""
+        check_choice("phase", phase, ("infer", "learn"))
+        options = self.options(phase)
+        shared = self._shared_rules if learned is None else () if options.clear_rules else learned
+        written = Program([*shared, *(() if self._rule_file else self._rules(phase))])
+        if not written.rules:
+            raise RuleError(f"{self._rule_file or self._name} has no rules")
+        if self._declarations is not None and self._data is None:
+            _check_declared(written, self._declarations)
+        evaluations = self._evaluations(phase)
+        store = self._store(written, phase, options, progress) if with_data else None
+        return Setup(relax(written, options), store, evaluations, options, written)
+
+    def _option_block(self, phase: str) -> dict[str, Any]:
+        blocks = self._config.options
+        merged: dict[str, Any] = {}
+        for block in (blocks.get("all", {}), blocks.get(phase, {}), self._overrides):
+            # The later key replaces the earlier one too, as it knows the value's place.
+            merged = {key: value for key, value in merged.items() if key not in block} | block
+        return merged
+
+    @cached_property
+    def _shared_rules(self) -> Iterable[Rule]:
+        if self._rule_file:
+            return read_rules(self._rule_file, encoding=self._encoding)
+        return self._rules("all")
+
+    def _rules(self, phase: str) -> list[Rule]:
+        name, value = self._config.rules[phase]
+        rules = config_rules(name, value, self._config.folder, self._encoding)
+        if isinstance(value, list | tuple):
+            warn_of_slips(rules)
+        return rules
+
+    def _evaluations(self, phase: str) -> tuple[Evaluation, ...]:
+        evaluations: list[Evaluation] = []
+        for declaration in self._config.declarations or ():
+            for entry in declaration.evaluations:
+                evaluations.append(
+                    read_evaluation(declaration.name, entry, self._option_block(phase))
+                )
+                if sum(evaluation.primary for evaluation in evaluations) > 1:
+                    raise OptionError("only one evaluation may be primary", where(entry))
+        return tuple(evaluations)
+
+    def _store(
+        self, program: Program, phase: str, options: Options, progress: Progress
+    ) -> Store | None:
+        if self._data is None:
+            if self._declarations is None:
+                return None
+            return load_tables(
+                self._declarations,
+                phase,
+                integer_ids=options.integer_ids,
+                reading=self._reading,
+                progress=progress,
+            )
+        progress(f"reading {self._data}", 0, None)
+        store = _open(self._data, program, self._reading)
+        declared = {each.name.upper(): each for each in self._declarations or ()}
+        for key, arity in program.arities.items():
+            plain = Declaration(key, arity, None, self._data, None)
+            types = declared_types(declared.get(key, plain), options.integer_ids)
+            if types and key in store:
+                store.declare(key, types=types)
+        return store
+
+
+def load(
+    model: _Path | Mapping[str, Any],
+    *,
+    data: _Path | None = None,
+    rules: _Path | None = None,
+    phase: str = "infer",
+    options: Mapping[str, Any] | None = None,
+    reading: Mapping[str, Any] | None = None,
+    base: _Path = ".",
+    with_data: bool = True,
+    progress: Progress = silent,
+) -> Setup:
+    """One phase of a model; see `ModelFiles`. The store is None if the model names no data."""
+    files = ModelFiles(model, data=data, rules=rules, options=options, reading=reading, base=base)
+    return files.load(phase, with_data=with_data, progress=progress)
+
+
+def _check_declared(program: Program, declarations: list[Declaration]) -> None:
+    program.check_predicates({each.name: each.arity for each in declarations})
+    for declaration in declarations:
+        if declaration.java and declaration.name.upper() in program.arities:
+            raise OptionError(
+                f"{declaration.name} is computed by the Java class {declaration.java}, which "
+                "psllite cannot run; list its values as observations, or in Python pass a "
+                "function in Model(..., functions=...)",
+                declaration.location,
+            )
+
+
+def _open(path: Path, program: Program, reading: Mapping[str, Any]) -> Store:
+    atoms = [atom for rule in program.rules for atom in rule.atoms()]
+    names = {atom.key: atom.predicate for atom in reversed(atoms)}
+    if path.is_dir():
+        return read_folder(path, {names[key]: n for key, n in program.arities.items()}, **reading)
+    if path.suffix.lower() in _TABLE_SUFFIXES + CONFIG_SUFFIXES:
+        raise DataError(f"{path}: the data is a folder of tables, a .data file or a saved store")
+    store = Store.open(path)
+    # A store may hold more or less than the rules use; only a near miss is taken for a slip.
+    unused = [relation.name for key, relation in store.relations.items() if key not in names]
+    for atom in atoms:
+        if atom.key not in store and (match := nearest(atom.predicate, unused, cutoff=0.8)):
+            warn(f"{path} has no {atom.predicate}; did you mean {match}?", atom.location)
+    return store

@@ -1,0 +1,104 @@
+"""YAML in which every scalar stays the text that was written, so ``010`` and ``no`` are ids."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from psllite.config.document import (
+    CONFIG_BYTES,
+    Entries,
+    Items,
+    check_depth,
+    entries,
+    is_list,
+    placed,
+    text_at,
+)
+from psllite.errors import LimitError, Location, OptionError
+from psllite.language.source import locator
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    try:
+        return _Reader(text, source).document()
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        location = locator(text, source)(min(mark.index, len(text)) if mark else 0)
+        message = ", ".join(filter(None, (error.context, error.problem)))
+        if "\t" in location.text:
+            message += "; YAML is indented with spaces, not tabs"
+        elif " tag" in message or "!" in location.text:
+            message += "; put a rule in quotes"
+        raise OptionError(f"not valid YAML: {message}", location) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise OptionError(f"not valid YAML: {error}", Location(source, 1)) from None
+
+
+class _Reader:
+    """Builds values from the parser's events: no tag is obeyed, and aliases count in full."""
+
+    def __init__(self, text: str, source: str) -> None:
+        self.text, self.locate = text, locator(text, source)
+        self.events: Iterator[Any] = yaml.parse(text, _LOADER)
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.size = 0
+
+    def document(self) -> Any:
+        documents = []
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent):
+                if documents:
+                    raise self.error("a config is one YAML document", event)
+                documents.append(self.value(event, 0))
+        return documents[0] if documents else None
+
+    def error(self, message: str, event: Any) -> OptionError:
+        return OptionError(message, self.locate(event.start_mark.index))
+
+    def value(self, event: Any, depth: int) -> Any:
+        offset, before = event.start_mark.index, self.size
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self.error(f"no value before this is marked &{event.anchor}", event)
+            value, size = self.anchors[event.anchor]
+            self.size += size
+            if self.size > CONFIG_BYTES:
+                raise LimitError("aliases make this config too large", self.locate(offset))
+            return value
+        if event.tag and not event.tag.startswith("tag:yaml.org"):
+            raise self.error("YAML takes ! for a tag; put the rule in quotes", event)
+        self.size += 4 * (not isinstance(event, yaml.ScalarEvent))
+        if isinstance(event, yaml.ScalarEvent):
+            written = self.text[offset : event.end_mark.index]
+            self.size += len(written)
+            empty = not event.style and event.value in ("", "~", "null")
+            value = None if empty else text_at(event.value, written, offset, self.locate)
+        else:
+            check_depth(depth, offset, self.locate)
+            value = self.container(event, depth)
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.size - before
+        return value
+
+    def container(self, opening: Any, depth: int) -> Any:
+        values = []
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            values.append(self.value(event, depth + 1))
+        if isinstance(opening, yaml.SequenceStartEvent):
+            return placed(Items(values), opening.start_mark.index, self.locate)
+        mapping = placed(Entries(), opening.start_mark.index, self.locate)
+        merged = []
+        for key, value in zip(values[::2], values[1::2], strict=True):
+            if not isinstance(key, str):
+                raise self.error("a key must be text", opening)
+            if key == "<<":
+                merged += value if is_list(value) else [value]
+            else:
+                mapping.put(key, value)
+        for other in merged:
+            for key, value in entries("<<", other).items():
+                mapping.setdefault(key, value)
+        return mapping

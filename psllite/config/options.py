@@ -1,0 +1,175 @@
+"""LINQS PSL's options, in our words."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from psllite.config import document
+from psllite.config.document import choice, count, flag, number, where
+from psllite.config.evaluation import METRICS, Evaluation
+from psllite.errors import OptionError, did_you_mean, warn
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What a config asks for. ``learn`` and ``infer`` say which phases it runs."""
+
+    learn: bool = False
+    infer: bool = True
+    unlisted: str = "error"
+    solver: str = "auto"
+    max_iterations: int | None = None
+    learner: str = "gradient"
+    loss: str | None = None
+    steps: int | None = None
+    seed: int = 0
+    integer_ids: bool = False
+    relax: bool = False
+    relax_multiplier: float = 100.0
+    relax_squared: bool = True
+    clear_rules: bool = False
+    print_results: bool = True
+    results_folder: Path | None = None
+    print_learned: bool = True
+    learned_path: Path | None = None
+    print_ground_rules: bool = False
+    ground_rules_path: Path | None = None
+
+
+# LINQS's three methods seek one optimum, so none of them is a reason to pass over a faster solver.
+SOLVERS = {
+    **dict.fromkeys(("ADMMInference", "MPEInference", "SGDInference", "DualBCDInference"), "auto"),
+    **{name: name for name in ("auto", "admm", "osqp", "lbfgs")},
+}
+_SEARCHES = "GridSearch RandomGridSearch GuidedRandomGridSearch ContinuousRandomGridSearch"
+LEARNERS: dict[str, tuple[str, str | None]] = {
+    **dict.fromkeys(("StructuredPerceptron", "MaxLikelihoodMPE", "Energy"), ("perceptron", None)),
+    "SquaredError": ("gradient", "squared"),
+    "BinaryCrossEntropy": ("gradient", "cross-entropy"),
+    **dict.fromkeys((*_SEARCHES.split(), "Hyperband", "GaussianProcessPrior"), ("search", None)),
+    **{name: (name, None) for name in ("gradient", "perceptron", "search")},
+}
+EVALUATORS = {
+    "ContinuousEvaluator": "continuous",
+    "DiscreteEvaluator": "discrete",
+    "AUCEvaluator": "auc",
+    "RankingEvaluator": "auc",
+    "CategoricalEvaluator": "categorical",
+}
+
+
+def _path(name: str, value: object) -> Path:
+    return Path(document.text(name, value))
+
+
+def _seed(name: str, value: object) -> int:
+    try:
+        return int(document.scalar(name, value)) % 2**32
+    except ValueError:
+        raise document.wrong(name, "a whole number", value) from None
+
+
+_FIELDS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
+    "runtime.learn": ("learn", flag),
+    "runtime.inference": ("infer", flag),
+    "pam.throw": ("unlisted", lambda name, value: "error" if flag(name, value) else "drop"),
+    "runtime.inference.method": ("solver", lambda name, v: SOLVERS[choice(name, v, SOLVERS)]),
+    "admmreasoner.maxiterations": ("max_iterations", count),
+    "runtime.learn.method": ("learner", lambda name, v: choice(name, v, LEARNERS)),
+    "gradientdescent.numsteps": ("steps", count),
+    "votedperceptron.numsteps": ("steps", count),
+    "random.seed": ("seed", _seed),
+    "runtime.db.intids": ("integer_ids", flag),
+    "inference.relax": ("relax", flag),
+    "inference.relax.multiplier": ("relax_multiplier", number),
+    "inference.relax.squared": ("relax_squared", flag),
+    "runtime.inference.clearrules": ("clear_rules", flag),
+    "runtime.inference.output.results": ("print_results", flag),
+    "runtime.inference.output.results.dir": ("results_folder", _path),
+    "runtime.learn.output.model": ("print_learned", flag),
+    "runtime.learn.output.model.path": ("learned_path", _path),
+    "runtime.inference.output.groundrules": ("print_ground_rules", flag),
+    "runtime.inference.output.groundrules.path": ("ground_rules_path", _path),
+}
+_EVALUATION = (
+    "eval.closetruth",
+    "eval.includeobs",
+    "discreteevaluator.threshold",
+    "aucevaluator.threshold",
+    "categoricalevaluator.categoryindexes",
+    *(f"{kind}evaluator.representative" for kind in METRICS),
+)
+# Storage, logging and the solver's tuning: none changes the optimum, so none needs a warning.
+_HARMLESS = (
+    "admmreasoner.epsilonabs",
+    "admmreasoner.epsilonrel",
+    "admmreasoner.stepsize",
+    "inference.normalize",
+    "log4j.threshold",
+    "parallel.numthreads",
+    "runtime.db.h2.inmemory",
+    "runtime.db.h2.path",
+    "runtime.db.pg.name",
+    "runtime.db.type",
+    "runtime.inference.commit",
+    "runtime.log.level",
+)
+
+
+def option_block(name: str, value: object) -> dict[str, Any]:
+    """A block of options, after a warning for each one that has no effect here."""
+    known = (*_FIELDS, *_EVALUATION, *_HARMLESS)
+    block = document.entries(name, value)
+    for key in block:
+        if key not in known:
+            hint = did_you_mean(key[:60], known)
+            warn(f"option {key[:60]!r} has no effect in psllite{hint}", where(key))
+    return {key: entry for key, entry in block.items() if entry is not None}
+
+
+def read_options(block: Mapping[str, Any], *, learn: bool, infer: bool) -> Options:
+    """``learn`` and ``infer`` say whether the config has a block or data for that phase."""
+    fields = {
+        _FIELDS[name][0]: _FIELDS[name][1](name, value)
+        for name, value in block.items()
+        if name in _FIELDS
+    }
+    if "learner" in fields:
+        fields["learner"], fields["loss"] = LEARNERS[fields["learner"]]
+    phases = {"learn": learn, "infer": infer or not (learn or "learn" in fields)}
+    return Options(**phases | fields)
+
+
+def read_evaluation(predicate: str, entry: object, options: Mapping[str, Any]) -> Evaluation:
+    """An entry of ``evaluations``, whose own options come before the run's."""
+    fields = ("evaluator", "options", "primary")
+    block = {"evaluator": entry} if isinstance(entry, str) else entry
+    block = document.entries("an evaluation", block, fields)
+    kind = EVALUATORS[choice(*document.field(block, "evaluator"), EVALUATORS)]
+    options = {**options, **option_block(*document.field(block, "options"))}
+    readers: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
+        "eval.closetruth": ("close_truth", flag),
+        "eval.includeobs": ("include_observed", flag),
+        f"{kind}evaluator.threshold": ("threshold", number),
+        f"{kind}evaluator.categoryindexes": ("category_indexes", _indexes),
+        f"{kind}evaluator.representative": ("metric", lambda n, v: document.text(n, v).lower()),
+    }
+    settings = {
+        readers[name][0]: readers[name][1](name, value)
+        for name, value in options.items()
+        if name in readers
+    }
+    if block.get("primary") is not None:
+        settings["primary"] = flag(*document.field(block, "primary"))
+    try:
+        return Evaluation(predicate, kind, **settings)
+    except OptionError as error:
+        raise OptionError(str(error), where(entry)) from None
+
+
+def _indexes(name: str, value: object) -> tuple[int, ...]:
+    try:
+        return tuple(int(index) for index in document.scalar(name, value).split(":"))
+    except ValueError:
+        raise document.wrong(name, "argument positions such as 1 or 1:2", value) from None

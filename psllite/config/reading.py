@@ -1,0 +1,73 @@
+"""A config file, a dict or a rule file, as one shape. No table is read yet."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from psllite.config import document
+from psllite.config.declarations import (
+    PHASES,
+    Declaration,
+    config_declarations,
+    legacy_declarations,
+)
+from psllite.config.document import CONFIG_BYTES
+from psllite.config.options import option_block
+from psllite.config.relaxed_json import parse_json
+from psllite.errors import OptionError
+from psllite.files.text import read_text
+
+CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Config:
+    """``rules`` and ``options`` are as written, by phase or ``all``.
+
+    ``phases`` are those with a block or data of their own.
+    """
+
+    folder: Path
+    rules: dict[str, tuple[str, Any]] = field(default_factory=dict)
+    options: dict[str, dict[str, Any]] = field(default_factory=dict)
+    declarations: list[Declaration] | None = None
+    phases: frozenset[str] = frozenset()
+
+
+def read_config(path: Path, encoding: str | None) -> Config:
+    text = read_text(path, encoding=encoding, limit=CONFIG_BYTES)
+    parse = parse_json if path.suffix.lower() == ".json" else _parse_yaml
+    return config_of(parse(text, str(path)), str(path), path.parent)
+
+
+def read_legacy(path: Path, encoding: str | None) -> list[Declaration]:
+    text = read_text(path, encoding=encoding, limit=CONFIG_BYTES)
+    return legacy_declarations(_parse_yaml(text, str(path)), path)
+
+
+def config_of(value: Mapping[str, Any], name: str, folder: Path) -> Config:
+    top = document.entries(name, value, ("rules", "options", "predicates", *PHASES))
+    blocks = {"all": top} | {
+        phase: document.entries(*document.field(top, phase), ("rules", "options"))
+        for phase in PHASES
+    }
+    declarations = config_declarations(top.get("predicates"), folder)
+    phases = {phase for phase in PHASES if any(blocks[phase].values())}
+    phases |= {source.phase for declared in declarations for source in declared.sources}
+    return Config(
+        folder,
+        {phase: document.field(block, "rules") for phase, block in blocks.items()},
+        {phase: option_block(*document.field(b, "options")) for phase, b in blocks.items()},
+        declarations if "predicates" in top else None,
+        frozenset(phases),
+    )
+
+
+def _parse_yaml(text: str, source: str) -> Any:
+    from psllite.config.located_yaml import parse_yaml
+
+    value = parse_yaml(text, source)
+    if value is None:
+        raise OptionError(f"{source} is empty")
+    return value
