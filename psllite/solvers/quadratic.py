@@ -38,7 +38,7 @@ def solve(problem: Problem, start: Start | None, referee: Referee) -> Solution:
         np.r_[lower, np.zeros(size), np.where(squared, -np.inf, 0.0)],
         np.r_[upper, np.ones(size), np.full(len(soft), np.inf)],
         verbose=False,
-        polishing=True,
+        polishing=False,  # it prints to stdout, whatever `verbose` says
         adaptive_rho_interval=50,  # by count, not by the clock, so that runs repeat
         eps_prim_inf=1e-7,
         eps_dual_inf=1e-15,
