@@ -1,0 +1,103 @@
+"""Turn kernel source into an object file that needs neither numba nor Python to run."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any, get_args
+
+import llvmlite.binding as llvm
+import numba
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic
+
+from psllite.compiled import source
+
+# Sums may be regrouped, so that they vectorise; infinities must keep their meaning.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "nnan"}}
+
+
+def _pointer_cast(item: Any) -> Any:
+    pointer = types.CPointer(item)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+    def cast(typing_context: Any, address: Any) -> Any:
+        return pointer(types.int64), generate
+
+    return intrinsic(cast)
+
+
+def _extreme(comparison: str) -> Any:
+    """min or max of two numbers, as the bare comparison that LLVM knows how to vectorise."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if signature.return_type == types.int64:
+            return builder.select(builder.icmp_signed(comparison, *arguments), *arguments)
+        flags = ("nnan", "nsz")
+        chosen = builder.fcmp_ordered(comparison, *arguments, flags=flags)
+        return builder.select(chosen, *arguments, flags=flags)
+
+    def extreme(typing_context: Any, first: Any, second: Any) -> Any:
+        whole = isinstance(first, types.Integer) and isinstance(second, types.Integer)
+        kind = types.int64 if whole else types.float64
+        return kind(kind, kind), generate
+
+    return intrinsic(extreme)
+
+
+@intrinsic
+def _shift(typing_context: Any, pointer: Any, items: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], [arguments[1]])
+
+    return pointer(pointer, types.int64), generate
+
+
+_BUILT_IN = {
+    source.shift.__name__: _shift,
+    source.f64_at.__name__: _pointer_cast(types.float64),
+    source.i64_at.__name__: _pointer_cast(types.int64),
+    source.i32_at.__name__: _pointer_cast(types.int32),
+    "min": _extreme("<"),
+    "max": _extreme(">"),
+}
+
+
+def _numba_type(annotation: Any) -> Any:
+    if annotation in (int, float):
+        return types.int64 if annotation is int else types.float64
+    return types.CPointer(getattr(types, get_args(annotation)[1]))
+
+
+def _namespace(kernel: Callable[..., None]) -> dict[str, Any]:
+    """A copy of the kernel's globals, with each helper replaced by one that numba inlines."""
+    namespace = dict(kernel.__globals__)
+    inline = numba.njit(
+        forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS
+    )
+    for name, value in kernel.__globals__.items():
+        if isinstance(value, FunctionType):
+            namespace[name] = inline(FunctionType(value.__code__, namespace))
+    namespace.update(_BUILT_IN)
+    return namespace
+
+
+def compile_kernels(kernels: Sequence[Callable[..., None]], machine: Any, prefix: str) -> bytes:
+    """Machine code that defines ``prefix + name`` for each kernel."""
+    with global_compiler_lock:  # LLVM's global context is not safe to share with numba's threads
+        linked = llvm.parse_assembly("")
+        linked.triple = machine.triple
+        for kernel in kernels:
+            parameters = inspect.signature(kernel).parameters.values()
+            signature = types.void(*(_numba_type(each.annotation) for each in parameters))
+            function = FunctionType(kernel.__code__, _namespace(kernel))
+            compiled = numba.cfunc(signature, forceinline=True, _nrt=False, **_OPTIONS)(function)
+            module = llvm.parse_assembly(compiled.inspect_llvm())
+            module.get_function(compiled.native_name).name = prefix + kernel.__name__
+            for symbol in (*module.functions, *module.global_variables):
+                if not symbol.is_declaration and not symbol.name.startswith(prefix):
+                    symbol.linkage = "internal"
+            linked.link_in(module)
+        return bytes(machine.emit_object(linked))

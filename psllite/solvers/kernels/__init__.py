@@ -1,0 +1,18 @@
+"""The solvers' inner loops. `psllite.compiled.source` describes how they are written."""
+
+from psllite.compiled.library import Library
+from psllite.solvers.kernels import atoms, rows
+
+LIBRARY = Library(
+    "solvers",
+    (
+        rows.sweep,
+        rows.merge,
+        atoms.choose_groups,
+        atoms.project,
+        atoms.balance,
+        atoms.direction,
+        atoms.remember,
+        atoms.anchor,
+    ),
+)
