@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -103,7 +102,7 @@ class ModelFiles:
         """``learned`` rules, from the phase before, stand in for the rules that phases share."""
         check_choice("phase", phase, ("infer", "learn"))
         options = self.options(phase)
-        shared = self._shared_rules if learned is None else () if options.clear_rules else learned
+        shared = self._shared_rules() if learned is None else () if options.clear_rules else learned
         written = Program([*shared, *(() if self._rule_file else self._rules(phase))])
         if not written.rules:
             raise RuleError(f"{self._rule_file or self._name} has no rules")
@@ -121,7 +120,6 @@ class ModelFiles:
             merged = {key: value for key, value in merged.items() if key not in block} | block
         return merged
 
-    @cached_property
     def _shared_rules(self) -> Iterable[Rule]:
         if self._rule_file:
             return read_rules(self._rule_file, encoding=self._encoding)

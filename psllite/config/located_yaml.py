@@ -47,7 +47,7 @@ class _Reader:
         self.size = 0
 
     def document(self) -> Any:
-        documents = []
+        documents: list[Any] = []
         for event in self.events:
             if isinstance(event, yaml.NodeEvent):
                 if documents:
@@ -59,7 +59,7 @@ class _Reader:
         return OptionError(message, self.locate(event.start_mark.index))
 
     def value(self, event: Any, depth: int) -> Any:
-        offset, before = event.start_mark.index, self.size
+        offset, end, before = event.start_mark.index, event.end_mark.index, self.size
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.error(f"no value before this is marked &{event.anchor}", event)
@@ -72,7 +72,7 @@ class _Reader:
             raise self.error("YAML takes ! for a tag; put the rule in quotes", event)
         self.size += 4 * (not isinstance(event, yaml.ScalarEvent))
         if isinstance(event, yaml.ScalarEvent):
-            written = self.text[offset : event.end_mark.index]
+            written = self.text[offset:end]
             self.size += len(written)
             empty = not event.style and event.value in ("", "~", "null")
             value = None if empty else text_at(event.value, written, offset, self.locate)
@@ -84,13 +84,14 @@ class _Reader:
         return value
 
     def container(self, opening: Any, depth: int) -> Any:
+        offset = opening.start_mark.index
         values = []
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             values.append(self.value(event, depth + 1))
         if isinstance(opening, yaml.SequenceStartEvent):
-            return placed(Items(values), opening.start_mark.index, self.locate)
-        mapping = placed(Entries(), opening.start_mark.index, self.locate)
-        merged = []
+            return placed(Items(values), offset, self.locate)
+        mapping = placed(Entries(), offset, self.locate)
+        merged: list[Any] = []
         for key, value in zip(values[::2], values[1::2], strict=True):
             if not isinstance(key, str):
                 raise self.error("a key must be text", opening)

@@ -137,7 +137,7 @@ def read_options(block: Mapping[str, Any], *, learn: bool, infer: bool) -> Optio
     }
     if "learner" in fields:
         fields["learner"], fields["loss"] = LEARNERS[fields["learner"]]
-    phases = {"learn": learn, "infer": infer or not (learn or "learn" in fields)}
+    phases: dict[str, Any] = {"learn": learn, "infer": infer or not (learn or "learn" in fields)}
     return Options(**phases | fields)
 
 

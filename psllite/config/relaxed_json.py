@@ -53,7 +53,8 @@ class _Reader:
         return OptionError(message, self.locate(self.offset))
 
     def value(self, depth: int) -> Any:
-        token, value = self.token, None
+        token = self.token
+        value: Any
         if self.kind == "string":
             value = text_at(self.unquote(), token, self.offset, self.locate)
         elif self.kind == "number" and len(token) <= _LONGEST_NUMBER:

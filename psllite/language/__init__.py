@@ -1,5 +1,6 @@
 """The rule language: parsing, checking, printing and building rules."""
 
+from psllite.language.builder import Predicate, variables
 from psllite.language.parser import parse_atom, parse_rule, parse_rules, read_rules
 from psllite.language.printing import format_rules, quote
 from psllite.language.program import Program
@@ -31,6 +32,7 @@ __all__ = [
     "Literal",
     "LogicalRule",
     "Operation",
+    "Predicate",
     "Program",
     "Rule",
     "SumVariable",
@@ -42,4 +44,5 @@ __all__ = [
     "parse_rules",
     "quote",
     "read_rules",
+    "variables",
 ]

@@ -18,13 +18,15 @@ _OPERATIONS: dict[str, Callable[[float, float], float]] = {
 }
 
 
-def finite(number: float, location: Location) -> float:
+def finite(number: float, location: Location | None = None) -> float:
     if not math.isfinite(number):
         raise RuleError("this number is too large", location)
     return number
 
 
-def combine(sign: str, left: Coefficient, right: Coefficient, location: Location) -> Coefficient:
+def combine(
+    sign: str, left: Coefficient, right: Coefficient, location: Location | None = None
+) -> Coefficient:
     if sign == "/" and right == 0:
         raise RuleError("division by zero", location)
     if isinstance(left, float) and isinstance(right, float):
@@ -36,7 +38,7 @@ def combine(sign: str, left: Coefficient, right: Coefficient, location: Location
     return Operation(sign, left, right, location)
 
 
-def negate(coefficient: Coefficient, location: Location) -> Coefficient:
+def negate(coefficient: Coefficient, location: Location | None = None) -> Coefficient:
     return combine("*", -1.0, coefficient, location)
 
 

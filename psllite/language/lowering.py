@@ -79,7 +79,8 @@ class Lowering:
     def rule(self, tree: Node, tokens: list[Token]) -> Rule:
         weight, expression, ending, *filters = tree.children
         expression = _bare(expression)
-        shared = self.weighting(weight, ending, tokens) | {"location": self.at(tokens[0])}
+        shared = self.weighting(weight, ending, tokens)
+        shared["location"] = self.at(tokens[0])
         if _kind(expression) == "relation":
             left, relation, right = expression.children
             sides = tuple(self.terms(left)), str(relation), tuple(self.terms(right))

@@ -47,7 +47,7 @@ def format_part(part: object) -> str:
 def _rule(rule: Rule) -> str:
     ending = " ." if rule.hard else " ^2" if rule.squared else ""
     if isinstance(rule, ArithmeticRule):
-        text = f"{_sum(rule.left)} {rule.relation} {_sum(rule.right)}"
+        text = f"{format_sum(rule.left)} {rule.relation} {format_sum(rule.right)}"
         for clause in rule.filters:
             ending += f" {{{clause.variable}: {_condition(clause.condition)}}}"
     else:
@@ -55,7 +55,7 @@ def _rule(rule: Rule) -> str:
         text = " | ".join(map(str, rule.head))
         if rule.body:
             text = f"{' & '.join(map(str, rule.body))} -> {text}"
-    return _weight(rule) + text + ending
+    return format_weight(rule) + text + ending
 
 
 def _argument(argument: Argument) -> str:
@@ -86,7 +86,7 @@ def format_number(number: float) -> str:
     return repr(float(number) + 0.0).replace("e+", "e")
 
 
-def _weight(rule: Rule) -> str:
+def format_weight(rule: Rule) -> str:
     if rule.weight is None:
         return ""
     text = "frozen " * rule.frozen + format_number(rule.weight)
@@ -125,7 +125,7 @@ def _subtracted(coefficient: Coefficient) -> Coefficient | None:
     return None if isinstance(coefficient, Cardinality) or coefficient >= 0 else -coefficient
 
 
-def _sum(terms: tuple[Term, ...]) -> str:
+def format_sum(terms: tuple[Term, ...]) -> str:
     parts = []
     for index, term in enumerate(terms):
         after_number = index > 0 and terms[index - 1].atom is None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from psllite.errors import nearest, warn
 from psllite.language.checks import variables
-from psllite.language.rules import Atom, Rule, Variable
+from psllite.language.rules import Atom, Rule, SumVariable, Variable
 
 _COMPARED_NAMES = 30  # likeness costs the square of this
 
@@ -31,17 +31,13 @@ def _warn_of_slip(rule: Rule, count: Counter[str], lower_case_style: bool) -> No
             return warn(f"{once}; did you mean {twin}?", variable.location)
         if name[0].islower() and len(name) > 1 and not lower_case_style:
             return warn(f"{once}; for a constant, write '{name}'", variable.location)
-    joinable = [atom for atom in atoms if any(isinstance(a, Variable) for a in atom.arguments)]
+    summed = {v.name for v in variables(atoms) if isinstance(v, SumVariable)}
+    joinable = [atom for atom in atoms if not {v.name for v in variables([atom])} & summed]
     for atom in joinable if len(joinable) > 1 else ():
-        if _joins_nothing(atom, count):
+        if all(count[variable.name] == 1 for variable in variables([atom])):
             message = f"{atom} shares no variable with the rest of the rule"
             return warn(f"{message}, so every pair is grounded", atom.location)
     return None
-
-
-def _joins_nothing(atom: Atom, count: Counter[str]) -> bool:
-    own = [variable for variable in variables([atom]) if isinstance(variable, Variable)]
-    return all(count[variable.name] == 1 for variable in own)
 
 
 def _twin(name: str, names: Iterable[str]) -> str | None:

@@ -36,7 +36,7 @@ def _parser() -> Lark:
 def parse_tree(tokens: list[Token], locate: Locate) -> Tree:
     tokens = _with_implied_times(tokens, locate)
     try:
-        return _parser().parse(tokens)  # type: ignore[arg-type]
+        return _parser().parse(tokens)
     except UnexpectedToken as error:
         found = (index for index, token in enumerate(tokens) if token is error.token)
         message, offset = _diagnose(tokens, next(found, len(tokens)), set(error.expected))

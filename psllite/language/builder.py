@@ -1,0 +1,298 @@
+"""Rules written with Python's operators. Each ends as text, for the one parser to check."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+from psllite.errors import RuleError
+from psllite.language.coefficients import combine, negate
+from psllite.language.parser import parse_rule
+from psllite.language.printing import format_sum, format_weight
+from psllite.language.rules import (
+    Atom,
+    Cardinality,
+    Coefficient,
+    Comparison,
+    Constant,
+    Rule,
+    SumVariable,
+    Term,
+    Variable,
+)
+from psllite.language.tokens import NAME
+
+_BRACKETS = (
+    "Python binds >> and << tighter than & and |, and comparisons looser; "
+    "write (A & B) >> (C | D), and put each comparison in brackets"
+)
+
+
+class Predicate:
+    """Call it for an atom. Arguments that are not from `variables` are constants.
+
+    >>> Friend, Smokes = Predicate("Friend"), Predicate("Smokes")
+    >>> A, B = variables("A B")
+    >>> print(((Friend(A, B) & Smokes(A)) >> Smokes(B)).weighted(2, squared=True))
+    2.0: Friend(A, B) & Smokes(A) -> Smokes(B) ^2
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = _name(name, "predicate")
+
+    def __call__(self, *arguments: Name | SumVariable | str | float) -> Expression:
+        parts = (a if isinstance(a, SumVariable) else _argument(a) for a in arguments)
+        return _operand(Atom(self.name, tuple(parts)))
+
+    def __repr__(self) -> str:
+        return f"Predicate({self.name!r})"
+
+
+def variables(names: str) -> tuple[Name, ...]:
+    """A variable for each name; the names are separated by spaces or commas."""
+    return tuple(Name(_name(name, "variable")) for name in re.findall(r"[^\s,]+", names))
+
+
+class _Built:
+    __array_ufunc__ = None  # so that a NumPy number times an atom comes here
+
+    def __bool__(self) -> NoReturn:
+        raise RuleError(
+            "part of a rule is neither true nor false: write &, | and ~ for and, or and not, "
+            "and do not chain comparisons"
+        )
+
+    def _needs_brackets(self, _: object) -> Any:
+        raise RuleError(_BRACKETS)
+
+    __and__ = __rand__ = __or__ = __ror__ = _needs_brackets
+    __rshift__ = __rrshift__ = __lshift__ = __rlshift__ = _needs_brackets
+
+
+class Name(_Built):
+    """A variable. ``+V`` sums over it, ``V.count`` is ``|V|``, and it takes ``== != < >``."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __pos__(self) -> SumVariable:
+        return SumVariable(self.name)
+
+    @property
+    def count(self) -> Expression:
+        return _sum([Term(Cardinality(self.name))])
+
+    def __eq__(self, other: object) -> Expression:  # type: ignore[override]
+        return _operand(Comparison("==", _argument(self), _argument(other)))
+
+    def __ne__(self, other: object) -> Expression:  # type: ignore[override]
+        return _operand(Comparison("!=", _argument(self), _argument(other)))
+
+    def __lt__(self, other: object) -> Expression:
+        return _operand(Comparison("%", _argument(self), _argument(other)))
+
+    def __gt__(self, other: object) -> Expression:
+        return _operand(Comparison("%", _argument(other), _argument(self)))
+
+
+class Expression(_Built):
+    """Part of a rule. `weighted` or `hard` makes it a rule.
+
+    ``kind`` is ``literal``, ``&``, ``|``, ``sum``, ``implication`` or ``relation``.
+    """
+
+    def __init__(
+        self, kind: str, text: str, terms: tuple[Term, ...] = (), filters: str = ""
+    ) -> None:
+        self._kind, self._text, self._terms, self._filters = kind, text, terms, filters
+
+    def __repr__(self) -> str:
+        return f"<{self._text}, which .weighted(...) or .hard() makes a rule>"
+
+    def weighted(
+        self,
+        weight: float,
+        *,
+        squared: bool = False,
+        frozen: bool = False,
+        per: Name | Iterable[Name] = (),
+        weights: Mapping[Any, float] | None = None,
+    ) -> Rule:
+        """With ``per``, ``weights`` maps constants of those variables to weights of their own."""
+        names = tuple(map(_variable_name, [per] if isinstance(per, Name) else per))
+        if weights and not names:
+            raise RuleError("weights for constants need the variables that take them, in per")
+        table = tuple(
+            (tuple(map(_text, key if isinstance(key, tuple) else (key,))), _number(value))
+            for key, value in (weights or {}).items()
+        )
+        if _number(weight) < 0:
+            raise RuleError(f"a weight cannot be negative, as {weight} is")
+        weighting = Rule(weight=float(weight), frozen=bool(frozen), per=names, weights=table)
+        return self._rule(format_weight(weighting), " ^2" if squared else "")
+
+    def hard(self) -> Rule:
+        return self._rule("", " .")
+
+    def where(self, variable: Name, condition: Expression) -> Expression:
+        """Sum over only those constants of ``variable`` that pass the condition."""
+        if self._kind != "relation":
+            raise RuleError("where goes on a whole rule with <=, >= or ==, in brackets")
+        clause = f" {{{_variable_name(variable)}: {_logic(condition)._text}}}"
+        return Expression("relation", self._text, filters=self._filters + clause)
+
+    def max(self, other: Expression | float) -> Expression:
+        """The larger of two coefficients, such as ``V.count.max(1)``."""
+        return _sum([Term(combine("max", _coefficient(self), _coefficient(other)))])
+
+    def min(self, other: Expression | float) -> Expression:
+        """The smaller of two coefficients."""
+        return _sum([Term(combine("min", _coefficient(self), _coefficient(other)))])
+
+    def _rule(self, weight: str, ending: str) -> Rule:
+        return parse_rule(weight + self._text + ending + self._filters, "<built rule>")
+
+    def _join(self, sign: str, other: object) -> Expression:
+        sides = _logic(self), _logic(other)
+        texts = (s._text if s._kind in (sign, "literal") else f"({s._text})" for s in sides)
+        return Expression(sign, f" {sign} ".join(texts))
+
+    def __and__(self, other: object) -> Expression:
+        return self._join("&", other)
+
+    def __or__(self, other: object) -> Expression:
+        return self._join("|", other)
+
+    def __invert__(self) -> Expression:
+        if self._kind != "literal":
+            raise RuleError(f"only an atom or a comparison can be negated, not {self._text}")
+        return Expression("literal", f"!{self._text}")
+
+    def __rshift__(self, head: object) -> Expression:
+        return Expression("implication", f"{_logic(self)._text} -> {_logic(head)._text}")
+
+    def __lshift__(self, body: object) -> Expression:
+        return _logic(body) >> self
+
+    def __add__(self, other: object) -> Expression:
+        return _sum(_terms(self) + _terms(other))
+
+    def __radd__(self, other: object) -> Expression:
+        # The built-in sum starts from 0.
+        return self if type(other) is int and other == 0 else _sum(_terms(other)) + self
+
+    def __neg__(self) -> Expression:
+        return _sum(Term(negate(term.coefficient), term.atom) for term in _terms(self))
+
+    def __sub__(self, other: object) -> Expression:
+        return self + -_sum(_terms(other))
+
+    def __rsub__(self, other: object) -> Expression:
+        return _sum(_terms(other)) - self
+
+    def __mul__(self, other: object) -> Expression:
+        has_atom = any(term.atom for term in _terms(other))
+        factor, scaled = (_coefficient(self), other) if has_atom else (_coefficient(other), self)
+        return _sum(
+            Term(factor if t.coefficient == 1 else combine("*", factor, t.coefficient), t.atom)
+            for t in _terms(scaled)
+        )
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: object) -> Expression:
+        divisor = _coefficient(other)
+        return _sum(Term(combine("/", t.coefficient, divisor), t.atom) for t in _terms(self))
+
+    def __rtruediv__(self, other: object) -> Expression:
+        return _sum(_terms(other)) / self
+
+    def _relate(self, sign: str, other: object) -> Expression:
+        left, right = format_sum(_terms(self)), format_sum(_terms(other))
+        return Expression("relation", f"{left} {sign} {right}")
+
+    def __le__(self, other: object) -> Expression:
+        return self._relate("<=", other)
+
+    def __ge__(self, other: object) -> Expression:
+        return self._relate(">=", other)
+
+    def __eq__(self, other: object) -> Expression:  # type: ignore[override]
+        return self._relate("=", other)
+
+    def _no_such_relation(self, _: object) -> NoReturn:
+        raise RuleError("atoms and sums compare with <=, >= or ==")
+
+    __lt__ = __gt__ = __ne__ = _no_such_relation
+
+
+def _name(name: object, what: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(NAME, name):
+        raise RuleError(
+            f"{name!r} cannot name a {what}: use an ASCII letter, then letters, digits and _"
+        )
+    return name
+
+
+def _variable_name(variable: object) -> str:
+    return variable.name if isinstance(variable, Name) else _name(variable, "variable")
+
+
+def _text(constant: object) -> str:
+    if isinstance(constant, str):
+        return constant
+    if isinstance(constant, bool) or not isinstance(constant, Real):
+        raise RuleError(f"an argument is a variable, text or a number, not {constant!r}")
+    if isinstance(constant, Integral):
+        return str(int(constant))
+    number = _number(constant)
+    return str(int(number) if number.is_integer() else number)
+
+
+def _argument(value: object) -> Variable | Constant:
+    return Variable(value.name) if isinstance(value, Name) else Constant(_text(value))
+
+
+def _number(value: object) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise RuleError(f"expected a finite number, but found {value!r}")
+    return float(value)
+
+
+def _operand(operand: Atom | Comparison) -> Expression:
+    return Expression("literal", str(operand), (Term(1.0, operand),))
+
+
+def _sum(terms: Iterable[Term]) -> Expression:
+    terms = tuple(terms)
+    return Expression("sum", format_sum(terms), terms)
+
+
+def _logic(value: object) -> Expression:
+    if not isinstance(value, Expression) or value._kind not in ("literal", "&", "|"):
+        raise RuleError(f"&, |, >> and << join atoms and comparisons. {_BRACKETS}")
+    return value
+
+
+def _terms(value: object) -> tuple[Term, ...]:
+    if not isinstance(value, Expression):
+        return (Term(_number(value)),)
+    if not value._terms:
+        raise RuleError(f"{value._text} cannot be part of a sum; for ~A write 1 - A. {_BRACKETS}")
+    return value._terms
+
+
+def _coefficient(value: object) -> Coefficient:
+    first, *others = terms = _terms(value)
+    if any(term.atom for term in terms):
+        raise RuleError("a rule is linear: atoms are added, never multiplied or divided by")
+    total = first.coefficient
+    for term in others:
+        total = combine("+", total, term.coefficient)
+    return total
