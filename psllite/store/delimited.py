@@ -1,26 +1,133 @@
 """A table in a text file."""
 
+import csv
+import io
 from collections.abc import Sequence
 
 from psllite.errors import DataError
 from psllite.files.text import decode
 from psllite.store import fields
+from psllite.store.headers import Header
+from psllite.store.layout import Layout, layout_of
+from psllite.store.loading import excerpt, wrong_width
 from psllite.store.options import ReadingOptions
-from psllite.store.sheet import Sheet
+from psllite.store.separators import TAB
+from psllite.store.sheet import Column, Sheet
+
+Cut = tuple[Sequence[Column], Sequence[int]]
 
 
 class TextFile:
+    """A file's text, which is cut into columns as its predicate's arity requires."""
+
     def __init__(self, name: str, content: bytes, options: ReadingOptions) -> None:
-        lines = decode(content, name, options.get("encoding")).split("\n")
-        numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
-        data = "".join(lines[number - 1].strip() + "\n" for number in numbers).encode()
-        columns = fields.split(data, b"\t", ".") if data else []
-        if columns is None:
-            raise DataError(f"{name}: the rows differ in their number of columns")
-        self._sheet = Sheet(name, columns, numbers)
+        self._name, self._options = name, options
+        self._text = decode(content, name, options.get("encoding"))
+        self._cuts: dict[Layout, Cut] = {}
 
     def arities(self) -> Sequence[int]:
-        return self._sheet.arities()
+        try:
+            arities = self.sheet(None, ()).arities()
+        except DataError:
+            # Lines with differing numbers of commas are still whole constants.
+            if TAB in self._text or self._name.lower().endswith(".csv"):
+                raise
+            return (1,)
+        whole_lines = len(arities) == 2 and 1 not in arities and TAB not in self._text
+        return (*arities, 1) if whole_lines else arities
 
-    def sheet(self, arity: int, numeric: Sequence[bool]) -> Sheet:
-        return self._sheet
+    def sheet(self, arity: int | None, numeric: Sequence[bool]) -> Sheet:
+        layout = layout_of(self._name, self._text, arity, numeric, self._options)
+        if layout is None:
+            return Sheet(self._name, [])
+        if layout not in self._cuts:
+            self._cuts[layout] = self._cut(layout, arity)
+        columns, lines = self._cuts[layout]
+        return Sheet(
+            self._name,
+            columns if layout.chosen is None else [columns[column] for column in layout.chosen],
+            lines,
+            valued=None if self._options.get("value") is None else True,
+            doubts=layout.doubts,
+            header=None if layout.header is Header.NO else layout.header is Header.LIKELY,
+        )
+
+    def _cut(self, layout: Layout, arity: int | None) -> Cut:
+        body, separator = self._text[layout.offset :], layout.separator
+        decimal = self._options.get("decimal")
+        if (layout.quoted and '"' in body) or separator == " " or not separator.isascii():
+            rows, numbers = self._parse(body, layout)
+        else:
+            columns = fields.split(f"{body.rstrip()}\n".encode(), separator.encode(), decimal)
+            if _is_whole(columns, layout.width):
+                return columns, range(layout.first_line, layout.first_line + len(columns[0]))
+            lines, numbers = self._trim(body, layout)
+            columns = fields.split("\n".join([*lines, ""]).encode(), separator.encode(), decimal)
+            if len(columns) == layout.width:
+                return columns, numbers
+            rows = [line.split(separator) for line in lines]
+        self._even_out(rows, numbers, layout, arity)
+        return [fields.text_column(cells, decimal) for cells in zip(*rows, strict=True)], numbers
+
+    def _trim(self, body: str, layout: Layout) -> tuple[list[str], list[int]]:
+        """The lines that hold something, less the empty cells at their ends, and their numbers."""
+        if layout.separator == TAB and self._options.get("columns") is None:
+            lines = [line.strip() for line in body.split("\n")]
+        else:
+            blanks = f" \t\xa0{layout.separator}"
+            lines = [line.rstrip(blanks) for line in body.split("\n")]
+        numbers = [number for number, line in enumerate(lines, layout.first_line) if line]
+        return list(filter(None, lines)), numbers
+
+    def _parse(self, body: str, layout: Layout) -> tuple[list[list[str]], list[int]]:
+        if layout.separator == " ":
+            body = body.replace(TAB, " ")
+        reader = csv.reader(
+            (line.strip(" ") for line in io.StringIO(body)),
+            delimiter=layout.separator,
+            quoting=csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
+        )
+        rows, numbers, number = [], [], layout.first_line
+        try:
+            for row in reader:
+                while row and not row[-1].strip():
+                    row.pop()
+                if number != layout.first_line + reader.line_num - 1 or not row:
+                    self._check_line_breaks(row, number)
+                if row:
+                    rows.append(row)
+                    numbers.append(number)
+                number = layout.first_line + reader.line_num
+        except csv.Error as error:
+            raise DataError(f"{self._name}:{number}: {error}; is a quote left open?") from None
+        return rows, numbers
+
+    def _check_line_breaks(self, row: Sequence[str], number: int) -> None:
+        # A constant seldom spans lines; a quote left open swallows the rows below it.
+        if row and not self._options.get("quoted"):
+            raise DataError(
+                f"{self._name}:{number}: a quote in {excerpt(list(row))} is not closed on its "
+                "line; the option quoted says whether quotes wrap cells, which may then span lines"
+            )
+
+    def _even_out(
+        self, rows: list[list[str]], numbers: Sequence[int], layout: Layout, arity: int | None
+    ) -> None:
+        """Refuse a row of another width, unless it has all the columns that were asked for."""
+        picking = self._options.get("columns") is not None and layout.chosen is not None
+        for row, number in zip(rows, numbers, strict=True):
+            if len(row) == layout.width:
+                continue
+            if picking and max(layout.chosen or ()) < len(row) < layout.width:
+                row.extend([""] * (layout.width - len(row)))
+                continue
+            problem = f"{excerpt(row)} has {len(row)} columns, but other rows have {layout.width}"
+            if arity is not None and not layout.chosen and len(row) - arity not in (0, 1):
+                problem = wrong_width(row, arity)
+            raise DataError(f"{self._name}:{number}: {problem}")
+
+
+def _is_whole(columns: Sequence[Column], width: int) -> bool:
+    """Whether trimming the lines would change nothing."""
+    return len(columns) == width and all(columns[0].cells) and all(columns[-1].cells)

@@ -18,16 +18,16 @@ _LONGEST_HASHED = 128
 _MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
 
 
-def split(data: bytes, separator: bytes, decimal: str | None) -> list[Column] | None:
+def split(data: bytes, separator: bytes, decimal: str | None) -> list[Column]:
     """The trimmed columns of UTF-8 lines that each end in a newline.
 
-    None unless all lines have the same number of fields.
+    There are none unless all lines have the same number of fields.
     """
     width = data.count(separator, 0, data.index(b"\n")) + 1
     if len(data) <= _FEW_BYTES:
         rows = [line.split(separator.decode()) for line in data.decode().split("\n")[:-1]]
         if any(len(row) != width for row in rows):
-            return None
+            return []
         return [text_column(cells, decimal) for cells in zip(*rows, strict=True)]
     padded = np.frombuffer(data + bytes(8), np.uint8)
     breaks = padded == _NEWLINE
@@ -35,7 +35,7 @@ def split(data: bytes, separator: bytes, decimal: str | None) -> list[Column] | 
     breaks |= padded == separator[0]
     ends = np.flatnonzero(breaks)
     if len(ends) != lines * width or (padded.take(ends[width - 1 :: width]) != _NEWLINE).any():
-        return None
+        return []
     spaced = not data.isascii() or b" " in data or separator != b"\t"
     columns = []
     for position in range(width):

@@ -1,5 +1,6 @@
 """Checking a sheet against a relation, and adding its rows as atoms."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,10 +32,16 @@ def add(relation: Relation, partition: Partition, source: Source) -> list[str]:
         _check_width(relation, sheet)
         values = _values(relation, sheet)
         ids = np.empty((relation.arity, len(sheet)), np.int32)
+        known = len(relation.constants)
         for position in range(relation.arity):
             texts = _texts(relation, sheet, position, doubts)
             ids[position] = relation.constants.intern(texts).take(sheet.columns[position].codes)
         _check_new(relation, partition, sheet, ids)
+        if _starts_with_header(sheet, ids, known):
+            doubts.append(
+                f"{sheet.place(0)}: {relation.atom(ids[:, 0].tolist())} is read as an atom, but "
+                "may be a header; the option header says whether there is one"
+            )
         relation.editors[partition].extend(Table(ids, values))
         pairs = zip(relation.whole, sheet.columns, strict=False)
         relation.whole = [whole or column.whole for whole, column in pairs]
@@ -106,6 +113,8 @@ def _values(relation: Relation, sheet: Sheet) -> Floats:
             "; if the last column is an argument, first call "
             f"store.declare({relation.name!r}, {relation.arity + 1})"
         )
+    if sheet.lines and row == 0 and np.isnan(values[0]):
+        advice = "; if this row is a header, say so with the option header"
     raise DataError(
         f"{sheet.place(row)}: the value {excerpt(sheet.columns[-1].cell(row))} is not a number "
         f"in [0, 1] ({relation.name} has arity {relation.arity}, so column "
@@ -126,14 +135,34 @@ def _texts(relation: Relation, sheet: Sheet, position: int, doubts: list[str]) -
         if not all(texts):
             doubts.append(f"{place(column.first_row(texts.index('')))} is empty")
         return texts
-    commas = kind is ArgumentType.DOUBLE and column.decimal != "."
     canonical = []
     for code, text in enumerate(texts):
         try:
-            canonical.append(kind.canonical(text.replace(",", ".") if commas else text))
+            double = kind is ArgumentType.DOUBLE
+            canonical.append(kind.canonical(_pointed(text, column.decimal) if double else text))
         except ValueError as error:
             raise DataError(f"{place(column.first_row(code))}: {error}") from None
     return canonical
+
+
+def _pointed(number: str, decimal: str | None) -> str:
+    """A number with a point for its decimal mark."""
+    if decimal == ",":
+        return (number.replace(".", "") if _grouped(number, ".") else number).replace(",", ".")
+    if decimal is None and _grouped(number, ","):
+        raise ValueError(f"the comma of {number} may mark thousands; give the option decimal")
+    return number.replace(",", ".") if decimal is None else number
+
+
+def _grouped(number: str, mark: str) -> bool:
+    return bool(re.match(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}(?!\d)", number))
+
+
+def _starts_with_header(sheet: Sheet, ids: Ids, known: int) -> bool:
+    """Whether a doubtful first row has only constants that are met nowhere else."""
+    if sheet.header is None or (ids[:, 0] < known).any() or np.isin(ids[:, 1:], ids[:, 0]).any():
+        return False
+    return sheet.header or (len(sheet) > 2 and bool((ids[:, 1:] < known).all()))
 
 
 def _check_new(relation: Relation, partition: Partition, sheet: Sheet, ids: Ids) -> None:

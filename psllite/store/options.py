@@ -19,7 +19,8 @@ class ReadingOptions(TypedDict, total=False):
     """How to read a table. What is left out, or None, is worked out from the data.
 
     For text files: ``separator`` (one character), ``header`` (whether a row names the columns),
-    ``skip_rows`` (lines to pass over first), ``decimal`` (``"."`` or ``","``) and ``encoding``.
+    ``skip_rows`` (lines to pass over first), ``decimal`` (``"."`` or ``","``), ``encoding``, and
+    ``quoted`` (whether double quotes wrap cells, and are not part of them).
     For any table: ``columns`` (the names or positions from 0 to read, in order) and ``value``
     (the column, or a graph's edge attribute, that holds the values).
     """
@@ -29,6 +30,7 @@ class ReadingOptions(TypedDict, total=False):
     skip_rows: int | None
     decimal: str | None
     encoding: str | None
+    quoted: bool | None
     columns: Sequence[str | int] | None
     value: str | int | None
 
@@ -45,8 +47,9 @@ def checked(options: ReadingOptions) -> ReadingOptions:
                 f"separator must be one character, or tab, comma, semicolon, pipe or space, "
                 f"not {separator!r}"
             )
-    if (header := options.get("header")) is not None and not isinstance(header, bool):
-        raise OptionError(f"header must be True or False, not {header!r}")
+    for name in ("header", "quoted"):
+        if (flag := options.get(name)) is not None and not isinstance(flag, bool):
+            raise OptionError(f"{name} must be True or False, not {flag!r}")
     if (skip := options.get("skip_rows")) is not None and (not isinstance(skip, int) or skip < 0):
         raise OptionError(f"skip_rows must be a whole number from 0, not {skip!r}")
     if (decimal := options.get("decimal")) not in (None, ".", ","):

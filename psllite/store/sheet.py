@@ -164,7 +164,8 @@ class Sheet:
 
     ``lines`` gives each row's line in a file. ``valued`` says whether the last column holds
     values, if the source tells. ``short_row`` is the first row that left that column out.
-    ``doubts`` are warnings, to be issued if the rows are accepted.
+    ``doubts`` are warnings, to be issued if the rows are accepted. ``header`` is True if the first
+    row looks like a header, and False if it merely could be one.
     """
 
     name: str
@@ -173,6 +174,7 @@ class Sheet:
     valued: bool | None = None
     short_row: int | None = None
     doubts: tuple[str, ...] = ()
+    header: bool | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0

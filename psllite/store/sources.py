@@ -25,6 +25,7 @@ from psllite.store.sheet import Sheet, Source, column_of
 def source_of(data: Any, name: str, arity: int | None, options: ReadingOptions) -> Source:
     """A source that later changes to ``data`` do not reach. ``name`` is for messages."""
     options = checked(options)
+    frame: frames.Frame | None
     if isinstance(data, str | os.PathLike):
         content = read_bytes(data)
         parquet = content.startswith(b"PAR1") and content.endswith(b"PAR1")
