@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from psllite.analysis.evaluation import Scored
+from psllite.config.evaluation import Evaluation
+from psllite.learning.losses import LOSSES
+from psllite.learning.sensitivity import Sensitivity
+from psllite.learning.weights import Weights
+from psllite.solvers import solve
+from tests.learning.planted import PLANTED, RULES, grounded, network
+
+
+def differences(function, point, step):
+    steps = step * np.eye(len(point))
+    return np.array([function(point + move) - function(point - move) for move in steps]) / (
+        2 * step
+    )
+
+
+def scored(truth, evaluator):
+    items = np.arange(len(truth)) // 3 if evaluator == "categorical" else None
+    columns = np.arange(len(truth))
+    return Scored(Evaluation("P", evaluator), "P", columns, np.empty(0), truth, items)
+
+
+@pytest.mark.parametrize("evaluator", ["auc", "categorical"])
+@pytest.mark.parametrize("name", LOSSES)
+def test_loss_gradients_match_finite_differences(name, evaluator):
+    random = np.random.default_rng(0)
+    goal, values = scored(np.tile([1.0, 0, 0], 10), evaluator), random.random(30)
+    expected = differences(lambda moved: LOSSES[name](goal, moved)[0], values, 1e-7)
+    assert LOSSES[name](goal, values)[1] == pytest.approx(expected, abs=1e-6)
+
+
+def test_ranking_loss_is_close_to_the_share_of_wrong_pairs():
+    random = np.random.default_rng(0)
+    truth = (random.random(2000) < 0.2).astype(float)
+    values = random.normal(0.1 + 0.01 * truth, 0.01)
+    loss, _ = LOSSES["ranking"](scored(truth, "auc"), values)
+    assert loss == pytest.approx(1 - roc_auc_score(truth, values), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "",
+        "Label(X, +C) = 1 .",
+        "Label(X, +C) <= 1.4 .",
+        "Label(X, +C) = 0.3 .",
+        "0.7 [C] {'a': 2.0}: Guess(X, C) -> !Label(X, C) ^2",
+    ],
+    ids=["squared", "equality", "inequality", "at the bounds", "per constant"],
+)
+def test_weight_gradients_match_finite_differences(extra):
+    weights = Weights(grounded(RULES.format(*PLANTED) + extra, network(8)))
+    truth = np.random.default_rng(1).random(24)
+
+    def loss(offsets):
+        values = solve(weights.problem(weights.at(offsets)), tolerance=1e-10).values
+        return np.sum((values - truth) ** 2)
+
+    problem = weights.problem(weights.given)
+    solution = solve(problem, tolerance=1e-10)
+    rows = Sensitivity(problem, 1e-8)(problem, solution, 2 * (solution.values - truth))
+    expected = differences(loss, weights.start, 1e-3)
+    found = weights.to_offsets(weights.collect(rows))
+    assert found == pytest.approx(expected, abs=0.02 * np.abs(expected).max())
