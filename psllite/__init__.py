@@ -1,1 +1,49 @@
 """Probabilistic Soft Logic for Python."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from psllite.errors import (
+    DataError,
+    GroundingError,
+    LimitError,
+    MissingExtraError,
+    OptionError,
+    PSLError,
+    PSLWarning,
+    RuleError,
+)
+
+if TYPE_CHECKING:
+    from psllite.config import Evaluation
+    from psllite.model import Model
+    from psllite.result import Result
+    from psllite.store import Store
+
+__all__ = [
+    "DataError",
+    "Evaluation",
+    "GroundingError",
+    "LimitError",
+    "MissingExtraError",
+    "Model",
+    "OptionError",
+    "PSLError",
+    "PSLWarning",
+    "Result",
+    "RuleError",
+    "Store",
+]
+
+# Imported on first use, so that a command loads only what it needs.
+_HOMES = {"Evaluation": "config", "Model": "model", "Result": "result", "Store": "store"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'psllite' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"psllite.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

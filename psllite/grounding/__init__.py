@@ -1,0 +1,7 @@
+"""Rules and a store in; potentials out, with the way back to rules and atoms."""
+
+from psllite.grounding.grounder import ground
+from psllite.grounding.potentials import Potentials
+from psllite.grounding.trace import GroundAtom, GroundRule
+
+__all__ = ["GroundAtom", "GroundRule", "Potentials", "ground"]

@@ -1,0 +1,30 @@
+"""``psllite check``."""
+
+from typing import Any
+
+import click
+
+from psllite.cli.inputs import Job, model_options
+from psllite.cli.output import echo_json, json_option, progress_bar
+
+
+@click.command("check")
+@model_options
+@json_option
+def command(as_json: bool, **flags: Any) -> None:
+    """Look for mistakes without solving: in the rules alone, or with their data if there is any."""
+    with progress_bar() as progress:
+        job = Job(flags, progress)
+        setup = job.load()
+        found = {"rules": len(setup.program.rules), "predicates": len(setup.program.arities)}
+        if setup.store is not None:
+            from psllite.result import warn_undetermined
+
+            potentials = job.ground(setup)
+            warn_undetermined(potentials)
+            found |= {"targets": potentials.problem.size, "ground_rules": len(potentials)}
+    if as_json:
+        echo_json({"status": "ok", **found})
+    else:
+        counts = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in found.items())
+        click.echo(f"ok: {counts}")

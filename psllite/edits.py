@@ -1,0 +1,101 @@
+"""What-if edits, applied to a copy of a store or of a program."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+from psllite.errors import DataError, OptionError, did_you_mean
+from psllite.language import Program, Rule, format_rules, parse_rule, parse_rules
+from psllite.store import Partition, Store
+
+Tables = Mapping[str, Any]
+RuleName = int | str | Rule
+
+
+def as_rules(rules: str | Rule | Iterable[str | Rule]) -> list[Rule]:
+    """Rule objects from text, from objects, or from a list of either."""
+    if isinstance(rules, str):
+        return list(parse_rules(rules))
+    found: list[Rule] = []
+    for number, rule in enumerate(rules if isinstance(rules, Iterable) else [rules], 1):
+        if isinstance(rule, str):
+            found += parse_rules(rule, f"<rule {number}>")
+        elif isinstance(rule, Rule):
+            found.append(rule)
+        else:
+            raise OptionError(f"expected a rule or its text, not {rule!r}")
+    return found
+
+
+def edit_store(
+    store: Store, program: Program, observe: Tables, target: Tables, remove: Tables
+) -> Store:
+    """An atom that is observed stops being a target, and the other way round."""
+    store = store.copy()
+    edits = (remove, None), (target, Partition.TARGET), (observe, Partition.OBSERVED)
+    for tables, partition in edits:
+        if not isinstance(tables, Mapping):
+            raise OptionError(f"expected rows by predicate, as in {{'Friend': rows}}: {tables!r}")
+        for name, data in tables.items():
+            for *arguments, value in _rows(store, program, name, data):
+                listed = [
+                    place
+                    for place in (Partition.OBSERVED, Partition.TARGET)
+                    if place is not partition and store.get(name, arguments, place) is not None
+                ]
+                if partition is None and not listed:
+                    raise DataError(f"cannot remove {name}{tuple(arguments)}: it is not listed")
+                for place in listed:
+                    store.remove(name, arguments, place)
+                if partition is not None:
+                    store.set(name, arguments, value, partition)
+    return store
+
+
+def _rows(store: Store, program: Program, name: str, data: object) -> list[tuple[Any, ...]]:
+    """Read any kind of table as a store would, for a predicate of the model."""
+    key = str(name).upper()
+    if key not in store.relations and key not in program.arities:
+        known = (relation.name for relation in store.relations.values())
+        raise DataError(f"unknown predicate {name}{did_you_mean(key, known)}")
+    if key in program.arities:
+        store.declare(name, program.arities[key])
+    scratch = Store()
+    scratch.declare(name, types=store.relations[key].types)
+    scratch.observe(name, data)
+    return list(scratch.rows(name))
+
+
+def edit_program(
+    program: Program,
+    weights: Mapping[Any, float],
+    add: str | Rule | Iterable[str | Rule],
+    drop: RuleName | Iterable[RuleName],
+) -> Program:
+    rules = list(program.rules)
+    for name, weight in weights.items():
+        index = _place(program, name)
+        if rules[index].hard:
+            raise OptionError(f"a hard rule has no weight to change: {rules[index]}")
+        try:
+            number = float(weight)
+        except (TypeError, ValueError):
+            number = -1.0
+        if not 0 <= number < float("inf"):
+            raise OptionError(f"a weight must be a finite number of at least 0, not {weight!r}")
+        rules[index] = replace(rules[index], weight=number)
+    names = [drop] if isinstance(drop, int | str | Rule) else drop
+    dropped = {_place(program, name) for name in names}
+    rules = [rule for index, rule in enumerate(rules) if index not in dropped] + as_rules(add)
+    return program if tuple(rules) == program.rules else Program(rules)
+
+
+def _place(program: Program, name: RuleName) -> int:
+    if isinstance(name, Integral) and -len(program.rules) <= int(name) < len(program.rules):
+        return int(name) % len(program.rules)
+    rule = parse_rule(name) if isinstance(name, str) else name
+    if rule not in program.rules:
+        listed = format_rules(program.rules[:20])
+        raise OptionError(f"the model has no rule {name}; its rules, from index 0, are\n{listed}")
+    return program.rules.index(rule)

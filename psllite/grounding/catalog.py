@@ -1,0 +1,90 @@
+"""The predicates of a program, tied to a snapshot of the data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from psllite.errors import DataError, OptionError, RuleError, did_you_mean, nearest, warn
+from psllite.grounding.listings import Listing
+from psllite.language import Program
+from psllite.store import Partition, Store
+
+Functions = Mapping[str, Callable[..., Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """Keys are upper-case predicate names. ``size`` counts the targets of all listings."""
+
+    store: Store
+    listings: Mapping[str, Listing]
+    functions: Functions
+    size: int
+
+
+def open_catalog(
+    program: Program, store: Store, functions: Functions | None, earlier: Catalog | None = None
+) -> Catalog:
+    """Snapshot the store. Listings of ``earlier`` whose tables are unchanged keep their indexes."""
+    store = store.copy()
+    computed = {name.upper(): function for name, function in (functions or {}).items()}
+    for name, function in computed.items():
+        if not callable(function):
+            raise OptionError(f"the function predicate {name} is not callable")
+    _declare(program, store, computed)
+    listings: dict[str, Listing] = {}
+    size = 0
+    for key in sorted(store.relations):
+        relation = store.relations[key]
+        if key not in program.arities and not relation.open:
+            continue
+        listing = Listing.of(relation, size)
+        if key in computed:
+            if len(listing):
+                raise DataError(f"{relation.name} is a function predicate, but also has data")
+            continue
+        old = earlier.listings.get(key) if earlier else None
+        if old is not None and _same_atoms(old, listing):
+            listing = old if old.offset == size else replace(old, offset=size)
+        listings[key] = listing
+        size += listing.targets
+    if not size:
+        raise DataError("there are no targets: list the atoms to infer as targets")
+    return Catalog(store, listings, computed, size)
+
+
+def _same_atoms(old: Listing, new: Listing) -> bool:
+    return (
+        old.target_table is new.target_table
+        and old.observed_table is new.observed_table
+        and old.open == new.open
+    )
+
+
+def _declare(program: Program, store: Store, functions: Functions) -> None:
+    """Give each predicate its arity, and tell a misspelt name from one that has no data."""
+    unused = [
+        relation.name for key, relation in store.relations.items() if key not in program.arities
+    ]
+    unused += [name for name in functions if name not in program.arities]
+    first_uses = {atom.key: atom for rule in program.rules[::-1] for atom in rule.atoms()}
+    for key, atom in reversed(first_uses.items()):
+        if key in functions:
+            continue
+        if key not in store.relations:
+            known = [relation.name for relation in store.relations.values() if _has_rows(relation)]
+            if nearest(key, unused, cutoff=0.8):
+                hint = did_you_mean(key, unused)
+                raise RuleError(f"unknown predicate {atom.predicate}{hint}", atom.location)
+            hint = did_you_mean(key, known) if nearest(key, known, cutoff=0.8) else ""
+            warn(f"{atom.predicate} has no data, so its atoms are all 0{hint}", atom.location)
+        try:
+            store.declare(atom.predicate, len(atom.arguments))
+        except DataError as error:
+            raise DataError(str(error), atom.location) from None
+
+
+def _has_rows(relation: Any) -> bool:
+    return any(len(relation.table(partition)) for partition in Partition)

@@ -1,0 +1,73 @@
+"""What to tell the modeller when the rules and the data do not fit."""
+
+import numpy as np
+
+from psllite.errors import GroundingError, warn
+from psllite.grounding import joins, keys
+from psllite.grounding.database import Database
+from psllite.grounding.forms import Form, ordinary
+from psllite.grounding.listings import Part
+from psllite.grounding.queries import Matches, scan
+from psllite.grounding.trace import GroundAtom, bind, describe
+
+_EXAMPLES = 3
+_SAMPLE_ROWS = 100_000
+
+
+def unlisted_atoms(slot: int, matches: Matches) -> list[GroundAtom]:
+    """The distinct atoms that a slot takes in these bindings."""
+    form = matches.form
+    atom = form.slots[slot].atom
+    names = ordinary(atom)
+    if not names:
+        return [bind(form, atom, {})]
+    columns = map(
+        form.catalog.store.constants.texts, keys.distinct([*map(matches.binding, names)])[0]
+    )
+    rows = zip(*columns, strict=True)
+    return [bind(form, atom, dict(zip(names, row, strict=True))) for row in rows]
+
+
+def unlisted_error(slot: int, matches: Matches) -> GroundingError:
+    atom = matches.form.slots[slot].atom
+    example = unlisted_atoms(slot, matches.take(np.arange(1)))[0]
+    return GroundingError(
+        f"this rule reaches {example}, which is neither observed nor a target of the open "
+        f"predicate {atom.predicate}. List it, narrow the rule, or choose what to do with such "
+        'atoms: --unlisted add (unlisted="add") infers them, and drop skips their ground rules',
+        atom.location or matches.form.rule.location,
+    )
+
+
+def warn_broken(examples: Matches, count: int, database: Database) -> None:
+    lines = [
+        f"\n  {rule}  with " + ", ".join(f"{atom} = {atom.value:g}" for atom in rule.atoms[:10])
+        for rule in describe(examples.take(np.arange(min(_EXAMPLES, examples.size))), database)
+    ]
+    warn(
+        f"observations alone break this hard rule in {count:,} ground rule{'s' * (count > 1)}, "
+        f"which inference cannot mend:{''.join(lines)}",
+        examples.form.rule.location,
+    )
+
+
+def warn_empty(form: Form) -> None:
+    warn(f"this rule has no ground rules: {_why_empty(form)}", form.rule.location)
+
+
+def _why_empty(form: Form) -> str:
+    drivers = [slot for slot in form.slots if slot.driver]
+    scans = [scan(form, slot, Part.LISTED, unify=False) for slot in drivers]
+    for slot, rows in zip(drivers, scans, strict=True):
+        if not len(form.listing(slot.atom)):
+            return f"{slot.atom.predicate} has no data"
+        if not len(rows.selection):
+            return f"no listed atom{' above 0' * (slot.settling == 0)} fits {slot.atom}"
+    if not any(form.listing(slot.atom).targets for slot in form.slots):
+        return "none of its predicates has targets"
+    for count in range(2, len(scans) + 1):
+        found, scale = joins.sample(joins.plan(scans[:count]), _SAMPLE_ROWS)
+        if scale == 1 and not len(found[0]):
+            joined = " & ".join(str(slot.atom) for slot in drivers[:count])
+            return f"the join {joined} is empty; are the constants spelt alike?"
+    return "every binding fails a comparison, has no target, or cannot be violated"

@@ -1,0 +1,143 @@
+"""Rules and a store in, potentials out."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from psllite.compiled import thread_count
+from psllite.errors import check_choice
+from psllite.grounding import diagnosis, memory
+from psllite.grounding.assembly import Assembly, assemble
+from psllite.grounding.catalog import Functions, open_catalog
+from psllite.grounding.database import Database, is_small
+from psllite.grounding.forms import Form, compile_rule
+from psllite.grounding.joins import Plan
+from psllite.grounding.pieces import Piece
+from psllite.grounding.potentials import Potentials, Settings
+from psllite.grounding.queries import Matches, queries
+from psllite.grounding.trace import GroundAtom
+from psllite.language import Program
+from psllite.language.rules import Rule
+from psllite.progress import Progress, silent
+from psllite.store import Store
+
+UNLISTED = ("error", "add", "drop")
+
+
+@dataclass
+class Harvest:
+    """What some joins gave: rows, seconds by rule, and the unlisted atoms to add as targets."""
+
+    pieces: list[Piece] = field(default_factory=list)
+    seconds: defaultdict[int, float] = field(default_factory=lambda: defaultdict(float))
+    unlisted: list[GroundAtom] = field(default_factory=list)
+    broken: dict[int, Matches] = field(default_factory=dict)
+    broken_counts: Counter[int] = field(default_factory=Counter)
+
+    def warn_broken(self) -> None:
+        with closing(Database()) as database:
+            for rule, examples in self.broken.items():
+                diagnosis.warn_broken(examples, self.broken_counts[rule], database)
+
+
+def ground(
+    program: Program,
+    store: Store,
+    *,
+    functions: Functions | None = None,
+    unlisted: str = "error",
+    memory_limit: float | str | None = None,
+    progress: Progress = silent,
+) -> Potentials:
+    """Make every ground rule that has a target and can be violated. The store is left as it is."""
+    check_choice("choice for unlisted atoms", unlisted, UNLISTED)
+    settings = Settings(unlisted, memory.limit_in_bytes(memory_limit))
+    catalog = open_catalog(program, store, functions)
+    given = catalog.store
+    while True:
+        forms = [compile_rule(index, rule, catalog) for index, rule in enumerate(program.rules)]
+        plans = {form: queries(form, reports_unlisted(form.rule, settings)) for form in forms}
+        harvest = run(plans, settings, progress)
+        if not harvest.unlisted:
+            break
+        # New targets can drive new ground rules, which can reach yet more atoms.
+        catalog = open_catalog(program, _with_targets(catalog.store, harvest.unlisted), functions)
+    harvest.warn_broken()
+    seconds = tuple(harvest.seconds[form.index] for form in forms)
+    potentials = Potentials.of(program, given, catalog, forms, harvest.pieces, seconds, settings)
+    for form, count in zip(forms, potentials.counts, strict=True):
+        if not count:
+            diagnosis.warn_empty(form)
+    return potentials
+
+
+def reports_unlisted(rule: Rule, settings: Settings) -> bool:
+    """A rule of weight 0 is inert: it neither fails on an unlisted atom nor adds one."""
+    inert = rule.weight == 0 and not any(weight for _, weight in rule.weights)
+    return settings.unlisted != "drop" and not inert
+
+
+def _with_targets(store: Store, atoms: list[GroundAtom]) -> Store:
+    store = store.copy()
+    rows = defaultdict(set)
+    for atom in atoms:
+        rows[atom.predicate.upper()].add(atom.arguments)
+    for predicate, arguments in rows.items():
+        store.target(predicate, sorted(arguments))
+    return store
+
+
+def run(plans: Mapping[Form, list[Plan]], settings: Settings, progress: Progress) -> Harvest:
+    """Run the joins and assemble their rows, within the memory limit."""
+    memory.check_estimates(plans, settings.memory_limit)
+    tasks = [(form, chunk) for form in plans for plan in plans[form] for chunk in plan.chunks()]
+    harvest = Harvest()
+    used = 0
+    with closing(_assemblies(tasks)) as assemblies:
+        for done, (form, _) in enumerate(tasks):
+            progress(f"grounding rule {form.index + 1}", done, len(tasks))
+            assembly, seconds = next(assemblies)
+            harvest.seconds[form.index] += seconds
+            harvest.pieces += assembly.pieces
+            for slot, matches in assembly.unlisted:
+                if settings.unlisted == "error":
+                    raise diagnosis.unlisted_error(slot, matches)
+                harvest.unlisted += diagnosis.unlisted_atoms(slot, matches)
+            for matches in assembly.broken:
+                harvest.broken.setdefault(form.index, matches)
+                harvest.broken_counts[form.index] += matches.size
+            used += sum(p.nbytes + memory.SOLVER_BYTES * len(p.block) for p in assembly.pieces)
+            if used > settings.memory_limit:
+                problem = "the ground rules outgrew their estimate while this rule was grounded"
+                raise memory.too_large(form, problem, settings.memory_limit)
+    return harvest
+
+
+def _assemblies(tasks: list[tuple[Form, Plan]]) -> Generator[tuple[Assembly, float], None, None]:
+    """Each task's rows, in order. Large tasks run side by side."""
+
+    def work(task: tuple[Form, Plan]) -> tuple[Assembly, float]:
+        form, plan = task
+        began = time.perf_counter()
+        rows = database.join(plan)
+        matches = Matches(form, rows[: len(form.slots)], len(rows[0]))
+        del rows
+        return assemble(matches, database.join), time.perf_counter() - began
+
+    with closing(Database()) as database:
+        # A user's function predicate need not be safe to call from two threads.
+        calls = any(form.catalog.functions for form, _ in tasks)
+        if all(is_small(plan) for _, plan in tasks):
+            yield from map(work, tasks)
+            return
+        pool = ThreadPoolExecutor(1 if calls else thread_count())
+        try:
+            yield from pool.map(work, tasks)
+        finally:
+            database.stop()
+            pool.shutdown(cancel_futures=True)

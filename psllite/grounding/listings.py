@@ -1,0 +1,92 @@
+"""Each predicate's listed atoms, as the joins read them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Flag, auto
+from functools import cached_property
+
+import numpy as np
+
+from psllite.arrays import Floats, Ids
+from psllite.grounding.joins import Selection
+from psllite.store import ArgumentType, Partition, Relation, Table
+
+Pattern = tuple[int, ...]
+"""For each argument: a constant's id (-1 if unknown), or -2, -3, ... for the distinct variables."""
+
+
+class Part(Flag):
+    TARGETS = auto()
+    OBSERVED = auto()
+    LISTED = TARGETS | OBSERVED
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """Rows are the targets, then the observations. Target r has the column ``offset + r``."""
+
+    name: str
+    types: tuple[ArgumentType, ...]
+    open: bool
+    offset: int
+    target_table: Table
+    observed_table: Table
+    _selections: dict[tuple[Pattern, Part, float | None], Selection] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, relation: Relation, offset: int) -> Listing:
+        targets, observed = relation.table(Partition.TARGET), relation.table(Partition.OBSERVED)
+        return cls(relation.name, relation.types, relation.open, offset, targets, observed)
+
+    @cached_property
+    def targets(self) -> int:
+        return len(self.target_table) if self.open else 0
+
+    def __len__(self) -> int:
+        return self.targets + len(self.observed_table)
+
+    @cached_property
+    def ids(self) -> Ids:
+        if not self.targets:
+            return self.observed_table.ids
+        return np.concatenate([self.target_table.ids, self.observed_table.ids], axis=1)
+
+    @cached_property
+    def fixed(self) -> Floats:
+        """Each row's observed value. Targets, and the row -1 of an unlisted atom, have 0."""
+        return np.concatenate([np.zeros(self.targets), self.observed_table.values, [0.0]])
+
+    def select(self, pattern: Pattern, part: Part, without: float | None = None) -> Selection:
+        """The rows that fit the pattern, less the observations with the value ``without``."""
+        if not self.targets and part is Part.LISTED:
+            part = Part.OBSERVED
+        key = pattern, part, without
+        if key not in self._selections:
+            self._selections[key] = self._select(*key)
+        return self._selections[key]
+
+    def _select(self, pattern: Pattern, part: Part, without: float | None) -> Selection:
+        begin = 0 if Part.TARGETS in part else self.targets
+        end = len(self) if Part.OBSERVED in part else self.targets
+        keep = np.ones(end - begin, bool)
+        if without is not None and Part.OBSERVED in part:
+            keep[self.targets - begin :] = self.observed_table.values != without
+        return select(self.ids[:, begin:end], pattern, keep, begin)
+
+
+def select(ids: Ids, pattern: Pattern, keep: np.ndarray, first_row: int = 0) -> Selection:
+    """The rows among ``keep``, which is overwritten, that fit the pattern."""
+    columns = []
+    for position, entry in enumerate(pattern):
+        if entry >= -1:
+            keep &= ids[position] == entry
+        elif pattern.index(entry) < position:
+            keep &= ids[position] == ids[pattern.index(entry)]
+        else:
+            columns.append(ids[position])
+    if keep.all():
+        rows = np.arange(first_row, first_row + len(keep), dtype=np.int32)
+        return Selection(rows, tuple(columns))
+    kept = np.flatnonzero(keep)
+    return Selection((kept + first_row).astype(np.int32), tuple(ids.take(kept) for ids in columns))

@@ -1,0 +1,90 @@
+"""Refusing a grounding that would not fit in memory, before it is made."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from psllite.errors import LimitError, OptionError
+from psllite.grounding import joins, sums
+from psllite.grounding.assembly import assemble
+from psllite.grounding.forms import Form
+from psllite.grounding.joins import Plan
+from psllite.grounding.queries import Matches
+
+SOLVER_BYTES = 24  # what the solvers keep for each row
+_SUMMAND_BYTES = 64  # at the peak of merging a sum's atoms
+_SAMPLE_ROWS = 50_000
+_SHARE = 0.8
+_UNKNOWN_MEMORY = 16 * 10**9
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+
+
+def limit_in_bytes(limit: float | str | None) -> float:
+    """Read a number of bytes or a size such as ``"4GB"``. None is 80% of this machine's memory."""
+    if limit is None:
+        return _SHARE * _machine_memory()
+    size = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?|inf)\s*([kmgt]?)i?b?\s*", str(limit).lower())
+    if size is None or not float(size[1]) > 0:
+        raise OptionError(f"the memory limit must be a size such as 500MB or 4GB, not {limit!r}")
+    return float(size[1]) * _UNITS[size[2]]
+
+
+def _machine_memory() -> int:
+    sizes = []
+    with suppress(AttributeError, ValueError, OSError):  # Windows has no sysconf
+        sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    with suppress(ValueError, OSError):  # a container's share
+        sizes.append(int(Path("/sys/fs/cgroup/memory.max").read_text(encoding="ascii")))
+    return min(sizes, default=_UNKNOWN_MEMORY)
+
+
+def check_estimates(plans: Mapping[Form, list[Plan]], limit: float) -> None:
+    """Raise `LimitError` if the rules would pass the limit. Only doubtful cases are sampled."""
+    if sum(_generous(form, plan) for form in plans for plan in plans[form]) <= limit:
+        return
+    sizes = {}
+    for form in plans:
+        estimates = [_sampled(form, plan) for plan in plans[form]]
+        sizes[form] = sum(size for size, _ in estimates), sum(rows for _, rows in estimates)
+    total = sum(size for size, _ in sizes.values())
+    if total > limit:
+        worst = max(sizes, key=sizes.__getitem__)
+        size, rows = sizes[worst]
+        detail = f"this rule alone has about {rows:,.0f} ground rules ({_show(size)})"
+        raise too_large(worst, f"grounding would need about {_show(total)}; {detail}", limit)
+
+
+def too_large(form: Form, problem: str, limit: float) -> LimitError:
+    return LimitError(
+        f"{problem}. The memory limit is {_show(limit)}: add an atom that narrows the rule's "
+        "bindings, or raise the limit (--memory-limit, memory_limit=)",
+        form.rule.location,
+    )
+
+
+def _generous(form: Form, plan: Plan) -> float:
+    summands = sum(len(form.listing(slot.atom)) for slot in form.slots if slot.summed)
+    row = SOLVER_BYTES + 8 + 4 * (len(form.slots) + len(form.variables))
+    return plan.size * (row + _SUMMAND_BYTES * summands)
+
+
+def _sampled(form: Form, plan: Plan) -> tuple[float, float]:
+    """Bytes and ground rules, scaled up from a random part of the join."""
+    rows, scale = joins.sample(plan, _SAMPLE_ROWS)
+    matches = Matches(form, rows, len(rows[0]))
+    if not form.has_sums:
+        pieces = assemble(matches, lambda plan: joins.sample(plan, _SAMPLE_ROWS)[0]).pieces
+        count = sum(len(piece.block) for piece in pieces)
+        return scale * (sum(piece.nbytes for piece in pieces) + SOLVER_BYTES * count), scale * count
+    summands = 0.0
+    for slot in form.slots:
+        if slot.summed:
+            found, more = joins.sample(joins.seeded_plan(sums.summed_scans(matches, slot)), 1000)
+            summands += len(found[0]) * more
+    return scale * (_SUMMAND_BYTES * summands + SOLVER_BYTES * matches.size), scale * matches.size
+
+
+def _show(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"

@@ -1,0 +1,261 @@
+"""The ground model, with the way back from rows to rules and from columns to atoms."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from psllite.arrays import Floats, Indices, Mask
+from psllite.display import html_table, text_table
+from psllite.errors import DataError, OptionError, did_you_mean
+from psllite.grounding import keys
+from psllite.grounding.catalog import Catalog
+from psllite.grounding.database import Database
+from psllite.grounding.forms import Form
+from psllite.grounding.pieces import Piece
+from psllite.grounding.trace import GroundAtom, GroundRule, describe, matches_of
+from psllite.grounding.weights import WeightKeys, number_keys, weigh
+from psllite.language import Program
+from psllite.language.rules import Rule
+from psllite.solvers.problem import Block, Problem
+from psllite.store import Partition, Store, constant_text
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class Settings:
+    unlisted: str
+    memory_limit: float
+
+
+def unweighted(rule: Rule) -> Rule:
+    """What is left of a rule when all that grounding does not depend on is taken away."""
+    return rule if rule.hard else replace(rule, weight=1.0, weights=(), frozen=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Potentials:
+    """Row i costs weights[i]·dᵢ^exponents[i], where d = max(0, matrix @ x + constants).
+
+    d is the absolute value instead where ``equalities`` is set. A row whose exponent is 0 is hard:
+    its d must be 0. Rows are ordered by rule; ``counts`` and ``seconds`` have an entry for each.
+    """
+
+    program: Program
+    given_store: Store  # before unlisted atoms were added as targets
+    catalog: Catalog
+    forms: tuple[Form, ...]
+    origins: tuple[Piece, ...]
+    weight_keys: Mapping[int, WeightKeys]
+    seconds: tuple[float, ...]
+    settings: Settings
+
+    @classmethod
+    def of(
+        cls,
+        program: Program,
+        given_store: Store,
+        catalog: Catalog,
+        forms: Sequence[Form],
+        pieces: Iterable[Piece],
+        seconds: tuple[float, ...],
+        settings: Settings,
+        weight_keys: Mapping[int, WeightKeys] | None = None,
+    ) -> Potentials:
+        """Order the pieces by rule, and give them the rules' weights."""
+        by_rule = defaultdict(list)
+        for piece in pieces:
+            by_rule[piece.rule].append(piece)
+        known = dict(weight_keys or {})
+        ordered = []
+        for form in forms:
+            own = by_rule[form.index]
+            if form.rule.per and form.index not in known:
+                own, known[form.index] = number_keys(form, own)
+            ordered += weigh(form, own, known.get(form.index, []))
+        return cls(program, given_store, catalog, (*forms,), (*ordered,), known, seconds, settings)
+
+    def reweighted(self, program: Program) -> Potentials:
+        """The same ground rules under a program that differs only in its weights."""
+        if list(map(unweighted, program.rules)) != list(map(unweighted, self.program.rules)):
+            raise OptionError("the rules differ in more than their weights, so ground them anew")
+        forms = [replace(form, rule=program.rules[form.index]) for form in self.forms]
+        shared = self.given_store, self.catalog
+        return self.of(
+            program, *shared, forms, self.origins, self.seconds, self.settings, self.weight_keys
+        )
+
+    @property
+    def store(self) -> Store:
+        """The snapshot that was grounded. Copy it before changing it."""
+        return self.catalog.store
+
+    @cached_property
+    def problem(self) -> Problem:
+        return Problem(self.catalog.size, tuple(piece.block for piece in self.origins))
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Each block's first row, and then the number of rows."""
+        return np.cumsum([0, *map(len, self.problem.blocks)])
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def counts(self) -> tuple[int, ...]:
+        counts = [0] * len(self.forms)
+        for piece in self.origins:
+            counts[piece.rule] += len(piece.block)
+        return tuple(counts)
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        return self.problem.matrix()
+
+    @cached_property
+    def constants(self) -> Floats:
+        return self._per_row(lambda block: block.constants, float)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Infinite for a hard row."""
+        return self._per_row(lambda block: np.inf if block.hard else block.weights, float)
+
+    @cached_property
+    def exponents(self) -> Indices:
+        return self._per_row(lambda block: block.exponent, np.int64)
+
+    @cached_property
+    def equalities(self) -> Mask:
+        return self._per_row(lambda block: block.equality, bool)
+
+    def _per_row(self, read: Callable[[Block], Any], dtype: type) -> Any:
+        values: np.ndarray = np.empty(len(self), dtype)
+        for block, start in zip(self.problem.blocks, self.starts, strict=False):
+            values[start : start + len(block)] = read(block)
+        return values
+
+    @cached_property
+    def columns(self) -> dict[str, slice]:
+        """The columns of each open predicate, by its name in upper case."""
+        return {
+            key: slice(listing.offset, listing.offset + listing.targets)
+            for key, listing in self.catalog.listings.items()
+            if listing.targets
+        }
+
+    def truth(self) -> Floats:
+        """Each column's true value; NaN where there is none."""
+        truth = np.full(self.catalog.size, np.nan)
+        for key, columns in self.columns.items():
+            known = self.store.relations[key].table(Partition.TRUTH)
+            found = keys.find(list(self.catalog.listings[key].target_table.ids), list(known.ids))
+            truth[columns] = np.append(known.values, np.nan)[found]
+        return truth
+
+    @cached_property
+    def undetermined(self) -> Indices:
+        """The columns that are in no hard row and no row of positive weight."""
+        touched = np.zeros(self.catalog.size, bool)
+        for block in sorted(self.problem.blocks, key=len):
+            live = np.asarray(block.hard | (block.weights > 0))
+            if live.all():
+                touched[block.columns] = True
+            elif live.any():
+                lengths = 1 if block.starts is None else np.diff(block.starts)
+                touched[block.columns[np.repeat(live, lengths)]] = True
+            if touched.all():
+                break
+        return np.flatnonzero(~touched)
+
+    def atom(self, column: int) -> GroundAtom:
+        """The target in a column."""
+        for key, columns in self.columns.items():
+            if columns.start <= column < columns.stop:
+                listing = self.catalog.listings[key]
+                ids = listing.target_table.ids[:, column - columns.start]
+                return GroundAtom(
+                    listing.name, (*self.store.constants.texts(ids),), None, int(column)
+                )
+        raise IndexError(f"there is no column {column}")
+
+    def column(self, predicate: str, arguments: Sequence[object]) -> int:
+        """The column of a target."""
+        key = self.open_predicate(predicate)
+        listing, relation = self.catalog.listings[key], self.store.relations[key]
+        atom = GroundAtom(listing.name, tuple(map(constant_text, arguments)))
+        if len(arguments) != relation.arity:
+            raise DataError(f"{atom} does not fit {listing.name}, whose arity is {relation.arity}")
+        ids = relation.encode(tuple(arguments))
+        if ids is not None:
+            found = np.flatnonzero((listing.target_table.ids == np.c_[list(ids)]).all(axis=0))
+            if len(found):
+                return listing.offset + int(found[0])
+        observed = self.store.get(key, tuple(arguments))
+        reason = "" if observed is None else f": it is observed, with the value {observed:g}"
+        raise DataError(f"{atom} is not a target{reason}")
+
+    def open_predicate(self, predicate: str) -> str:
+        """The key in ``columns`` for a name in any case."""
+        if str(predicate).upper() not in self.columns:
+            names = [self.catalog.listings[key].name for key in self.columns]
+            hint = did_you_mean(str(predicate), names)
+            raise DataError(
+                f"{predicate} has no targets; those with targets are {', '.join(names)}{hint}"
+            )
+        return predicate.upper()
+
+    def rows_with(self, column: int) -> Indices:
+        """The rows in which a target occurs."""
+        found = [np.zeros(0, np.int64)]
+        for block, start in zip(self.problem.blocks, self.starts, strict=False):
+            entries = np.flatnonzero(block.columns.ravel() == column)
+            if block.starts is None:
+                found.append(start + entries // block.columns.shape[1])
+            else:
+                found.append(start + np.searchsorted(block.starts, entries, side="right") - 1)
+        return np.concatenate(found)
+
+    def ground_rule(self, row: int) -> GroundRule:
+        """A row's rule, bindings and atoms."""
+        return self.ground_rules([row])[0]
+
+    def ground_rules(self, rows: Iterable[int] | Indices) -> list[GroundRule]:
+        """Like `ground_rule` for each row, and far quicker than a loop."""
+        wanted = np.fromiter(rows, np.int64)
+        if len(wanted) and not (wanted.min() >= 0 and wanted.max() < len(self)):
+            raise IndexError(f"rows are numbered from 0 to {len(self) - 1}")
+        blocks = np.searchsorted(self.starts, wanted, side="right") - 1
+        described: dict[int, GroundRule] = {}
+        with closing(Database()) as database:
+            for index in np.unique(blocks):
+                piece, chosen = self.origins[index], np.unique(wanted[blocks == index])
+                form, local = self.forms[piece.rule], chosen - self.starts[index]
+                bindings = {v: piece.binding(v, self.catalog, local) for v in form.variables}
+                rules = describe(matches_of(form, bindings, len(local), database), database)
+                own = np.broadcast_to(piece.block.weights, len(piece.block))[local].tolist()
+                for row, rule, weight in zip(chosen.tolist(), rules, own, strict=True):
+                    described[row] = replace(rule, weight=weight) if form.rule.weights else rule
+        return [described[row] for row in wanted.tolist()]
+
+    def _table(self) -> tuple[list[str], list[list[object]]]:
+        rules = zip(self.counts, self.program.rules, strict=True)
+        return ["ground rules", "rule"], [[count, str(rule)] for count, rule in rules]
+
+    def _title(self) -> str:
+        return f"{len(self):,} ground rules over {self.catalog.size:,} targets"
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n{text_table(*self._table())}"
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), self._title())

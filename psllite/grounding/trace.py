@@ -1,0 +1,149 @@
+"""Atoms and ground rules in the user's terms, made on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psllite.arrays import Ids
+from psllite.grounding.assembly import terms
+from psllite.grounding.conditions import call
+from psllite.grounding.database import Database
+from psllite.grounding.forms import Form, canonical
+from psllite.grounding.queries import Matches, seeded_query, table_scan
+from psllite.language import quote
+from psllite.language.rules import Argument, Atom, Comparison, Constant, Literal, LogicalRule
+
+
+@dataclass(frozen=True)
+class GroundAtom:
+    """A target has a ``column``; any other atom has a ``value``, which is 0 if it is unlisted."""
+
+    predicate: str
+    arguments: tuple[str, ...]
+    value: float | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.predicate}({', '.join(map(quote, self.arguments))})"
+
+
+@dataclass(frozen=True)
+class GroundRule:
+    """Σ coefficient·atom + constant ≤ 0, or = 0 for an ``equality``. A hard one has no weight.
+
+    ``rule`` is the place of its rule in the model, and ``text`` is how it reads.
+    """
+
+    rule: int
+    bindings: Mapping[str, str]
+    atoms: tuple[GroundAtom, ...]
+    coefficients: tuple[float, ...]
+    constant: float
+    equality: bool
+    weight: float | None
+    squared: bool
+    text: str
+
+    def __str__(self) -> str:
+        if self.weight is None:
+            return f"{self.text} ."
+        return f"{self.weight:g}: {self.text}{' ^2' if self.squared else ''}"
+
+
+def matches_of(form: Form, bindings: dict[str, Ids], size: int, database: Database) -> Matches:
+    """The atoms of known ground rules, in the order of their bindings."""
+    *rows, owners = database.join(seeded_query(form, True, table_scan(bindings, size)))
+    return Matches(form, rows, len(owners)).take(np.argsort(owners))
+
+
+def describe(matches: Matches, database: Database) -> list[GroundRule]:
+    """One object for each binding, with the rule's shared weight."""
+    form, size = matches.form, matches.size
+    texts = form.catalog.store.constants.texts
+    columns = {name: texts(matches.binding(name)) for name in form.variables}
+    bindings = [{name: column[row] for name, column in columns.items()} for row in range(size)]
+    found, counts = terms(matches, database.join)
+    parts: list[list[tuple[GroundAtom, float]]] = [[] for _ in range(size)]
+    for slot, (owners, rows) in zip(form.slots, found, strict=True):
+        listing = form.listing(slot.atom)
+        factors = np.broadcast_to(form.evaluate(slot.coefficient, counts), size)
+        for owner, row in sorted(zip(owners.tolist(), rows.tolist(), strict=True)):
+            if row < 0:
+                atom = bind(form, slot.atom, bindings[owner])
+            else:
+                atom = GroundAtom(listing.name, tuple(texts(listing.ids[:, row])))
+            if 0 <= row < listing.targets:
+                atom = replace(atom, column=listing.offset + row)
+            else:
+                atom = replace(atom, value=float(listing.fixed[row]))
+            parts[owner].append((atom, float(factors[owner])))
+    for slot in form.calls:
+        factors = np.broadcast_to(form.evaluate(slot.coefficient, counts), size)
+        for owner, value in enumerate(call(form, slot.atom, matches.binding, size).tolist()):
+            atom = replace(bind(form, slot.atom, bindings[owner]), value=value)
+            parts[owner].append((atom, float(factors[owner])))
+    constants = np.broadcast_to(form.evaluate(form.constant, counts), size).tolist()
+    return [_ground_rule(form, *row) for row in zip(bindings, parts, constants, strict=True)]
+
+
+def bind(form: Form, atom: Atom, binding: Mapping[str, str]) -> GroundAtom:
+    arguments = (
+        canonical(term, kind) if isinstance(term, Constant) else binding[term.name]
+        for term, kind in zip(atom.arguments, form.argument_types(atom), strict=True)
+    )
+    return GroundAtom(atom.predicate, tuple(arguments))
+
+
+def _ground_rule(
+    form: Form, binding: dict[str, str], parts: list[tuple[GroundAtom, float]], constant: float
+) -> GroundRule:
+    rule = form.rule
+    if isinstance(rule, LogicalRule):
+        body = " & ".join(_literal(literal, binding) for literal in rule.body)
+        head = " | ".join(_literal(literal, binding) for literal in rule.head)
+        text = f"{body} -> {head}" if body else head
+    else:
+        text = _inequality(parts, constant, form.equality)
+    atoms, factors = tuple(atom for atom, _ in parts), tuple(factor for _, factor in parts)
+    return GroundRule(
+        form.index,
+        binding,
+        atoms,
+        factors,
+        constant,
+        form.equality,
+        rule.weight,
+        rule.squared,
+        text,
+    )
+
+
+def _literal(literal: Literal, binding: Mapping[str, str]) -> str:
+    def constant(term: Argument) -> Constant:
+        return term if isinstance(term, Constant) else Constant(binding[term.name])
+
+    operand = literal.atom
+    if isinstance(operand, Comparison):
+        operand = replace(operand, left=constant(operand.left), right=constant(operand.right))
+    else:
+        operand = Atom(operand.predicate, tuple(map(constant, operand.arguments)))
+    return str(Literal(operand, literal.negated))
+
+
+def _inequality(parts: Sequence[tuple[GroundAtom, float]], constant: float, equality: bool) -> str:
+    """Each term goes to the side where it is positive."""
+
+    def side(sign: float) -> str:
+        summands = [
+            str(atom) if sign * factor == 1 else f"{sign * factor:.6g} * {atom}"
+            for atom, factor in parts
+            if sign * factor > 0
+        ]
+        if sign * constant > 0:
+            summands.append(f"{sign * constant:.6g}")
+        return " + ".join(summands) or "0"
+
+    return f"{side(1)} {'=' if equality else '<='} {side(-1)}"

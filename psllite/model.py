@@ -1,0 +1,154 @@
+"""The front door: rules, and what can be done with them and a store."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from psllite.display import html_table
+from psllite.edits import as_rules
+from psllite.errors import OptionError
+from psllite.files.atomic import write_atomically
+from psllite.grounding import Potentials, ground
+from psllite.grounding.catalog import Functions
+from psllite.language import Program, Rule, format_rules, read_rules
+from psllite.progress import Progress, silent
+from psllite.result import Result, SolverOptions, solved
+from psllite.solvers import Problem, solve
+from psllite.store import Store
+
+if TYPE_CHECKING:
+    from psllite.config import Evaluation
+
+
+class Model:
+    """Weighted rules, from text or objects. A model never changes, and holds no data.
+
+    ``functions`` names the predicates that are computed: each is called with one array of
+    constants for each argument, and returns as many values in [0, 1].
+    """
+
+    def __init__(
+        self, rules: str | Rule | Iterable[str | Rule], *, functions: Functions | None = None
+    ) -> None:
+        if isinstance(rules, os.PathLike) or (isinstance(rules, str) and _is_file_name(rules)):
+            raise OptionError(f"Model takes rules; to read a file, use Model.from_file('{rules}')")
+        self._program = Program(as_rules(rules))
+        self._functions = dict(functions or {})
+        self._history: tuple[float, ...] = ()
+
+    @classmethod
+    def from_file(
+        cls, path: str | os.PathLike[str], *, functions: Functions | None = None
+    ) -> Model:
+        """Read a ``.psl`` file."""
+        return cls(read_rules(path), functions=functions)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return self._program.rules
+
+    @property
+    def history(self) -> tuple[float, ...]:
+        """The loss at each step of the learning that made this model; empty if none did."""
+        return self._history
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a ``.psl`` file that reads back as the same rules, with the same weights."""
+        with write_atomically(path) as file:
+            file.write(format_rules(self.rules))
+
+    def ground(
+        self,
+        store: Store,
+        *,
+        unlisted: str = "error",
+        memory_limit: float | str | None = None,
+        progress: Progress = silent,
+    ) -> Potentials:
+        """The ground rules that have a target and can be violated.
+
+        ``unlisted`` says what to do when a rule reaches an open atom that the store does not list:
+        ``"error"``, ``"add"`` it as a target, or ``"drop"`` that ground rule. ``memory_limit`` is
+        in bytes, or a size such as ``"4GB"``; the default is 80% of the machine's memory.
+        """
+        if not isinstance(store, Store):
+            raise OptionError(f"expected a psllite.Store, not {type(store).__name__}")
+        return ground(
+            self._program,
+            store,
+            functions=self._functions,
+            unlisted=unlisted,
+            memory_limit=memory_limit,
+            progress=progress,
+        )
+
+    def infer(
+        self,
+        store: Store,
+        *,
+        solver: str = "auto",
+        tolerance: float = 1e-4,
+        max_iterations: int | None = None,
+        unlisted: str = "error",
+        memory_limit: float | str | None = None,
+        progress: Progress = silent,
+    ) -> Result:
+        """The most probable values of the targets, within a relative gap of ``tolerance``."""
+        options = SolverOptions(solver, tolerance, max_iterations)
+        solve(Problem(0, ()), **vars(options))  # a wrong option should not wait for the grounding
+        began = time.perf_counter()
+        potentials = self.ground(
+            store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
+        )
+        return solved(potentials, options, {"ground": time.perf_counter() - began}, progress)
+
+    def learn(
+        self,
+        store: Store,
+        *,
+        method: str = "gradient",
+        loss: str | Callable[..., float] | None = None,
+        evaluations: Iterable[Evaluation] | Evaluation | None = None,
+        steps: int | None = None,
+        regularization: float = 1.0,
+        seed: int = 0,
+        solver: str = "auto",
+        tolerance: float = 1e-4,
+        max_iterations: int | None = None,
+        unlisted: str = "error",
+        memory_limit: float | str | None = None,
+        progress: Progress = silent,
+    ) -> Model:
+        """A new model, with weights learned from the store's truth. See docs/learning.md."""
+        from psllite.learning import learn
+
+        learned = learn(
+            self.ground(store, unlisted=unlisted, memory_limit=memory_limit, progress=progress),
+            method=method,
+            loss=loss,
+            evaluations=evaluations,
+            steps=steps,
+            regularization=regularization,
+            seed=seed,
+            solver=solver,
+            tolerance=tolerance,
+            max_iterations=max_iterations,
+            progress=progress,
+        )
+        model = Model(learned.program.rules, functions=self._functions)
+        model._history = tuple(learned.history)
+        return model
+
+    def __repr__(self) -> str:
+        return format_rules(self.rules).rstrip()
+
+    def _repr_html_(self) -> str:
+        rows: list[list[Any]] = [[index, str(rule)] for index, rule in enumerate(self.rules)]
+        return html_table(["", "rule"], rows)
+
+
+def _is_file_name(text: str) -> bool:
+    return text.lower().endswith(".psl") and "(" not in text

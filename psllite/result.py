@@ -1,0 +1,219 @@
+"""What inference gives back: values, the verdict on them, and ways to ask about them."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from psllite.display import html_table, text_table
+from psllite.edits import RuleName, Tables, edit_program, edit_store
+from psllite.errors import warn
+from psllite.files.atomic import write_atomically
+from psllite.grounding import Potentials
+from psllite.language import Rule
+from psllite.progress import Progress, silent
+from psllite.solvers import Solution, Status, solve
+from psllite.values import Values
+
+if TYPE_CHECKING:
+    from psllite.analysis.conflict import Conflict
+    from psllite.analysis.explanation import Explanation
+    from psllite.analysis.summary import RuleSummary
+    from psllite.config import Evaluation
+    from psllite.grounding import GroundAtom
+
+
+@dataclass(frozen=True)
+class SolverOptions:
+    solver: str
+    tolerance: float
+    max_iterations: int | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The answer to `Model.infer`. ``result["Smokes"]`` has one predicate's values."""
+
+    potentials: Potentials
+    solution: Solution
+    seconds: dict[str, float]
+    _options: SolverOptions
+    _values: dict[str, Values] = field(default_factory=dict)
+
+    @property
+    def status(self) -> Status:
+        """``optimal``, ``infeasible`` or ``iteration_limit``; it compares equal to that text."""
+        return self.solution.status
+
+    @property
+    def objective(self) -> float:
+        """Σ weight·distance^exponent, with the weights as written."""
+        return self.solution.objective
+
+    @property
+    def gap(self) -> float:
+        """The relative distance from the objective to a proven lower bound on the optimum."""
+        return self.solution.gap
+
+    @property
+    def max_violation(self) -> float:
+        """The most by which the values break a hard ground rule."""
+        return self.solution.max_violation
+
+    @property
+    def ground_rules(self) -> int:
+        return len(self.potentials)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return self.potentials.program.rules
+
+    @property
+    def undetermined(self) -> list[GroundAtom]:
+        """The targets that no ground rule bears on. They have the value 0."""
+        return list(map(self.potentials.atom, self.potentials.undetermined))
+
+    def __getitem__(self, predicate: str) -> Values:
+        key, store = self.potentials.open_predicate(predicate), self.potentials.store
+        if key not in self._values:
+            values = self.solution.values[self.potentials.columns[key]]
+            self._values[key] = Values(store, store.relations[key], values)
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the predicates that were inferred."""
+        return (self.potentials.store.relations[key].name for key in self.potentials.columns)
+
+    def __contains__(self, predicate: object) -> bool:
+        return str(predicate).upper() in self.potentials.columns
+
+    def evaluate(
+        self, evaluations: Iterable[Evaluation] | Evaluation | None = None
+    ) -> dict[str, dict[str, float]]:
+        """Metrics by predicate. By default, those that suit each predicate that has truth."""
+        from psllite.analysis.evaluation import evaluate
+
+        return evaluate(self.potentials, self.solution.values, evaluations)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write ``PREDICATE.txt`` for each inferred predicate, in LINQS PSL's format."""
+        texts = {key: self[key]._text() for key in self.potentials.columns}
+        for key, text in texts.items():
+            with write_atomically(Path(folder) / f"{key}.txt") as file:
+                file.write(text)
+
+    def explain(self, predicate: str, *arguments: object, depth: int = 1) -> Explanation:
+        """Why an atom has its value: ``explain("Smokes", "bob")`` or ``explain("Smokes(bob)")``.
+
+        With ``depth`` above 1, the targets behind the strongest forces are explained in turn.
+        """
+        from psllite.analysis.explanation import explain
+
+        return explain(self.potentials, self.solution, predicate, arguments, depth=depth)
+
+    def conflict(self) -> Conflict | None:
+        """A small set of hard ground rules that cannot hold together; None unless infeasible."""
+        from psllite.analysis.conflict import conflict
+
+        return conflict(self.potentials, self.solution)
+
+    def rule_summary(self) -> RuleSummary:
+        """For each rule: ground rules, how many are violated, its cost, and time to ground."""
+        from psllite.analysis.summary import summarize
+
+        return summarize(self.potentials, self.solution)
+
+    def report(
+        self, path: str | os.PathLike[str], *, evaluations: Iterable[Evaluation] | None = None
+    ) -> None:
+        """Write one self-contained HTML file about this result."""
+        from psllite.analysis.report import write_report
+
+        write_report(self.potentials, self.solution, Path(path), self.evaluate(evaluations))
+
+    def update(
+        self,
+        *,
+        observe: Tables | None = None,
+        target: Tables | None = None,
+        remove: Tables | None = None,
+        weights: Mapping[Any, float] | None = None,
+        add_rules: str | Rule | Iterable[str | Rule] = (),
+        drop_rules: RuleName | Iterable[RuleName] = (),
+        progress: Progress = silent,
+    ) -> Result:
+        """What if? A new result, grounded only where the edit reaches and solved from this one.
+
+        ``observe``, ``target`` and ``remove`` map predicates to rows, in any form that a store
+        takes. ``weights`` and ``drop_rules`` name a rule by its index in `rules`, or by itself.
+        This result, its model and its store stay as they are.
+        """
+        from psllite.grounding.update import reground
+        from psllite.solvers import resolve
+
+        began = time.perf_counter()
+        old = self.potentials
+        program = edit_program(old.program, weights or {}, add_rules, drop_rules)
+        store = edit_store(old.given_store, program, observe or {}, target or {}, remove or {})
+        update = reground(old, self.solution.start, program, store, progress)
+        grounded = time.perf_counter()
+        problem, options = update.potentials.problem, vars(self._options)
+        solution = resolve(problem, update.start, update.changed, progress=progress, **options)
+        seconds = {"ground": grounded - began, "solve": time.perf_counter() - grounded}
+        return _announced(Result(update.potentials, solution, seconds, self._options))
+
+    def _verdict(self) -> str:
+        if self.status is Status.INFEASIBLE:
+            return "infeasible: the hard rules cannot all hold"
+        return (
+            f"{self.status}: objective {self.objective:.8g}, gap {self.gap:.1e}, "
+            f"worst hard violation {self.max_violation:.1e}"
+        )
+
+    def _table(self) -> tuple[list[str], list[list[object]]]:
+        rows: list[list[object]] = []
+        for name in self:
+            values = self[name].to_numpy()
+            spread = values.min(), values.mean(), values.max()
+            rows.append([name, len(values), *(round(float(value), 4) for value in spread)])
+        return ["predicate", "targets", "min", "mean", "max"], rows
+
+    def __repr__(self) -> str:
+        return f"{self._verdict()}\n{text_table(*self._table())}"
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), self._verdict())
+
+
+def solved(
+    potentials: Potentials, options: SolverOptions, seconds: dict[str, float], progress: Progress
+) -> Result:
+    """Solve, and warn about anything short of a full answer."""
+    began = time.perf_counter()
+    solution = solve(potentials.problem, progress=progress, **vars(options))
+    seconds = {**seconds, "solve": time.perf_counter() - began}
+    return _announced(Result(potentials, solution, seconds, options))
+
+
+def _announced(result: Result) -> Result:
+    if result.status is Status.INFEASIBLE:
+        warn(f"the model is infeasible, so its values mean nothing. {result.conflict()}")
+    elif result.status is not Status.OPTIMAL:
+        warn(
+            f"the solver stopped after {result.solution.iterations:,} iterations without proving "
+            f"its answer optimal (gap {result.gap:.1e}, worst hard violation "
+            f"{result.max_violation:.1e}); allow more with --max-iterations (max_iterations=)"
+        )
+    warn_undetermined(result.potentials)
+    return result
+
+
+def warn_undetermined(potentials: Potentials) -> None:
+    if count := len(potentials.undetermined):
+        example = potentials.atom(potentials.undetermined[0])
+        subject = f"{example} and {count - 1:,} more targets are" if count > 1 else f"{example} is"
+        warn(f"{subject} in no ground rule, so undetermined and given the value 0")
