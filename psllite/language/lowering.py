@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from lark import Token, Tree
-
 from psllite.errors import Location, RuleError
 from psllite.language.coefficients import combine, finite, negate
+from psllite.language.lalr import Token, Tree
 from psllite.language.rules import (
     Argument,
     ArithmeticRule,
@@ -26,9 +25,9 @@ from psllite.language.rules import (
     Variable,
 )
 from psllite.language.source import Locate
-from psllite.language.tokens import start, unquote
+from psllite.language.tokens import unquote
 
-Node = Any  # a lark Tree or Token
+Node = Any  # a Tree or a Token
 
 _COMPARISONS = {"==": "==", "!=": "!=", "~=": "!=", "-": "!=", "%": "%", "^": "%"}
 _JUNCTIONS = {"conjunction": "&", "disjunction": "|"}
@@ -42,25 +41,21 @@ _PRECEDENCE = (
 )
 
 
-def _kind(node: Node) -> str:
-    return str(node.data) if isinstance(node, Tree) else node.type
-
-
 def _bare(node: Node) -> Node:
-    while _kind(node) == "group":
+    while node.kind == "group":
         node = node.children[0]
     return node
 
 
 def _has_atom(node: Node) -> bool:
     return isinstance(node, Tree) and (
-        node.data in ("atom", "comparison") or any(map(_has_atom, node.children))
+        node.kind in ("atom", "comparison") or any(map(_has_atom, node.children))
     )
 
 
 def _pairs(node: Node, kind: str) -> list[tuple[Token | None, Node]]:
     """Each operand of a sum or a product, with the operator before it."""
-    parts = node.children if _kind(node) == kind else [node]
+    parts = node.children if node.kind == kind else [node]
     return list(zip([None, *parts[1::2]], parts[::2], strict=True))
 
 
@@ -74,19 +69,19 @@ class Lowering:
     def at(self, node: Node) -> Location:
         while isinstance(node, Tree):
             node = node.children[0]
-        return self.locate(start(node))
+        return self.locate(node.start)
 
     def rule(self, tree: Node, tokens: list[Token]) -> Rule:
         weight, expression, ending, *filters = tree.children
         expression = _bare(expression)
         shared = self.weighting(weight, ending, tokens)
         shared["location"] = self.at(tokens[0])
-        if _kind(expression) == "relation":
+        if expression.kind == "relation":
             left, relation, right = expression.children
             sides = tuple(self.terms(left)), str(relation), tuple(self.terms(right))
             return ArithmeticRule(*sides, self.filters(filters), **shared)
         body: tuple[Literal, ...] = ()
-        if _kind(expression) == "implication":
+        if expression.kind == "implication":
             premise, arrow, expression = expression.children
             if arrow in ("<-", "<<"):
                 premise, expression = expression, premise
@@ -108,7 +103,7 @@ class Lowering:
             message = (
                 "put a weight before the rule, as in 1.0:, or end it with a dot to make it hard"
             )
-            raise RuleError(message, self.locate(start(tokens[-1]) + len(tokens[-1])))
+            raise RuleError(message, self.locate(tokens[-1].start + len(tokens[-1])))
         if ending == ".":
             message = "a rule has a weight or, if it is hard, a closing dot; remove one of them"
             raise RuleError(message, self.at(ending))
@@ -141,17 +136,17 @@ class Lowering:
         return finite(float(token), self.at(token))
 
     def argument(self, node: Node) -> Argument:
-        if _kind(node) == "summed":
+        if node.kind == "summed":
             return SumVariable(str(node.children[1]), self.at(node))
         return self.plain_argument(node)
 
     def plain_argument(self, token: Token) -> Variable | Constant:
-        if token.type == "NAME":
+        if token.kind == "NAME":
             return Variable(str(token), self.at(token))
         return Constant(unquote(token, self.locate), self.at(token))
 
     def operand(self, node: Node) -> Atom | Comparison:
-        if _kind(node) == "atom":
+        if node.kind == "atom":
             name, *arguments = node.children
             return Atom(str(name), tuple(map(self.argument, arguments)), self.at(name))
         left, sign, right = node.children
@@ -160,12 +155,12 @@ class Lowering:
 
     def literal(self, node: Node) -> Literal:
         node = _bare(node)
-        kind = _kind(node)
+        kind = node.kind
         if kind in ("atom", "comparison"):
             return Literal(self.operand(node))
         if kind == "negation":
             *signs, negated = node.children
-            if _kind(_bare(negated)) in _JUNCTIONS:
+            if _bare(negated).kind in _JUNCTIONS:
                 raise RuleError("a group cannot be negated; negate each atom", self.at(node))
             inner = self.literal(negated)
             return Literal(inner.atom, inner.negated != (len(signs) % 2 == 1))
@@ -177,7 +172,7 @@ class Lowering:
         if kind == "negative" and _has_atom(node):
             raise RuleError("write ! to negate an atom", self.at(node))
         if kind == "product" and node.children[1] == "":
-            if _kind(node.children[0]) == "NUMBER":
+            if node.children[0].kind == "NUMBER":
                 raise RuleError("expected a colon after the weight", self.at(node.children[1]))
             raise RuleError("expected an operator such as & or ->", self.at(node.children[1]))
         message = "expected an atom; numbers and sums belong in a rule with <=, >= or ="
@@ -185,19 +180,19 @@ class Lowering:
 
     def literals(self, node: Node, junction: str) -> Iterator[Literal]:
         node = _bare(node)
-        if _kind(node) == junction:
+        if node.kind == junction:
             for operand in node.children[::2]:
                 yield from self.literals(operand, junction)
-        elif _kind(node) in _JUNCTIONS:
-            raise RuleError(_WRONG_JUNCTION[_kind(node)], self.at(node.children[1]))
+        elif node.kind in _JUNCTIONS:
+            raise RuleError(_WRONG_JUNCTION[node.kind], self.at(node.children[1]))
         else:
             yield self.literal(node)
 
     def condition(self, node: Node) -> Literal | Junction:
         node = _bare(node)
-        if _kind(node) not in _JUNCTIONS:
+        if node.kind not in _JUNCTIONS:
             return self.literal(node)
-        return _join(_JUNCTIONS[_kind(node)], [self.condition(part) for part in node.children[::2]])
+        return _join(_JUNCTIONS[node.kind], [self.condition(part) for part in node.children[::2]])
 
     def filters(self, nodes: list[Node]) -> tuple[Filter, ...]:
         """Two filters on one variable must both pass."""
@@ -218,7 +213,7 @@ class Lowering:
         for index, (sign, operand) in enumerate(operands):
             if index and _swallows(*operands[index - 1], operand):
                 self.warnings.append((_PRECEDENCE, self.at(operand)))
-            if _kind(operand) == "group" and _has_atom(operand):
+            if operand.kind == "group" and _has_atom(operand):
                 terms = list(self.terms(operand.children[0]))
             else:
                 terms = [self.term(operand)]
@@ -251,7 +246,7 @@ class Lowering:
         return Term(coefficient, atom)
 
     def summand(self, node: Node) -> Atom | Comparison:
-        kind = _kind(node)
+        kind = node.kind
         if kind in ("atom", "comparison"):
             return self.operand(node)
         messages = {
@@ -266,12 +261,12 @@ class Lowering:
         raise self.not_arithmetic(node)
 
     def not_arithmetic(self, node: Node) -> RuleError:
-        sign = node.children[0 if _kind(node) == "negation" else 1]
+        sign = node.children[0 if node.kind == "negation" else 1]
         return RuleError(f"{sign} cannot be part of a sum", self.at(sign))
 
     def coefficient(self, node: Node) -> Coefficient:
         node = _bare(node)
-        kind = _kind(node)
+        kind = node.kind
         if kind == "NUMBER":
             return self.number(node)
         if kind == "CARDINALITY":

@@ -4,18 +4,17 @@ import re
 from itertools import islice
 from os import PathLike
 
-from lark import Token
-
 from psllite.errors import LimitError, Location, RuleError, warn
 from psllite.files.text import read_text
 from psllite.language.checks import check_rule
+from psllite.language.lalr import Token
 from psllite.language.limits import RULE_FILE_BYTES
 from psllite.language.lowering import Lowering
 from psllite.language.rules import Atom, Constant, Rule
 from psllite.language.slips import warn_of_slips
 from psllite.language.source import Locate, locator
 from psllite.language.syntax import parse_tree
-from psllite.language.tokens import NAME, boundaries, start, statements, unquote
+from psllite.language.tokens import NAME, boundaries, statements, unquote
 
 _Lowered = tuple[Rule, list[tuple[str, Location]]]
 _CUTS_TRIED = 20
@@ -100,7 +99,7 @@ def _statement(tokens: list[Token], locate: Locate) -> list[_Lowered]:
     """
 
     def starts_line(cut: int) -> bool:
-        return locate(start(tokens[cut])).line > locate(start(tokens[cut - 1])).line
+        return locate(tokens[cut].start).line > locate(tokens[cut - 1].start).line
 
     cuts = sorted(boundaries(tokens), key=lambda cut: (not starts_line(cut), tokens[cut] == "-"))
     second_error = None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from psllite.errors import nearest, warn
 from psllite.language.checks import variables
-from psllite.language.rules import Atom, Rule, SumVariable, Variable
+from psllite.language.rules import Rule, SumVariable, Variable
 
 _COMPARED_NAMES = 30  # likeness costs the square of this
 

@@ -1,17 +1,9 @@
 """The tokens of one rule to a tree, or to a message that says what was expected."""
 
-from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
-from typing import Any
-
-from lark import Lark, Token, Tree, UnexpectedToken
-from lark.lexer import Lexer
-
 from psllite.errors import LimitError, RuleError
+from psllite.language.lalr import Token, Tree, Unexpected, parse
 from psllite.language.limits import NESTING
 from psllite.language.source import Locate
-from psllite.language.tokens import start
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _WORDS = {"and": "&", "or": "|", "not": "!", "implies": "->", "then": "->", "v": "|"}
@@ -19,27 +11,12 @@ _OPERAND_STARTS = ("NAME", "NUMBER", "NOT", "CARDINALITY", "FUNCTION", "STRING",
 _ENDING = "a rule has a weight and may end in ^2, or has no weight and ends in a dot"
 
 
-class _ReadyTokens(Lexer):
-    def __init__(self, _: object) -> None:
-        pass
-
-    def lex(self, tokens: Any) -> Iterator[Token]:  # type: ignore[override]
-        return iter(tokens)
-
-
-@cache
-def _parser() -> Lark:
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer=_ReadyTokens)
-
-
 def parse_tree(tokens: list[Token], locate: Locate) -> Tree:
     tokens = _with_implied_times(tokens, locate)
     try:
-        return _parser().parse(tokens)
-    except UnexpectedToken as error:
-        found = (index for index, token in enumerate(tokens) if token is error.token)
-        message, offset = _diagnose(tokens, next(found, len(tokens)), set(error.expected))
+        return parse(tokens)
+    except Unexpected as error:
+        message, offset = _diagnose(tokens, error.index, error.expected)
         raise RuleError(message, locate(offset)) from None
 
 
@@ -49,14 +26,14 @@ def _with_implied_times(tokens: list[Token], locate: Locate) -> list[Token]:
     opened_by_name: list[bool] = []
     after_coefficient = False
     for token in tokens:
-        if after_coefficient and token.type in ("NAME", "_LPAR") and token.lower() not in _WORDS:
-            written.append(Token("TIMES", "", start(token)))
-        after_coefficient = token.type in ("NUMBER", "CARDINALITY")
+        if after_coefficient and token.kind in ("NAME", "_LPAR") and token.lower() not in _WORDS:
+            written.append(Token("TIMES", "", token.start))
+        after_coefficient = token.kind in ("NUMBER", "CARDINALITY")
         if token in _CLOSERS:
-            opened_by_name.append(bool(written) and written[-1].type == "NAME")
+            opened_by_name.append(bool(written) and written[-1].kind == "NAME")
             if len(opened_by_name) > NESTING:
-                raise LimitError(f"brackets may nest at most {NESTING} deep", locate(start(token)))
-        elif token.type in ("_RPAR", "_RSQB", "_RBRACE") and opened_by_name:
+                raise LimitError(f"brackets may nest at most {NESTING} deep", locate(token.start))
+        elif token.kind in ("_RPAR", "_RSQB", "_RBRACE") and opened_by_name:
             after_coefficient = not opened_by_name.pop() and token != "}"
         written.append(token)
     return written
@@ -74,49 +51,49 @@ def _unclosed(tokens: list[Token]) -> list[int]:
 
 def _diagnose(tokens: list[Token], index: int, expected: set[str]) -> tuple[str, int]:
     """The message and its offset, for a parser that stopped at ``tokens[index]``."""
-    nothing = Token("END", "", start(tokens[-1]) + len(tokens[-1]))
+    nothing = Token("END", "", tokens[-1].start + len(tokens[-1]))
     token, after = [*tokens[index : index + 2], nothing, nothing][:2]
     before = tokens[index - 1] if index else nothing
     for word in (token, before):
-        if word.type == "NAME" and word.lower() in _WORDS and token.type not in ("_RPAR", "END"):
-            return f"write {_WORDS[word.lower()]} for {word}", start(word)
+        if word.kind == "NAME" and word.lower() in _WORDS and token.kind not in ("_RPAR", "END"):
+            return f"write {_WORDS[word.lower()]} for {word}", word.start
     unclosed = _unclosed(tokens[:index])
     bracket = tokens[unclosed[-1]] if unclosed else nothing
-    in_atom = bracket == "(" and unclosed[-1] > 0 and tokens[unclosed[-1] - 1].type == "NAME"
-    offset = start(token)
-    if token.type == "DOT" and after.type == "NUMBER" and start(after) == offset + 1:
+    in_atom = bracket == "(" and unclosed[-1] > 0 and tokens[unclosed[-1] - 1].kind == "NAME"
+    offset = token.start
+    if token.kind == "DOT" and after.kind == "NUMBER" and after.start == offset + 1:
         return f"a number starts with a digit: write 0.{after}", offset
-    if token.type == "NUMBER" and (in_atom or "STRING" in expected) and "NUMBER" not in expected:
+    if token.kind == "NUMBER" and (in_atom or "STRING" in expected) and "NUMBER" not in expected:
         if before == "^":
-            return f"write ^{token} with no space", start(before)
+            return f"write ^{token} with no space", before.start
         return f"constants are quoted, even numbers: write '{token}'", offset
-    if token == "^" and after.type == "NUMBER":
+    if token == "^" and after.kind == "NUMBER":
         return f"write ^{after} with no space", offset
-    if in_atom and before.type in ("_LPAR", "_COMMA", "PLUS"):
+    if in_atom and before.kind in ("_LPAR", "_COMMA", "PLUS"):
         if before is bracket and token == ")":
             return "a predicate takes at least one argument", offset
         return _expected("a variable or a quoted constant", token), offset
     if in_atom:
         return _expected(f", or ) in {tokens[unclosed[-1] - 1]}(...)", token), offset
-    if token.type in ("_RPAR", "_RSQB", "_RBRACE") and not unclosed:
+    if token.kind in ("_RPAR", "_RSQB", "_RBRACE") and not unclosed:
         return f"this {token} closes nothing", offset
     if "NUMBER" in expected and "NAME" in expected:
-        if token.type in ("DOT", "EXPONENT", "END") and index:
+        if token.kind in ("DOT", "EXPONENT", "END") and index:
             return f"the rule stops after {before}; expected an atom or a number", offset
         return _expected("an atom, such as Friend(A, B)", token), offset
-    if before.type in ("NAME", "STRING") and "COMPARISON" in expected:
-        if token.type == "RELATION":
+    if before.kind in ("NAME", "STRING") and "COMPARISON" in expected:
+        if token.kind == "RELATION":
             return "two arguments compare with ==, != or % (less than)", offset
-        if before.type == "NAME" and token == ":":
-            return f"a weight is a number, not {before}", start(before)
-        if index > 2 and tokens[index - 2] == "" and tokens[index - 3].type == "NUMBER":
-            return f"expected an operator between {tokens[index - 3]} and {before}", start(before)
+        if before.kind == "NAME" and token == ":":
+            return f"a weight is a number, not {before}", before.start
+        if index > 2 and tokens[index - 2] == "" and tokens[index - 3].kind == "NUMBER":
+            return f"expected an operator between {tokens[index - 3]} and {before}", before.start
         return f"expected arguments in brackets after {before}, or a comparison", offset
     wanted = _only(expected, bracket)
     if wanted:
         return _expected(wanted, token), offset
     if unclosed and unclosed[-1] in _unclosed(tokens):
-        return f"this {bracket} is never closed with {_CLOSERS[bracket]}", start(bracket)
+        return f"this {bracket} is never closed with {_CLOSERS[bracket]}", bracket.start
     return _misplaced(token, before), offset
 
 
@@ -144,18 +121,18 @@ def _expected(what: str, token: Token) -> str:
 
 
 def _misplaced(token: Token, before: Token) -> str:
-    if token.type in ("DOT", "EXPONENT"):
+    if token.kind in ("DOT", "EXPONENT"):
         return "filters come last, after the dot or ^2" if before == "}" else _ENDING
-    if token.type == "_COLON":
+    if token.kind == "_COLON":
         return "a colon follows a weight, which is a number such as 2 or 0.5"
-    if token.type == "ARROW":
+    if token.kind == "ARROW":
         return "a rule has one arrow; join conditions with &"
-    if token.type == "RELATION":
+    if token.kind == "RELATION":
         return "a rule has one of <=, >= and =; write two rules"
-    if token.type == "COMPARISON":
+    if token.kind == "COMPARISON":
         return f"{token} compares two arguments; atoms and sums compare with <=, >= or ="
-    if token.type == "_COMMA":
+    if token.kind == "_COMMA":
         return "join atoms with & or |, and write decimals with a point"
-    if token.type in _OPERAND_STARTS:
+    if token.kind in _OPERAND_STARTS:
         return f"expected an operator such as & or -> before {token[:40]}, or a dot to end the rule"
     return _expected("an operator or the end of the rule", token)

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from lark import Token
-
 from psllite.errors import LimitError, RuleError
+from psllite.language.lalr import Token
 from psllite.language.limits import RULE_TOKENS
 from psllite.language.source import Locate
 
@@ -61,10 +60,6 @@ _STRAYS = {
 }
 
 
-def start(token: Token) -> int:
-    return token.start_pos or 0
-
-
 def tokenize(text: str, locate: Locate) -> Iterator[Token]:
     for match in _TOKEN.finditer(text):
         kind, value = match.lastgroup or "", match.group()
@@ -80,7 +75,7 @@ def unquote(token: Token, locate: Locate) -> str:
     def unescape(match: re.Match[str]) -> str:
         if match[1] not in ESCAPES:
             message = rf"unknown escape {match[0]}; write \\ for a backslash"
-            raise RuleError(message, locate(start(token) + 1 + match.start()))
+            raise RuleError(message, locate(token.start + 1 + match.start()))
         return ESCAPES[match[1]]
 
     return re.sub(r"\\(.)", unescape, token[1:-1])
@@ -89,13 +84,13 @@ def unquote(token: Token, locate: Locate) -> str:
 def _take_weight(tokens: list[Token]) -> list[Token]:
     """Remove the closing ``frozen -1.5`` from the tokens, and return it."""
     first = len(tokens) - 1
-    if first and tokens[first - 1].type == "MINUS":
+    if first and tokens[first - 1].kind == "MINUS":
         first -= 1
     # In `A != frozen`, it is a variable of the rule before.
-    compared = first > 1 and tokens[first - 2].type in ("COMPARISON", "MINUS")
+    compared = first > 1 and tokens[first - 2].kind in ("COMPARISON", "MINUS")
     if first and tokens[first - 1] == "frozen" and not compared:
         first -= 1
-        tokens[first] = tokens[first].update("FROZEN")
+        tokens[first] = Token("FROZEN", tokens[first], tokens[first].start)
     weight = tokens[first:]
     del tokens[first:]
     return weight
@@ -110,8 +105,8 @@ def statements(text: str, locate: Locate) -> Iterator[list[Token]]:
     in_weight = in_braces = ended = False
     length = 0
     for token in tokenize(text, locate):
-        kind = token.type
-        if kind in ("_COLON", "_LSQB") and tokens and tokens[-1].type == "NUMBER":
+        kind = token.kind
+        if kind in ("_COLON", "_LSQB") and tokens and tokens[-1].kind == "NUMBER":
             weight = _take_weight(tokens)
             if tokens:
                 yield tokens
@@ -130,14 +125,14 @@ def statements(text: str, locate: Locate) -> Iterator[list[Token]]:
         length += not (in_weight and in_braces)
         if length > RULE_TOKENS:
             message = f"a rule may have at most {RULE_TOKENS:,} names, numbers and signs"
-            raise LimitError(message, locate(start(tokens[0])))
+            raise LimitError(message, locate(tokens[0].start))
     if tokens:
         yield tokens
 
 
 def boundaries(tokens: list[Token]) -> Iterator[int]:
     """Where a hard rule could begin, if the tokens start with a weight and hold a dot."""
-    kinds = [token.type for token in tokens]
+    kinds = [token.kind for token in tokens]
     if "DOT" not in kinds or "_COLON" not in kinds[: kinds.index("DOT")]:
         return
     depth = 0
