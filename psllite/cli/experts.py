@@ -1,0 +1,242 @@
+"""psllite experts: combine entity linkers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from psllite.cli.output import echo_json, json_option, progress_bar
+from psllite.errors import OptionError, check_choice
+
+if TYPE_CHECKING:
+    from psllite.experts.linking import Document, Linker
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_METHODS = "psl, hedge, psl-published, hedge-published, loc-avg, gl-avg, majority or pipeline"
+
+
+def _names(_context: click.Context, _option: click.Parameter, value: str | None) -> Any:
+    return None if value is None else [name.strip() for name in value.split(",") if name.strip()]
+
+
+def _name_lists(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+    return _names(context, option, ",".join(values))
+
+
+def _budget(_context: click.Context, _option: click.Parameter, value: str | None) -> Any:
+    if value is None:
+        return None
+    parts = value.split(",")
+    if len(parts) != 2 or not all(part.strip().isdecimal() and int(part) for part in parts):
+        raise click.BadParameter("give the calls of each step as two numbers from 1, such as 2,4")
+    return tuple(map(int, parts))
+
+
+def _options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(function: Any) -> Any:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+_service_options = _options(
+    click.option(
+        "--service",
+        "services",
+        multiple=True,
+        metavar="NAME=KIND:URL",
+        help="A live linker; KIND is nif or spotlight. May be repeated.",
+    ),
+    click.option("--timeout", default=30.0, show_default=True, help="Seconds for a reply."),
+    click.option("--retries", default=2, show_default=True, help="Further tries of a call."),
+    click.option("--cache", type=_FOLDER, help="Keep the services' replies here, and reuse them."),
+    click.option("--replay", is_flag=True, help="Use only the replies in --cache."),
+)
+_training_options = _options(
+    click.argument("corpus", nargs=-1, required=True, type=_FILE),
+    click.option("--linkers", callback=_names, metavar="A,B,C", help="Use only these linkers."),
+    click.option("--kernels", callback=_names, metavar="A,B,C", help="Use only these kernels."),
+    click.option("--pos", is_flag=True, help="Add the part-of-speech kernels."),
+    click.option("--embeddings", metavar="MODEL", help="Add the embedding kernel of this model."),
+    click.option("--rules", type=_FILE, help="Use this in place of ep_rules/linking.psl."),
+    click.option("--seed", default=0, show_default=True),
+    _service_options,
+)
+_budget_option = click.option(
+    "--budget",
+    callback=_budget,
+    metavar="2,4",
+    help="The most calls for a document: to find mentions, and to link them. [default: no limit]",
+)
+
+
+def _services(options: dict[str, Any]) -> dict[str, Linker]:
+    """Take the services' options out of ``options``."""
+    from psllite.experts.linking import NifService, Spotlight
+
+    kinds = {"nif": NifService, "spotlight": Spotlight}
+    settings = {key: options.pop(key) for key in ("timeout", "retries", "cache", "replay")}
+    services: dict[str, Linker] = {}
+    for text in options.pop("services"):
+        name, _, rest = text.partition("=")
+        kind, _, url = rest.partition(":")
+        if not (name and url) or url.startswith("//"):
+            raise OptionError(f"--service takes NAME=nif:URL or NAME=spotlight:URL, not {text!r}")
+        if name in services:
+            raise OptionError(f"there are two services named {name!r}")
+        check_choice("kind of service", kind, kinds)
+        services[name] = kinds[kind](url, **settings)
+    return services
+
+
+def _training(options: dict[str, Any]) -> list[Document]:
+    """Read the corpus, and leave in ``options`` the keywords that the library takes."""
+    from psllite.experts.linking import read_corpus
+
+    services, documents = _services(options), read_corpus(*options.pop("corpus"))
+    names = options["linkers"]
+    if names is None:
+        names = sorted({name for document in documents for name in document.experts})
+    options["linkers"] = {**dict.fromkeys(names), **services}
+    return documents
+
+
+@click.group()
+def command() -> None:
+    """Combine entity linkers: evaluate, train, annotate, plot.
+
+    A CORPUS is JSON Lines, or NIF in a .ttl file.
+    """
+
+
+@command.command()
+@click.option("--test", multiple=True, type=_FILE, help="Score on this corpus, with no folds.")
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    callback=_name_lists,
+    metavar="NAME",
+    help=f"{_METHODS}. May be repeated. [default: all]",
+)
+@_budget_option
+@click.option("--folds", default=10, show_default=True)
+@click.option("--predictions", type=_FILE, help="Write the first method's held-out links here.")
+@_training_options
+@json_option
+def evaluate(
+    test: tuple[Path, ...],
+    methods: list[str],
+    predictions: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Compare methods and single linkers on held-out documents."""
+    from psllite.experts import linking
+    from psllite.experts.linking.corpus import write_predictions
+    from psllite.experts.linking.methods import METHODS
+
+    documents = _training(options)
+    _check_output(predictions)
+    held_out = linking.read_corpus(*test) if test else None
+    with progress_bar() as progress:
+        comparison = linking.evaluate(
+            documents, test=held_out, methods=methods or METHODS, progress=progress, **options
+        )
+    if as_json:
+        echo_json(comparison.to_dict())
+    else:
+        click.echo(comparison)
+    if predictions:
+        first = next(iter(comparison.methods.values()))
+        write_predictions(predictions, comparison.documents, first.predictions)
+
+
+@command.command()
+@click.option("--output", required=True, type=_FILE, help="Where to save the annotator.")
+@click.option("--method", default="psl", show_default=True, metavar="NAME", help=f"{_METHODS}.")
+@_budget_option
+@_training_options
+def train(output: Path, **options: Any) -> None:
+    """Learn to combine linkers, and save the annotator."""
+    from psllite.experts import linking
+    from psllite.experts.linking.kernels import kernel_names, kernel_note
+
+    documents = _training(options)
+    _check_output(output)
+    with progress_bar() as progress:
+        linking.train(documents, progress=progress, **options).save(output)
+    click.echo(f"Trained {options['method']} on {len(documents):,} documents, saved in {output}.")
+    click.echo(kernel_note(kernel_names(options["kernels"], options["pos"], options["embeddings"])))
+
+
+@command.command()
+@click.argument("annotator", type=_FILE)
+@click.argument("files", nargs=-1, type=_FILE)
+@click.option("--text", "texts", multiple=True, help="Annotate this text. May be repeated.")
+@click.option("--output", type=_FILE, help="Write here, and not to stdout.")
+@_service_options
+def annotate(
+    annotator: Path,
+    files: tuple[Path, ...],
+    texts: tuple[str, ...],
+    output: Path | None,
+    **options: Any,
+) -> None:
+    """Link new text, and print a line of JSON for each document.
+
+    Each of FILES is a corpus, or one document in a .txt file.
+    """
+    from psllite.experts.linking import Annotator, Document, read_corpus
+    from psllite.experts.linking.corpus import prediction_line, write_predictions
+
+    if not files and not texts:
+        raise click.UsageError("give FILES or --text to annotate")
+    _check_output(output)
+    documents = read_corpus(*files)
+    documents += [Document(f"text {number}", text) for number, text in enumerate(texts, 1)]
+    trained = Annotator.open(annotator, linkers=_services(options))
+    with progress_bar() as progress:
+        annotations = trained.annotate_many(documents, progress=progress)
+    if output:
+        write_predictions(output, documents, annotations)
+    else:
+        click.echo("\n".join(map(prediction_line, documents, annotations)))
+
+
+@command.command()
+@click.option("--output", required=True, type=_FOLDER, help="The folder for three PNG files.")
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    callback=_name_lists,
+    metavar="NAME",
+    help=f"{_METHODS}. May be repeated. [default: psl, hedge, gl-avg]",
+)
+@_training_options
+def plot(output: Path, methods: list[str], **options: Any) -> None:
+    """Draw learning curves, score against budget, and the weights learned."""
+    from psllite.experts.linking.plots import save_plots
+
+    documents = _training(options)
+    with progress_bar() as progress:
+        paths = save_plots(documents, output, methods, progress, **options)
+    click.echo("\n".join(map(str, paths)))
+
+
+def _check_output(output: Path | None) -> None:
+    """Refuse to write over one of the command's other files."""
+    if output is None or not output.exists():
+        return
+    for value in click.get_current_context().params.values():
+        for path in value if isinstance(value, tuple) else (value,):
+            other = isinstance(path, Path) and path is not output and path.exists()
+            if other and path.samefile(output):
+                raise OptionError(f"{output} is an input, and would be written over")

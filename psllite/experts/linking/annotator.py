@@ -1,0 +1,189 @@
+"""Train a combination of linkers, save it, and annotate new text with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from numbers import Integral
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from psllite.errors import DataError, OptionError, check_choice, warn
+from psllite.experts.checks import check_count
+from psllite.experts.episode import Episode
+from psllite.experts.learner import Learner
+from psllite.experts.linking import methods
+from psllite.experts.linking.documents import Document, Mention, check_labelled
+from psllite.experts.linking.kernels import kernel_names, make_kernels
+from psllite.experts.linking.linkers import Linker, Linkers, Recorded, as_linkers, check_recorded
+from psllite.experts.linking.process import linking_process, reward_for
+from psllite.experts.process import Process
+from psllite.progress import Progress, silent
+from psllite.store import Store
+
+_VERSION = 1
+_KEY = "linking"
+_CHUNK = 200  # documents annotated at once
+
+
+@dataclass(frozen=True)
+class _Setup:
+    """What it takes, besides the linkers themselves, to make the same process again."""
+
+    method: str
+    spotters: tuple[str, ...]
+    disambiguators: tuple[str, ...]
+    budget: tuple[int, int] | None
+    kernels: tuple[str, ...]
+    embeddings: str | None
+    look_ahead: float
+
+    def process(self, linkers: Mapping[str, Linker]) -> Process:
+        return linking_process(
+            {name: linkers[name] for name in self.spotters},
+            {name: linkers[name] for name in self.disambiguators},
+            make_kernels(self.kernels, self.embeddings),
+            self.budget,
+            self.look_ahead,
+        )
+
+
+class Annotator:
+    """A trained combination of linkers, from `train` or `Annotator.open`."""
+
+    def __init__(self, setup: _Setup, linkers: Mapping[str, Linker], learner: Learner) -> None:
+        self._setup, self._linkers = setup, linkers
+        self.learner = learner
+
+    def annotate(self, document: str | Document) -> list[Mention]:
+        """The linked mentions of a text. Recorded linkers need a `Document` with their output."""
+        return self.annotate_many([document])[0]
+
+    def annotate_many(
+        self, documents: Iterable[str | Document], *, progress: Progress = silent
+    ) -> list[list[Mention]]:
+        """`annotate` for each, and faster than one by one."""
+        if isinstance(documents, str):
+            raise OptionError("annotate_many takes a list of texts; for one, use annotate")
+        given = [
+            one if isinstance(one, Document) else Document(f"text {number}", one)
+            for number, one in enumerate(documents, 1)
+        ]
+        check_recorded(self._linkers, given)
+        annotations = []
+        for start in range(0, len(given), _CHUNK):
+            chunk = given[start : start + _CHUNK]
+            annotations += map(_output, chunk, self.learner.run_many(chunk, explore=False))
+            progress("documents", len(annotations), len(given))
+        return annotations
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a store with the history, rules and weights. It holds no code and no address."""
+        store = self.learner.store
+        store.metadata[_KEY] = {"version": _VERSION, **_plain(asdict(self._setup))}
+        store.save(path)
+
+    @classmethod
+    def open(cls, path: str | PathLike[str], *, linkers: Linkers | None = None) -> Annotator:
+        """Linkers that are not given again, by name, are taken from each document's record."""
+        setup = _saved_setup(path)
+        names = dict.fromkeys(setup.spotters + setup.disambiguators)
+        given = as_linkers(linkers) if linkers else {}
+        for name, linker in given.items():
+            check_choice("linker", name, names)
+            needed = name in setup.spotters, name in setup.disambiguators
+            for verb, need, able in zip(("spot", "link"), needed, linker.steps, strict=True):
+                if need and not able:
+                    raise OptionError(f"{path} was trained with a {name!r} that could {verb}")
+        chosen = {name: given.get(name) or Recorded(name) for name in names}
+        return cls(setup, chosen, methods.LEARNERS[setup.method].open(path, setup.process(chosen)))
+
+    def __repr__(self) -> str:
+        return f"<Annotator: {self._setup.method} over {', '.join(self._linkers)}>"
+
+
+def train(
+    documents: Iterable[Document],
+    *,
+    method: str = "psl",
+    linkers: Linkers | None = None,
+    budget: Sequence[int] | None = None,
+    kernels: Iterable[str] | None = None,
+    pos: bool = False,
+    embeddings: str | PathLike[str] | None = None,
+    rules: str | PathLike[str] | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Annotator:
+    """Learn from documents with gold links whom to ask and whose answer to believe.
+
+    ``linkers`` are by default all that the documents record. ``budget`` is the most calls a
+    document in each of the two steps, in training too. ``kernels`` replaces the default ones;
+    ``pos`` and ``embeddings`` (a model's name or folder) add the optional ones. ``rules`` is a
+    file to use in place of ``ep_rules/linking.psl``.
+    """
+    check_choice("method", method, methods.METHODS)
+    check_count("seed", seed, 0)
+    if rules is not None and method != "psl":
+        raise OptionError(f"rules belong to the method psl, not to {method}")
+    documents = check_labelled(documents)
+    chosen = as_linkers(linkers, documents)
+    model = None if embeddings is None else str(embeddings)
+    names = kernel_names(kernels, pos, model)
+    if method not in methods.WITH_KERNELS:
+        names, model = (), None
+    spotters, disambiguators = (
+        tuple(name for name, linker in chosen.items() if linker.steps[step]) for step in (0, 1)
+    )
+    look_ahead = methods.look_ahead(method)
+    setup = _Setup(method, spotters, disambiguators, as_budget(budget), names, model, look_ahead)
+    process = setup.process(chosen)
+    options = methods.options(method, rules, len(documents), budget is not None)
+    if not any(mention.entity for document in documents for mention in document.gold or ()):
+        warn("the training documents have no gold links, so the annotator will link nothing")
+    if method == "pipeline":
+        pipeline = methods.best_pipeline(process, documents, seed)
+        options, documents = {"experts": pipeline}, []
+    learner = methods.LEARNERS[method](process, seed=seed, **options)
+    # Corpora come sorted by genre, and an online learner would fit the last one.
+    order = np.random.default_rng(seed).permutation(len(documents)).tolist()
+    learner.fit([(documents[at], reward_for(documents[at])) for at in order], progress=progress)
+    return Annotator(setup, chosen, learner)
+
+
+def as_budget(budget: Sequence[int] | None) -> tuple[int, int] | None:
+    if budget is None:
+        return None
+    calls = tuple(budget) if isinstance(budget, Iterable) else ()
+    if len(calls) != 2 or not all(isinstance(n, Integral) and n >= 1 for n in calls):
+        raise OptionError(
+            "a budget is two whole numbers from 1, the calls to find mentions and the calls to "
+            f"link them, such as 2,4; not {budget!r}"
+        )
+    return int(calls[0]), int(calls[1])
+
+
+def _output(document: Document, episode: Episode) -> list[Mention]:
+    if episode.output is None:
+        cause = episode.failures[-1]
+        raise DataError(
+            f"document {document.id!r}: every linker that was asked to {cause.step} failed; "
+            f"{cause.expert}: {cause.error}"
+        )
+    return list(episode.output)
+
+
+def _plain(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: list(value) if type(value) is tuple else value for key, value in fields.items()}
+
+
+def _saved_setup(path: str | PathLike[str]) -> _Setup:
+    saved = Store.open(path).metadata.get(_KEY)
+    if not isinstance(saved, dict):
+        raise DataError(f"{path} is a store, but not a trained annotator")
+    fields = {key: tuple(value) if type(value) is list else value for key, value in saved.items()}
+    if (version := fields.pop("version", None)) != _VERSION:
+        raise DataError(f"{path} holds an annotator in format {version}; it needs a newer psllite")
+    return _Setup(**fields)

@@ -1,0 +1,90 @@
+"""The ways to combine linkers, each a learner of the expert-process library."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from psllite.experts.baselines import FixedPipeline, GlobalAverage, LocalAverage, MajorityVote
+from psllite.experts.batch import BatchPSL
+from psllite.experts.calls import Failure, call_all
+from psllite.experts.hedge import Hedge
+from psllite.experts.learner import Learner
+from psllite.experts.linking.documents import Document, links
+from psllite.experts.linking.process import LINK, SPOT, Spotted
+from psllite.experts.process import Process, Step
+from psllite.files.bundled import bundled
+
+LEARNERS: Mapping[str, type[Learner]] = {
+    "psl": BatchPSL,
+    "hedge": Hedge,
+    "psl-published": BatchPSL,
+    "hedge-published": Hedge,
+    "loc-avg": LocalAverage,
+    "gl-avg": GlobalAverage,
+    "majority": MajorityVote,
+    "pipeline": FixedPipeline,
+}
+METHODS = tuple(LEARNERS)
+WITH_KERNELS = ("psl", "hedge", "psl-published", "hedge-published", "loc-avg")
+
+# Step 1 passes on every span, and step 2 decides: a span dropped early could never come back.
+_OUR_CUTS = {SPOT: 0.0, LINK: "f1"}
+_BATCHES = 4
+_SAMPLE = 10_000
+
+
+def look_ahead(method: str) -> float:
+    """δ. Without it, a weight is the chance of being right."""
+    return 0.5 if method.endswith("-published") else 0.0
+
+
+def options(
+    method: str, rules: str | PathLike[str] | None, episodes: int, rationed: bool
+) -> dict[str, Any]:
+    """What the method's learner is made with."""
+    # Where every linker is asked, what is learned early changes nothing that is seen later.
+    batch = math.ceil(episodes / _BATCHES) if rationed else episodes
+    if method == "psl-published":
+        return {"published": True, "batch": None if rationed else episodes}
+    if method == "psl":
+        folder = bundled("ep_rules")
+        return {
+            "a_priori": folder / "linking_a_priori.psl",
+            "a_posteriori": {
+                SPOT: folder / "linking_spot.psl",
+                LINK: folder / "linking.psl" if rules is None else rules,
+            },
+            "cut": _OUR_CUTS,
+            "batch": batch,
+            "sample": _SAMPLE,
+        }
+    return {"hedge": {"cut": _OUR_CUTS}, "hedge-published": {"rung": "boosted"}}.get(method, {})
+
+
+def best_pipeline(process: Process, documents: Sequence[Document], seed: int) -> tuple[str, str]:
+    """The spotter and the linker with the best F1 together, asked at random within the budget."""
+    spot, link = process.steps
+    generator = np.random.default_rng(seed)
+
+    def ask(step: Step, state: object) -> dict[str, dict[Any, Any]]:
+        names = generator.permutation(list(step.experts)).tolist()[: step.budget]
+        replies = call_all(step, [(state, name) for name in names], process.workers)
+        pairs = zip(names, replies, strict=True)
+        return {name: reply for name, reply in pairs if not isinstance(reply, Failure)}
+
+    right: Counter[tuple[str, str]] = Counter()
+    total: Counter[tuple[str, str]] = Counter()
+    for document in documents:
+        gold, spotted = links(document.gold or ()), ask(spot, document)
+        union = tuple(sorted({span for spans in spotted.values() for span in spans}))
+        for linker, entities in ask(link, Spotted(document, union)).items():
+            for spotter, spans in spotted.items():
+                predicted = {(*span, entities[span]) for span in spans if span in entities}
+                right[spotter, linker] += len(predicted & gold)
+                total[spotter, linker] += len(predicted) + len(gold)
+    pipelines = [(spotter, linker) for spotter in spot.experts for linker in link.experts]
+    return max(pipelines, key=lambda pair: right[pair] / max(total[pair], 1))

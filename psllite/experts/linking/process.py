@@ -1,0 +1,116 @@
+"""Entity linking as an expert process: step 1 finds mentions, and step 2 links them."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from psllite.experts.episode import Proposal
+from psllite.experts.kernels import Kernel
+from psllite.experts.linking import features
+from psllite.experts.linking.documents import Document, Mention, Span, links
+from psllite.experts.linking.linkers import Linker, workers_for
+from psllite.experts.process import Process, Step
+
+SPOT, LINK = "spot", "link"
+_MENTION = "mention"
+
+
+@dataclass(frozen=True, eq=False)
+class Spotted:
+    """The state of step 2: a document, and the spans that are to be linked."""
+
+    document: Document
+    spans: tuple[Span, ...]
+
+    @property
+    def text(self) -> str:
+        return self.document.text
+
+    @cached_property
+    def key(self) -> str:
+        """Tells documents apart in the rules' relations, whatever their ids."""
+        return hashlib.blake2b(self.text.encode(errors="replace"), digest_size=8).hexdigest()
+
+    def nesting(self, span: Span) -> str:
+        others = [other for other in self.spans if other != span]
+        inner = any(start <= span[0] and span[1] <= end for start, end in others)
+        outer = any(span[0] <= start and end <= span[1] for start, end in others)
+        return ("neither", "inner", "outer", "both")[inner + 2 * outer]
+
+
+def _overlap(first: Span, second: Span) -> bool:
+    return first[0] < second[1] and second[0] < first[1]
+
+
+def _form(state: Spotted, span: Span, entity: str) -> dict[tuple[str, str], float]:
+    return {
+        ("shape", features.shape(state.text[span[0] : span[1]])): 1.0,
+        ("setting", features.setting(state.text, span)): 1.0,
+        ("nesting", state.nesting(span)): 1.0,
+    }
+
+
+def _spotter(linker: Linker) -> Callable[[Document], dict[Span, str]]:
+    return lambda document: dict.fromkeys(linker.spot(document), _MENTION)
+
+
+def _disambiguator(linker: Linker) -> Callable[[Spotted], dict[Span, str | None]]:
+    return lambda state: {
+        mention.span: mention.entity for mention in linker.link(state.document, state.spans)
+    }
+
+
+def _mentions(state: Spotted, chosen: Mapping[Span, str]) -> list[Mention]:
+    return [Mention(*span, entity) for span, entity in sorted(chosen.items())]
+
+
+def linking_process(
+    spotters: Mapping[str, Linker],
+    disambiguators: Mapping[str, Linker],
+    kernels: Sequence[Kernel],
+    budget: tuple[int, int] | None,
+    look_ahead: float,
+) -> Process:
+    spot_budget, link_budget = budget or (None, None)
+    spot = Step(
+        SPOT,
+        {name: _spotter(linker) for name, linker in spotters.items()},
+        budget=spot_budget,
+        kernels=kernels,
+        candidates=lambda document: (),
+        probes=lambda document: features.likely_names(document.text),
+        advance=lambda document, chosen: Spotted(document, tuple(sorted(chosen))),
+    )
+    link = Step(
+        LINK,
+        {name: _disambiguator(linker) for name, linker in disambiguators.items()},
+        budget=link_budget,
+        kernels=kernels,
+        candidates=lambda state: state.spans,
+        conflict=_overlap,
+        advance=_mentions,
+        action_facts={"Form": _form, "InText": lambda state, span, entity: state.key},
+    )
+    workers = workers_for({**spotters, **disambiguators})
+    return Process([spot, link], look_ahead=look_ahead, workers=workers)
+
+
+def is_right(document: Document) -> Callable[[str, Span, Any], bool]:
+    """Judges (step, span, action) by the gold. Silence is right where there is nothing to find."""
+    spans = {mention.span for mention in document.gold or ()}
+    linked = links(document.gold or ())
+    linked_spans = {mention.span for mention in linked}
+
+    def judge(step: str, span: Span, action: Any) -> bool:
+        if step == SPOT:
+            return (action is not None) == (span in spans)
+        return span not in linked_spans if action is None else Mention(*span, action) in linked
+
+    return judge
+
+
+def reward_for(document: Document) -> Callable[[Proposal], float]:
+    judge = is_right(document)
+    return lambda proposal: float(judge(proposal.step, proposal.candidate, proposal.action))

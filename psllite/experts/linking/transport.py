@@ -1,0 +1,146 @@
+"""Calls to a web service: with a time-out, bounded retries and a cache that can be replayed."""
+
+import hashlib
+import json
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from psllite.errors import DataError, OptionError, import_extra
+from psllite.files.atomic import write_atomically
+
+MAX_REPLY_BYTES = 32 * 2**20
+_CACHE_VERSION = 1
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 10.0
+
+T = TypeVar("T")
+
+
+class ServiceError(DataError):
+    """A web service gave no usable reply."""
+
+
+class _Transient(Exception):
+    def __init__(self, cause: str, pause: float = 0.0) -> None:
+        super().__init__(cause)
+        self.pause = pause
+
+
+class Transport:
+    """Posts to one service. Only replies that could be read are cached."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        timeout: float,
+        retries: int,
+        cache: str | PathLike[str] | None,
+        replay: bool,
+    ) -> None:
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except (ValueError, AttributeError):
+            valid = False
+        if not valid:
+            raise OptionError(f"a service needs an http:// or https:// address, not {url!r}")
+        if not 0 < timeout < math.inf:
+            raise OptionError(f"the time-out must be a positive number of seconds, not {timeout}")
+        if not isinstance(retries, int) or retries < 0:
+            raise OptionError(f"retries must be a whole number from 0, not {retries!r}")
+        if replay and cache is None:
+            raise OptionError("a replay needs the cache that holds the replies")
+        self._httpx = import_extra("httpx", "linking", "A web service")
+        self._parts, self._timeout, self._retries = parts, timeout, retries
+        self._cache, self._replay = None if cache is None else Path(cache), replay
+        self._client: Any = None
+        self._lock = threading.Lock()
+        self.has_path = bool(parts.path.strip("/"))
+
+    def post(self, path: str, body: str, headers: Mapping[str, str], read: Callable[[str], T]) -> T:
+        """Post ``body`` to the address plus ``path``, and return what ``read`` makes of it."""
+        parts = self._parts
+        if path:
+            parts = parts._replace(path=parts.path.rstrip("/") + path)
+        # Passwords and keys in the address stay out of messages and of the cache's files.
+        shown = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+        digest = hashlib.sha256(json.dumps([shown, parts.query, body]).encode()).hexdigest()
+        entry = self._cache / f"{digest}.json" if self._cache else None
+        if entry and entry.exists():
+            return read(_cached_reply(entry))
+        if self._replay:
+            raise ServiceError(f"{shown}: the cache {self._cache} has no reply to this request")
+        try:
+            reply = self._with_retries(parts.geturl(), body, headers)
+            answer = read(reply)
+        except DataError as error:
+            raise ServiceError(f"{shown}: {error}") from None
+        if entry:
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            record = {"version": _CACHE_VERSION, "url": shown, "request": body, "reply": reply}
+            with write_atomically(entry) as file:
+                json.dump(record, file)
+        return answer
+
+    def _with_retries(self, url: str, body: str, headers: Mapping[str, str]) -> str:
+        attempt = 0
+        while True:
+            try:
+                return self._once(url, body, headers)
+            except _Transient as failure:
+                attempt += 1
+                if attempt > self._retries:
+                    tries = f" (tried {attempt} times)" if attempt > 1 else ""
+                    raise ServiceError(f"{failure}{tries}") from None
+                pause = max(failure.pause, _FIRST_PAUSE * 2 ** min(attempt - 1, 10))
+                time.sleep(min(pause, _LONGEST_PAUSE))
+
+    def _once(self, url: str, body: str, headers: Mapping[str, str]) -> str:
+        with self._lock:
+            self._client = self._client or self._httpx.Client(timeout=self._timeout)
+        late = _Transient(f"no whole reply within {self._timeout:g} s")
+        # httpx times each read, so a reply that trickles in needs a deadline of its own.
+        deadline = time.monotonic() + self._timeout
+        content = bytearray()
+        try:
+            with self._client.stream("POST", url, content=body.encode(), headers=headers) as reply:
+                _check_status(reply)
+                for chunk in reply.iter_bytes():
+                    content += chunk
+                    if time.monotonic() > deadline:
+                        raise late
+                    if len(content) > MAX_REPLY_BYTES:
+                        raise ServiceError(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
+                return content.decode(reply.charset_encoding or "utf-8").removeprefix("\ufeff")
+        except self._httpx.TimeoutException:
+            raise late from None
+        except self._httpx.HTTPError as error:
+            raise _Transient(f"the connection failed: {error}") from None
+        except (UnicodeDecodeError, LookupError) as error:
+            raise ServiceError(f"the reply is not text: {error}") from None
+
+
+def _check_status(reply: Any) -> None:
+    status = f"HTTP {reply.status_code} {reply.reason_phrase}"
+    if reply.status_code in (408, 429) or reply.status_code >= 500:
+        pause = reply.headers.get("Retry-After", "")
+        raise _Transient(status, float(pause) if pause.isdecimal() else 0.0)
+    if not reply.is_success:
+        raise ServiceError(status)
+
+
+def _cached_reply(entry: Path) -> str:
+    try:
+        record = json.loads(entry.read_bytes())
+        version, reply = record["version"], record["reply"]
+    except (ValueError, KeyError, TypeError):
+        raise ServiceError(f"{entry}: this cached reply is damaged; delete it") from None
+    if version != _CACHE_VERSION:
+        raise ServiceError(f"{entry}: cached by a newer psllite, in format {version}")
+    return str(reply)
