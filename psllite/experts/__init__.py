@@ -1,0 +1,40 @@
+"""Expert processes: learn which tools to call for each input, and whose answer to believe.
+
+After Philipp and Rettinger, "Reinforcement Learning for Multi-Step Expert Advice", AAMAS 2017.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from psllite.experts.baselines import FixedPipeline, GlobalAverage, LocalAverage, MajorityVote
+from psllite.experts.episode import Episode, Proposal
+from psllite.experts.hedge import Hedge
+from psllite.experts.kernels import Kernel
+from psllite.experts.learner import Learner
+from psllite.experts.process import Process, Step
+
+if TYPE_CHECKING:
+    from psllite.experts.batch import BatchPSL
+
+__all__ = [
+    "BatchPSL",
+    "Episode",
+    "FixedPipeline",
+    "GlobalAverage",
+    "Hedge",
+    "Kernel",
+    "Learner",
+    "LocalAverage",
+    "MajorityVote",
+    "Process",
+    "Proposal",
+    "Step",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Only the batch learner needs the grounder and the solvers.
+    if name == "BatchPSL":
+        from psllite.experts.batch import BatchPSL
+
+        return BatchPSL
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,57 @@
+"""Arrays as atoms of the store, in bulk."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from psllite.arrays import Floats, Indices, Mask
+from psllite.store import Partition, Store, loading
+from psllite.store.sheet import Column, NumberColumn, Sheet
+
+Argument = tuple[Sequence[str], Indices]
+"""Constants, and which of them each atom has."""
+
+
+def add(
+    store: Store,
+    name: str,
+    arguments: Sequence[Argument],
+    values: Floats | None = None,
+    partition: Partition = Partition.OBSERVED,
+) -> None:
+    store.declare(name, len(arguments), open=True if partition is Partition.TARGET else None)
+    columns: list[Column] = [Column(list(texts), codes) for texts, codes in arguments]
+    if values is not None:
+        columns.append(NumberColumn(np.clip(values, 0.0, 1.0)))
+    sheet = Sheet(name, columns, valued=values is not None)
+    loading.add(store.relations[name.upper()], partition, sheet)
+
+
+def add_array(
+    store: Store,
+    name: str,
+    axes: Sequence[Sequence[str]],
+    values: Floats,
+    listed: Mask | None = None,
+    partition: Partition = Partition.OBSERVED,
+) -> None:
+    """An atom for each ``listed`` cell, by default each that is not NaN; an axis an argument."""
+    places = np.nonzero(~np.isnan(values) if listed is None else listed)
+    add(store, name, list(zip(axes, places, strict=True)), values[places], partition)
+
+
+def add_rows(
+    store: Store,
+    name: str,
+    rows: Iterable[tuple[Any, ...]],
+    partition: Partition = Partition.OBSERVED,
+) -> None:
+    """Rows of arguments, as text, and a value. With no rows, nothing is declared."""
+    if not (columns := list(zip(*rows, strict=True))):
+        return
+    arguments: list[Argument] = []
+    for column in columns[:-1]:
+        codes = {text: code for code, text in enumerate(dict.fromkeys(column))}
+        arguments.append((list(codes), np.array([codes[text] for text in column])))
+    add(store, name, arguments, np.array(columns[-1], dtype=np.float64), partition)

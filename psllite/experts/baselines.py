@@ -1,0 +1,78 @@
+"""What a learner has to beat: a fixed pipeline, majority vote, Gl-Avg and Loc-Avg."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from psllite.arrays import Floats
+from psllite.errors import OptionError, check_choice
+from psllite.experts import sampling
+from psllite.experts.ballot import Ballot, Trust
+from psllite.experts.dependencies import OPTIMISM, dependencies
+from psllite.experts.history import History
+from psllite.experts.learner import Learner
+from psllite.experts.process import Process
+from psllite.experts.table import Candidates
+
+
+def _equal_trust(rows: Candidates) -> Trust:
+    return Trust(np.ones(rows.actions.shape), np.full(rows.actions.shape, 0.5))
+
+
+class FixedPipeline(Learner):
+    """Always asks the same expert in each step: ``experts`` names them in order."""
+
+    def __init__(self, process: Process, experts: Sequence[str] = (), **options: Any) -> None:
+        super().__init__(process, **options)
+        if isinstance(experts, str) or len(experts) != len(process.steps):
+            raise OptionError(f"name one expert for each of the {len(process.steps)} steps")
+        for step, expert in zip(process.steps, experts, strict=True):
+            check_choice(f"expert of step {step.name!r}:", expert, step.experts)
+        self._choice = {step.name: name for step, name in zip(process.steps, experts, strict=True)}
+        self._settings["experts"] = list(experts)
+
+    def _trust(self, history: History, rows: Candidates) -> Trust:
+        return _equal_trust(rows)
+
+    def _budget(self, history: History, ballot: Ballot) -> int:
+        return 1
+
+    def _shares(
+        self, history: History, ballot: Ballot, budget: int, rng: np.random.Generator | None
+    ) -> Floats:
+        shares = np.zeros((len(ballot.states), len(ballot.experts)))
+        shares[0, ballot.experts.index(self._choice[ballot.name])] = 1
+        return shares
+
+
+class MajorityVote(Learner):
+    """Asks pairs at random, and gives each answer one vote."""
+
+    def _trust(self, history: History, rows: Candidates) -> Trust:
+        return _equal_trust(rows)
+
+    def _shares(
+        self, history: History, ballot: Ballot, budget: int, rng: np.random.Generator | None
+    ) -> Floats:
+        return sampling.proportional(np.ones((len(ballot.states), len(ballot.experts))))
+
+
+class GlobalAverage(Learner):
+    """Gl-Avg: an expert's weight is its mean reward, whatever the input."""
+
+    def _trust(self, history: History, rows: Candidates) -> Trust:
+        found = dependencies(history, rows, ["MD3"], local=False)["MD3"]
+        weights = np.where(found.mass > 0, found.mean, 0.5)[:, 0]
+        return Trust(weights, weights, OPTIMISM / np.sqrt(1 + found.mass[:, 0]))
+
+
+class LocalAverage(Learner):
+    """Loc-Avg: the weight is MD3, averaged over the kernels that find neighbours, or Gl-Avg's."""
+
+    def _trust(self, history: History, rows: Candidates) -> Trust:
+        found = dependencies(history, rows, ["MD3"])["MD3"]
+        means, kernels = found.mean, (found.mass[:, 1:] > 0).sum(axis=1)
+        overall = np.where(found.mass[:, 0] > 0, means[:, 0], 0.5)
+        weights = np.where(kernels > 0, means[:, 1:].sum(axis=1) / np.maximum(kernels, 1), overall)
+        return Trust(weights, weights, (OPTIMISM / np.sqrt(1 + found.mass)).mean(axis=1))

@@ -1,0 +1,305 @@
+"""What every learner shares: running the process, taking rewards, saving and resuming."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from psllite.arrays import Floats
+from psllite.errors import OptionError, check_choice
+from psllite.experts import sampling
+from psllite.experts.ballot import Ballot, State, Trust, Verdict
+from psllite.experts.calls import call_all
+from psllite.experts.checks import check_callable, check_count, check_range
+from psllite.experts.episode import Episode, Round
+from psllite.experts.history import History
+from psllite.experts.memory import Memory, header_of
+from psllite.experts.process import Process
+from psllite.experts.rewards import Reward, assess
+from psllite.experts.table import Candidates
+from psllite.experts.voting import CUTS, learn_cut
+from psllite.progress import Progress, silent
+from psllite.store import Store
+
+Cut = float | str | None
+_EXPLORATION = 0.1  # the default p_min of all experts together
+_FAILURE_MEMORY = 0.9
+
+
+class Learner(ABC):
+    """Learns whom to ask about each input, and whose answer to believe.
+
+    ``store`` gives history to start from, such as another learner's. Neighbourhoods reach over
+    the last ``window`` candidates of a step. While exploring, each expert is asked with a chance
+    of at least ``p_min`` (by default 0.1 / the step's experts).
+
+    Without a ``cut``, silence competes as any action does. With one, the best other action is
+    taken if its Q is above the cut: a number, or learned for the most ``"reward"`` or the best
+    ``"f1"``. A dict gives a cut for each step that it names.
+    """
+
+    def __init__(
+        self,
+        process: Process,
+        *,
+        store: Store | None = None,
+        seed: int = 0,
+        window: int = 10_000,
+        p_min: float | None = None,
+        cut: Cut | Mapping[str, Cut] = None,
+    ) -> None:
+        if not isinstance(process, Process):
+            raise OptionError(f"expected a Process, not {type(process).__name__}")
+        check_count("seed", seed, 0)
+        check_count("window", window)
+        if p_min is not None:
+            check_range("p_min", p_min, 0, 1 / max(len(step.experts) for step in process.steps))
+        self.process = process
+        self._seed, self._p_min = int(seed), None if p_min is None else float(p_min)
+        self._cuts = _cuts_by_step(process, cut)
+        self._settings: dict[str, Any] = {
+            "seed": self._seed,
+            "window": int(window),
+            "p_min": self._p_min,
+            "cut": self._cuts,
+        }
+        self._memory = Memory(process, store, int(window))
+        self._histories = self._memory.histories
+
+    def run(self, state: Any, *, explore: bool = True) -> Episode:
+        """Run the process on one input. Without ``explore``, the most trusted are asked."""
+        return self.run_many([state], explore=explore)[0]
+
+    def predict(self, state: Any) -> Any:
+        """The output for one input, without exploring."""
+        return self.run(state, explore=False).output
+
+    def run_many(self, states: Iterable[Any], *, explore: bool = True) -> list[Episode]:
+        """`run` on several inputs, a step at a time, which is faster than one by one."""
+        frontiers = [[State(state)] for state in states]
+        rngs = [
+            np.random.default_rng([self._seed, explore, self._memory.runs[explore] + index])
+            for index in range(len(frontiers))
+        ]
+        rounds: list[list[Round]] = [[] for _ in frontiers]
+        for history in self._histories:
+            live = [index for index, frontier in enumerate(frontiers) if frontier]
+            if not live:
+                break
+            ballots = [Ballot(history, frontiers[index]) for index in live]
+            self._hold(history, ballots, [rngs[index] for index in live], explore)
+            carry = 1 if history is self._histories[-1] else history.step.carry
+            for index, ballot in zip(live, ballots, strict=True):
+                frontiers[index] = ballot.outputs(history.step, carry)
+                rounds[index].append(Round(ballot))
+        self._memory.runs[explore] += len(frontiers)
+        return [
+            Episode(frontier[0].value if frontier else None, tuple(own), self._signature())
+            for frontier, own in zip(frontiers, rounds, strict=True)
+        ]
+
+    def learn(self, episode: Episode, reward: Reward | None) -> None:
+        """Add an episode to the history, once, at any time after it was run.
+
+        ``reward(proposal)`` says how right an action was, from 0 to 1, or None if that is not
+        known. Such an action inherits what the next step earned on its result.
+        """
+        if not isinstance(episode, Episode) or episode._maker != self._signature():
+            raise OptionError("learn needs an Episode that a learner of this kind and process ran")
+        if episode._learned:
+            raise OptionError("this episode has been learned from already")
+        if reward is not None:
+            check_callable("reward", reward)
+        ballots = [part._ballot for part in episode.rounds]
+        learned_cuts = [name for name, cut in self._cuts.items() if isinstance(cut, str)]
+        tables = assess(ballots, reward, self.process.look_ahead, learned_cuts)
+        self._memory.add(tables)
+        episode._learned = True
+        for ballot, rows in zip(ballots, tables, strict=True):
+            success = self._memory.success[ballot.name]
+            failed = {failure.expert for failure in ballot.failures}
+            for _, expert in ballot.pairs:
+                answered = ballot.experts[expert] not in failed
+                success[expert] += (1 - _FAILURE_MEMORY) * (answered - success[expert])
+            self._update(ballot, rows)
+
+    def fit(
+        self, examples: Iterable[tuple[Any, Reward | None]], *, progress: Progress = silent
+    ) -> Self:
+        """Run and learn from each ``(input, reward)`` in order, within the budgets."""
+        pairs = list(examples)
+        for number, pair in enumerate(pairs, 1):
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise OptionError(f"example {number}: expected a pair (input, reward function)")
+            if pair[1] is not None:
+                check_callable(f"example {number}: the reward", pair[1])
+        self._fit(pairs, progress)
+        return self
+
+    @property
+    def episodes(self) -> int:
+        """How many episodes the history holds."""
+        return self._memory.episodes
+
+    @property
+    def store(self) -> Store:
+        """A snapshot of all history and of this learner, ready for the rules in ``ep_rules``."""
+        learner = {"kind": type(self).__name__, "settings": self._settings, "state": self._state()}
+        return self._memory.snapshot(learner)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `store`. It holds no code: `open` takes the process again."""
+        self.store.save(path)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], process: Process) -> Self:
+        """Resume a saved learner. From another kind of learner, only the history is taken."""
+        store = Store.open(path)
+        saved = header_of(store, required=True)["learner"]
+        settings = cls._revive(saved["settings"]) if saved["kind"] == cls.__name__ else {}
+        return cls(process, store=store, **settings)
+
+    def __repr__(self) -> str:
+        steps = ", ".join(step.name for step in self.process.steps)
+        return f"<{type(self).__name__} over {steps}: {self.episodes:,} episodes>"
+
+    def _hold(
+        self,
+        history: History,
+        ballots: list[Ballot],
+        rngs: list[np.random.Generator],
+        explore: bool,
+    ) -> None:
+        """One step for several episodes: draw pairs, ask them, weigh the answers, decide."""
+        rationed = [ballot for ballot in ballots if self._budget(history, ballot) is not None]
+        for ballot in rationed:
+            ballot.preview(history)
+        self._assign_trust(history, rationed)
+        for ballot, rng in zip(ballots, rngs, strict=True):
+            self._draw(history, ballot, rng, explore)
+        requests = [
+            (ballot.states[state].value, history.experts[expert])
+            for ballot in ballots
+            for state, expert in ballot.pairs
+        ]
+        replies = iter(call_all(history.step, requests, self.process.workers))
+        changed = [
+            ballot
+            for ballot in ballots
+            if ballot.record(history, [next(replies) for _ in ballot.pairs])
+        ]
+        self._assign_trust(history, changed)
+        cut = self._cut(history)
+        for ballot, verdict in zip(ballots, self._judge(history, ballots), strict=True):
+            ballot.decide(verdict, cut)
+
+    def _assign_trust(self, history: History, ballots: Sequence[Ballot]) -> None:
+        if ballots:
+            trust = self._trust(history, Candidates.join([ballot.rows for ballot in ballots]))
+            for ballot, rows in spans(ballots):
+                ballot.trust = trust[rows]
+
+    def _budget(self, history: History, ballot: Ballot) -> int | None:
+        """None if every pair can be asked."""
+        budget = history.step.budget
+        return budget if budget and budget < len(ballot.states) * len(history.experts) else None
+
+    def _draw(
+        self, history: History, ballot: Ballot, rng: np.random.Generator, explore: bool
+    ) -> None:
+        budget = self._budget(history, ballot)
+        if budget is None:
+            ballot.chances = np.ones((len(ballot.states), len(history.experts)))
+            ballot.shares = sampling.proportional(ballot.chances)
+            asked = ballot.chances > 0
+        else:
+            ballot.shares = self._shares(history, ballot, budget, rng if explore else None)
+            ballot.chances = sampling.inclusion(ballot.shares, budget)
+            asked = sampling.draw(ballot.chances, rng)
+        ballot.pairs = [(state, expert) for state, expert in np.argwhere(asked).tolist()]
+
+    def _shares(
+        self, history: History, ballot: Ballot, budget: int, rng: np.random.Generator | None
+    ) -> Floats:
+        """P(state, e). There is a generator only while exploring."""
+        weights, bonus = ballot.trust.weights, ballot.trust.bonus
+        if rng is not None and bonus is not None:
+            weights = weights + bonus
+        means = self._summed(ballot, weights) / np.bincount(ballot.owners)[:, None]
+        shares = sampling.greedy(means, budget, rng)
+        return shares if rng is None else sampling.with_floor(shares, self._floor(history))
+
+    def _summed(self, ballot: Ballot, weights: Floats) -> Floats:
+        """Σ_d w(e, d) for each state, less for an expert whose latest calls failed."""
+        sums = np.zeros((len(ballot.states), len(ballot.experts)))
+        np.add.at(sums, ballot.owners, weights)
+        return sums * self._memory.success[ballot.name]
+
+    def _floor(self, history: History) -> float:
+        return _EXPLORATION / len(history.experts) if self._p_min is None else self._p_min
+
+    def _cut(self, history: History) -> float | None:
+        cut = self._cuts.get(history.step.name)
+        if isinstance(cut, str):
+            return learn_cut(history.column("lead"), history.column("outcomes"), cut)
+        return cut
+
+    def _signature(self) -> object:
+        return type(self).__name__, self._memory.shape
+
+    def _saved(self) -> dict[str, Any] | None:
+        """The settings and state that a learner of this kind left in the given store."""
+        saved = self._memory.learner
+        return saved if saved and saved["kind"] == type(self).__name__ else None
+
+    # A learner supplies `_trust`, and any of the methods after it.
+
+    @abstractmethod
+    def _trust(self, history: History, rows: Candidates) -> Trust:
+        """w(e, d) before asking."""
+
+    def _judge(self, history: History, ballots: Sequence[Ballot]) -> list[Verdict]:
+        """The weight of each answer."""
+        return [Verdict(ballot.trust.weights) for ballot in ballots]
+
+    def _update(self, ballot: Ballot, rows: Candidates) -> None:  # noqa: B027
+        """Learn from one step's rewards, which the history already holds."""
+
+    def _fit(self, examples: list[tuple[Any, Reward | None]], progress: Progress) -> None:
+        for done, (state, reward) in enumerate(examples, 1):
+            self.learn(self.run(state), reward)
+            progress("episodes", done, len(examples))
+
+    def _state(self) -> Any:
+        """What resuming needs besides the history and the settings, as JSON values."""
+        return None
+
+    @classmethod
+    def _revive(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Keyword arguments from saved settings."""
+        return settings
+
+
+def spans(ballots: Sequence[Ballot]) -> Iterator[tuple[Ballot, slice]]:
+    """Each ballot, and where its rows are among all of theirs."""
+    start = 0
+    for ballot in ballots:
+        yield ballot, slice(start, start + len(ballot.rows))
+        start += len(ballot.rows)
+
+
+def _cuts_by_step(process: Process, cut: Cut | Mapping[str, Cut]) -> dict[str, Cut]:
+    names = [step.name for step in process.steps]
+    cuts = dict(cut) if isinstance(cut, Mapping) else dict.fromkeys(names, cut)
+    for name, value in cuts.items():
+        check_choice("step", name, names)
+        if isinstance(value, str):
+            check_choice("cut", value, CUTS)
+        elif value is not None:
+            check_range("cut", value, 0, 1)
+            cuts[name] = float(value)
+    return cuts

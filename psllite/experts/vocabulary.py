@@ -1,0 +1,44 @@
+"""The relations that learners keep in the store, with their arities."""
+
+HISTORY = {
+    "Candidate": 5,  # (D, step, episode, row, slot)
+    "Action": 3,  # (D, A, its number)
+    "Feature": 3,  # (D, kernel, JSON)
+    "Tr": 3,  # (E, D, A)
+    "Reward": 2,  # (E, D)
+    "Worth": 2,  # (E, D): the reward with its look-ahead
+    "Origin": 2,  # (E of the previous step, D)
+    "Sequel": 3,  # (E1, E2 of the next step, D): what E2 earned on E1's output
+    "Lead": 1,  # (D): the score of the best action other than silence
+    "Outcome": 2,  # (D, 'lead' or 'silence'): their rewards
+    "Conflict": 2,  # (D1, D2)
+}
+
+EVIDENCE = {
+    "MD1": 5,
+    "MD1Density": 4,
+    "Measure": 1,
+    "Agree": 4,
+    "MD2": 4,
+    "MD2Density": 4,
+    "MD3": 3,
+    "MD3Density": 3,
+    "Precision": 3,
+    "PrecisionDensity": 3,
+    "Forecast": 3,
+    "ActionForecast": 3,
+    "OriginForecast": 3,
+    "SequelForecast": 3,
+    "Similar": 3,
+    "Rewarded": 2,
+    "Asked": 2,
+    "Proposed": 3,
+    "Silent": 2,
+    "W": 2,
+    "Q": 2,
+}
+
+RESERVED = tuple(name.upper() for name in (*HISTORY, *EVIDENCE))
+OPEN_TO_RULES = {**EVIDENCE, **{name: HISTORY[name] for name in ("Tr", "Origin", "Conflict")}}
+AFTER_ASKING = ("Tr", "Conflict", "ActionForecast", "Asked", "Proposed", "Silent", "Q")
+SILENCE = "(silence)"
