@@ -19,6 +19,7 @@ COMMANDS = (
     "run",
     "experts",
     "imitate",
+    "tag",
     "examples",
 )
 

@@ -1,0 +1,199 @@
+"""``psllite imitate``: train a tagger from few labels."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from psllite.cli.output import echo_json, json_option, progress_bar
+from psllite.errors import OptionError, warn
+from psllite.files.atomic import write_atomically
+from psllite.progress import silent
+
+if TYPE_CHECKING:
+    from psllite.imitation.heuristics import Heuristic
+
+_READING = ("file_format", "word_column", "tag_column", "heuristic_column", "encoding")
+
+
+def reading_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--encoding", help="The files' encoding, if it is an unusual one."),
+        click.option("--heuristic-column", type=int, metavar="N", help="0 if there is none."),
+        click.option("--tag-column", type=int, metavar="N", help="0 if there is none."),
+        click.option("--word-column", type=int, metavar="N", help="Columns count from 1."),
+        click.option(
+            "--format",
+            "file_format",
+            type=click.Choice(["columns", "conllu", "text"]),
+            help="By default, whichever a file looks like.",
+        ),
+    ):
+        function = option(function)
+    return function
+
+
+def check_distinct(inputs: Sequence[str | None], outputs: Sequence[str | None]) -> None:
+    """Refuse to write over a file that the command also reads or writes."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if Path(path).resolve() in taken:
+            raise OptionError(f"{path} is named twice, and would be overwritten")
+        taken.add(Path(path).resolve())
+
+
+@click.command()
+@click.argument("train")
+@click.option("--test", metavar="FILE", help="Sentences to score the tagger on.")
+@click.option(
+    "--method",
+    default="margin",
+    metavar="NAME",
+    help="margin (default), dagger, dagger-feat, active-dagger, active-dagger-feat, leaqi, "
+    "leaqi-noat or leaqi-noisy.",
+)
+@click.option("--budget", type=int, help="The most questions; for margin, a tenth of the words.")
+@click.option("--seed", type=int, default=0, help="The same seed gives the same run.")
+@click.option("--predictions", metavar="FILE", help="Write the test sentences' tags here.")
+@click.option("--output", metavar="FILE", help="Save the tagger, for `psllite tag`.")
+@click.option("--history", metavar="FILE", help="Save the run's history as a store.")
+@click.option(
+    "--expert",
+    type=click.Choice(["gold", "terminal"]),
+    help="Who answers: by default the gold tags, and you if there are none.",
+)
+@click.option("--labels", metavar="A,B,C", help="The tags; by default, those of the gold column.")
+@click.option(
+    "--answers",
+    metavar="FILE",
+    help="Keep answers here and resume from it; at the terminal, TRAIN.answers.jsonl by default.",
+)
+@click.option("--gazetteer", multiple=True, metavar="TYPE=FILE", help="Names, one a line.")
+@click.option("--ignore-case", is_flag=True, help="Match the gazetteer's names in any case.")
+@click.option("--dictionary", metavar="FILE", help="A word and its tag on each line.")
+@click.option("--heuristic-model", metavar="FILE.psl", help="Rules that infer Tag(Word, Label).")
+@click.option("--metric", type=click.Choice(["f1", "accuracy"]), help="f1 if O is a label.")
+@click.option("--passes", type=int, help="The most passes over the sentences.")
+@click.option("--training", type=click.Choice(["online", "aggregate", "replay"]))
+@click.option("--refit/--no-refit", default=None, help="Train afresh on all answers at the end.")
+@click.option("--rate", type=float, help="AdaGrad's learning rate.")
+@click.option("--b", type=float, help="Select a word with probability b / (b + margin).")
+@click.option("--beta", type=float, help="The chance that the expert moves in a roll-out.")
+@click.option("--beta-decay", type=float, help="Multiplies beta after each sentence.")
+@reading_options
+@json_option
+def command(
+    train: str,
+    test: str | None,
+    predictions: str | None,
+    output: str | None,
+    history: str | None,
+    expert: str | None,
+    labels: str | None,
+    answers: str | None,
+    gazetteer: tuple[str, ...],
+    ignore_case: bool,
+    dictionary: str | None,
+    heuristic_model: str | None,
+    metric: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Train a tagger on TRAIN, asking an expert about few of its words."""
+    from psllite.imitation import ask_at_terminal, imitate, read_sentences
+    from psllite.imitation.run import label_set
+    from psllite.imitation.scoring import METRICS, metric_for
+    from psllite.imitation.sentences import gold_tags
+
+    if predictions and not test:
+        raise OptionError("--predictions needs --test, the sentences to tag")
+    reading = {name: settings.pop(name) for name in _READING}
+    sentences = read_sentences(train, **reading)
+    held_out = read_sentences(test, **reading) if test else []
+    is_scored = any(sentence.tags for sentence in held_out)
+    gold = gold_tags(held_out, f"others in {test} have") if is_scored else []
+    at_terminal = expert == "terminal" or not (expert or any(each.tags for each in sentences))
+    if at_terminal:
+        answers = answers or f"{train}.answers.jsonl"
+    lists = [entry.partition("=")[2] for entry in gazetteer]
+    read = [train, test, dictionary, heuristic_model, *lists]
+    check_distinct(read, [answers, predictions, output, history])
+    if labels is None and not any(sentence.tags for sentence in sentences):
+        raise OptionError(f"{train} has no gold tags; to tag it yourself, give --labels A,B,C")
+    names = label_set(sentences, labels.replace(",", " ").split() if labels else None)
+    if gold and set(names).isdisjoint(tag for tags in gold for tag in tags if tag != "O"):
+        warn(f"{test} has none of the tags that are trained; is the right column read?")
+    heuristic = _heuristic(
+        names, gazetteer, ignore_case, dictionary, heuristic_model, reading["encoding"]
+    )
+    began = time.perf_counter()
+    with nullcontext(silent) if at_terminal else progress_bar() as progress:
+        run = imitate(
+            sentences,
+            expert=ask_at_terminal if at_terminal else None,
+            heuristic=heuristic,
+            labels=names,
+            answers=answers,
+            progress=progress,
+            **settings,
+        )
+    seconds = time.perf_counter() - began
+    if output:
+        run.tagger.save(output)
+    if history:
+        run.store.save(history)
+    predicted = run.tagger.tag(held_out)
+    if predictions:
+        with write_atomically(predictions) as file:
+            file.write("\n".join("\n".join(tags) + "\n" for tags in predicted))
+    metric = metric or metric_for(names)
+    score = METRICS[metric](gold, predicted) if gold else None
+    if at_terminal:
+        again = "run the same command" if run.quit else "raise --budget"
+        click.echo(f"Your answers are in {answers}; {again} to go on.", err=True)
+    if as_json:
+        counts = {name: getattr(run, name) for name in ("queries", "tastes", "words", "steps")}
+        about = {"method": settings["method"], "metric": metric, "quit": run.quit}
+        echo_json({"score": score, **counts, **about, "seconds": seconds})
+        return
+    share = run.queries / run.words
+    click.echo(
+        f"{settings['method']}: asked about {run.queries:,} of {run.words:,} words ({share:.1%})"
+    )
+    if score is not None:
+        click.echo(f"{'span F1' if metric == 'f1' else metric} on {test}: {score:.1f}")
+
+
+def _heuristic(
+    labels: Sequence[str],
+    gazetteer: Sequence[str],
+    ignore_case: bool,
+    dictionary: str | None,
+    model: str | None,
+    encoding: str | None,
+) -> "Heuristic | None":
+    from psllite.errors import check_choice
+    from psllite.files.text import read_text
+    from psllite.imitation import Dictionary, Gazetteer, ModelHeuristic
+    from psllite.imitation.heuristics import scheme_of
+    from psllite.imitation.scoring import OUTSIDE, split_tag
+
+    if gazetteer and dictionary:
+        raise OptionError("give --gazetteer or --dictionary, not both")
+    base: Heuristic | None = None
+    names: dict[str, list[str]] = {}
+    for entry in gazetteer:
+        kind, _, path = entry.partition("=")
+        if not path:
+            raise OptionError(f"--gazetteer takes TYPE=FILE, such as LOC=places.txt, not {entry!r}")
+        check_choice("type", kind, {split_tag(tag)[1]: 0 for tag in labels if tag != OUTSIDE})
+        names.setdefault(kind, []).extend(read_text(path, encoding=encoding).split("\n"))
+    if names:
+        base = Gazetteer(names, scheme=scheme_of(labels), ignore_case=ignore_case)
+    if dictionary:
+        default = OUTSIDE if OUTSIDE in labels else None
+        base = Dictionary.from_file(dictionary, default=default, encoding=encoding)
+    return ModelHeuristic(model, labels, base=base) if model else base

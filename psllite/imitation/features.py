@@ -1,0 +1,161 @@
+"""What a policy sees of a word: hashed features and, if the user has them, word vectors.
+
+Saved taggers hold weights by hash, so any change to the built-in features or to the hashing
+needs a new tagger format.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from psllite.arrays import Indices
+from psllite.errors import DataError
+from psllite.imitation.sentences import Corpus
+
+Hashes = NDArray[np.uint32]
+Features = Callable[[Sequence[str]], Sequence[Iterable[str]]]
+Vectors = Callable[[Sequence[str]], ArrayLike]
+
+_RUN = re.compile(r"(.)\1+")
+_ASCII_SHAPES = str.maketrans(
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789", "X" * 26 + "x" * 26 + "d" * 10
+)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The part of every word's state that does not depend on the previous action."""
+
+    hashes: Hashes  # (words, features); 0 is no feature
+    paired: int  # the first columns count a second time, joined with the previous action
+    vectors: NDArray[np.float32]  # (words, dimensions)
+    index: Indices  # of the word in its sentence
+
+
+def shape(word: str) -> str:
+    """``McCoy7`` has the shape ``XxXxd``."""
+    classes = word.translate(_ASCII_SHAPES)
+    if not word.isascii():
+        classes = "".join("X" if c.isupper() else "x" if c.isalpha() else c for c in classes)
+    return _RUN.sub(_first, classes)[:6]
+
+
+def _first(match: re.Match[str]) -> str:
+    return match[1]
+
+
+def hashed(texts: Iterable[str]) -> Hashes:
+    return np.array([crc32(text.encode("utf-8", "replace")) for text in texts], np.uint32)
+
+
+def joined(left: Hashes, right: Hashes | int) -> Hashes:
+    """The hash of a pair of features."""
+    mixed = (left ^ (left >> 15)) * np.uint32(0x9E3779B1) + right + np.uint32(1)
+    mixed = (mixed ^ (mixed >> 16)) * np.uint32(0x85EBCA6B)
+    return (mixed ^ (mixed >> 13)).astype(np.uint32, copy=False)
+
+
+BIAS = int(joined(np.ones(1, np.uint32), 0)[0])
+"""The hash of the feature that every word has."""
+
+
+def numbered(texts: Sequence[str | None]) -> tuple[list[str], Indices]:
+    """The distinct texts, and each text's number among them. None counts as empty."""
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    ids = np.fromiter(map(numbers.__getitem__, texts), np.int64, len(texts))
+    return [text or "" for text in numbers], ids
+
+
+def featurise(
+    corpus: Corpus,
+    heuristic: Sequence[str | None] | None = None,
+    features: Features | None = None,
+    vectors: Vectors | None = None,
+) -> Inputs:
+    """The inputs for every word; ``heuristic`` is given where its tags are features."""
+    paired = [np.ones(len(corpus), np.uint32)]
+    plain: list[Hashes] = []
+
+    if features is None:
+        shapes, plain = _built_in(corpus)
+        paired += [shapes]
+    if heuristic is not None:
+        names, ids = numbered(heuristic)
+        tags = hashed(names)[ids]
+        before, after = _shifted(corpus, tags, -1), _shifted(corpus, tags, 1)
+        paired += [tags]
+        plain += [joined(before, tags), joined(tags, after)]
+        if features is None:
+            plain += [joined(tags, shapes)]
+    hashes = np.stack([joined(each, slot) for slot, each in enumerate(paired + plain)], axis=1)
+    if features is not None:
+        hashes = np.hstack([hashes, _named(corpus, features)])
+    hashes = np.ascontiguousarray(hashes)
+    return Inputs(hashes, len(paired), _stacked(corpus, vectors), corpus.index)
+
+
+def _shifted(corpus: Corpus, column: Hashes, offset: int) -> Hashes:
+    """A neighbour's feature, and 0 beyond the sentence."""
+    inside = corpus.index >= -offset if offset < 0 else corpus.following >= offset
+    return np.roll(column, -offset) * inside
+
+
+def _built_in(corpus: Corpus) -> tuple[Hashes, list[Hashes]]:
+    # Python hashes each distinct word once; context is then only array arithmetic.
+    words, ids = numbered(corpus.words)
+    folded, folded_ids = numbered([word.lower() for word in words])
+    of_folded = folded_ids[ids]
+    lower = hashed(folded)[of_folded]
+    shapes = hashed(map(shape, words))[ids]
+    suffixes = [hashed([word[-n:] for word in folded])[of_folded] for n in (1, 2, 3, 4)]
+    prefixes = [hashed([word[:n] for word in folded])[of_folded] for n in (2, 3, 4)]
+    before, after = _shifted(corpus, shapes, -1), _shifted(corpus, shapes, 1)
+    columns = [hashed(words)[ids], lower, *suffixes, *prefixes]
+    columns += [_shifted(corpus, lower, offset) for offset in (-2, -1, 1, 2)]
+    columns += [_shifted(corpus, suffixes[2], offset) for offset in (-1, 1)]
+    columns += [joined(before, shapes), joined(shapes, after)]
+    return shapes, columns
+
+
+def _named(corpus: Corpus, features: Features) -> Hashes:
+    rows: list[Hashes] = []
+    for sentence in corpus.sentences:
+        found = list(features(sentence.words))
+        if len(found) != len(sentence.words) or any(isinstance(row, str | dict) for row in found):
+            raise DataError(
+                "features must return a list of feature names for each word, "
+                f"and did not for {sentence.excerpt()}"
+            )
+        try:
+            rows += [joined(hashed(names), 0) for names in found]
+        except (AttributeError, TypeError) as error:
+            raise DataError(
+                f"features must be names, and are not for {sentence.excerpt()}; "
+                "pass numbers as vectors="
+            ) from error
+    table = np.zeros((len(rows), max(map(len, rows), default=0)), np.uint32)
+    for position, row in enumerate(rows):
+        table[position, : len(row)] = row
+    return table
+
+
+def _stacked(corpus: Corpus, vectors: Vectors | None) -> NDArray[np.float32]:
+    if vectors is None or not len(corpus):
+        return np.zeros((len(corpus), 0), np.float32)
+    blocks: list[NDArray[np.float32]] = []
+    for sentence in (sentence for sentence in corpus.sentences if sentence.words):
+        block = np.asarray(vectors(sentence.words), np.float32)
+        width = (blocks[0] if blocks else block).shape[-1:]
+        if block.shape != (len(sentence.words), *width):
+            raise DataError(
+                f"vectors must return one row for each word, all of one length; "
+                f"{sentence.excerpt()} has {len(sentence.words)} words, and got {block.shape}"
+            )
+        if not np.isfinite(block).all():
+            raise DataError(f"the vectors of {sentence.excerpt()} hold NaN or infinity")
+        blocks.append(block)
+    return np.ascontiguousarray(np.concatenate(blocks))

@@ -1,0 +1,142 @@
+"""Cheap, noisy tags: from word lists, a dictionary or any callable."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from psllite.errors import DataError, OptionError, check_choice
+from psllite.files.text import read_text
+from psllite.imitation.cells import read_rows
+from psllite.imitation.reading import tokenise
+from psllite.imitation.scoring import OUTSIDE
+from psllite.imitation.sentences import Corpus, composed
+
+Heuristic = Callable[[Sequence[str]], Sequence[str | None]]
+"""From a sentence's words to a tag for each, or None where it has no opinion."""
+
+SCHEMES = ("bio", "io", "plain")
+
+
+class Dictionary:
+    """A tag for each listed word, looked up as written and then in lower case."""
+
+    def __init__(self, tags: Mapping[str, str], *, default: str | None = None) -> None:
+        self._tags = {composed(word): tag for word, tag in tags.items()}
+        self._default = default
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        default: str | None = None,
+        encoding: str | None = None,
+    ) -> "Dictionary":
+        """Read rows of a word and its tag. Of several tags for a word, the first counts."""
+        tags: dict[str, str] = {}
+        for line, cells in read_rows(read_text(path, encoding=encoding), str(path)).rows:
+            if cells and (len(cells) != 2 or not all(cells)):
+                raise DataError(f"{path}:{line}: expected a word and its tag, not {cells}")
+            if cells:
+                tags.setdefault(cells[0], cells[1])
+        return cls(tags, default=default)
+
+    def __call__(self, words: Sequence[str]) -> list[str | None]:
+        get = self._tags.get
+        return [get(word) or get(word.lower(), self._default) for word in words]
+
+    def _settings(self) -> dict[str, Any]:
+        return {"tags": self._tags, "default": self._default}
+
+
+class Gazetteer:
+    """Tags the longest listed names, left to right, and every other word ``O``.
+
+    ``names`` maps a type to its names, or to a file with one name a line. The scheme gives the
+    tags' form: ``bio`` (B-PER I-PER), ``io`` (I-PER I-PER) or ``plain`` (PER PER).
+    """
+
+    def __init__(
+        self,
+        names: Mapping[str, Iterable[str] | str | os.PathLike[str]],
+        *,
+        scheme: str = "bio",
+        ignore_case: bool = False,
+        encoding: str | None = None,
+    ) -> None:
+        check_choice("scheme", scheme, SCHEMES)
+        self._scheme, self._ignore_case = scheme, ignore_case
+        self._names: dict[str, list[str]] = {}
+        self._types: dict[tuple[str, ...], str] = {}
+        for kind, listed in names.items():
+            if isinstance(listed, str | os.PathLike):
+                listed = read_text(listed, encoding=encoding).split("\n")
+            self._names[kind] = [composed(name.strip()) for name in listed if name.strip()]
+            for name in self._names[kind]:
+                # Corpora differ on whether "St." is one token or two.
+                for words in (name.split(), tokenise(name)):
+                    self._types.setdefault(self._folded(words), kind)
+        self._longest: dict[str, int] = {}
+        for key in sorted(filter(None, self._types), key=len):
+            self._longest[key[0]] = len(key)
+
+    def __call__(self, words: Sequence[str]) -> list[str | None]:
+        folded = self._folded(words)
+        first, rest = {"bio": ("B-", "I-"), "io": ("I-", "I-"), "plain": ("", "")}[self._scheme]
+        tags: list[str | None] = []
+        while (start := len(tags)) < len(words):
+            for length in range(
+                min(self._longest.get(folded[start], 0), len(words) - start), 0, -1
+            ):
+                if kind := self._types.get(folded[start : start + length]):
+                    tags += [first + kind, *[rest + kind] * (length - 1)]
+                    break
+            else:
+                tags.append(OUTSIDE)
+        return tags
+
+    def _folded(self, words: Sequence[str]) -> tuple[str, ...]:
+        return tuple(map(str.casefold, words) if self._ignore_case else words)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"names": self._names, "scheme": self._scheme, "ignore_case": self._ignore_case}
+
+
+def scheme_of(labels: Iterable[str]) -> str:
+    prefixes = {label[:2] for label in labels}
+    return "bio" if "B-" in prefixes else "io" if "I-" in prefixes else "plain"
+
+
+def heuristic_tags(corpus: Corpus, heuristic: Heuristic | None) -> list[str | None] | None:
+    """A tag for every word: the heuristic's, or else the sentences' own column, if they have one."""
+    sentences = corpus.sentences
+    if heuristic is None:
+        if all(sentence.heuristic is None for sentence in sentences):
+            return None
+        return [tag for each in sentences for tag in each.heuristic or [None] * len(each.words)]
+    if not callable(heuristic):
+        raise OptionError(f"heuristic must be a callable, such as a Gazetteer, not {heuristic!r}")
+    if tag_corpus := getattr(heuristic, "_tag_corpus", None):
+        return list(tag_corpus(corpus))
+    tags: list[str | None] = []
+    for sentence in sentences:
+        found = heuristic(sentence.words)
+        found = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else []
+        if len(found) != len(sentence.words) or not all(isinstance(t, str | None) for t in found):
+            raise DataError(
+                "a heuristic must return a tag or None for each word, "
+                f"and did not for {sentence.excerpt()}"
+            )
+        tags += found
+    return tags
+
+
+def memorised(words: Sequence[str], tags: Sequence[str | None]) -> Dictionary:
+    """The dictionary that is most like a column of tags: each word's most frequent one."""
+    default = Counter(tags).most_common(1)[0][0]
+    usual = {
+        word: tag
+        for (word, tag), _ in reversed(Counter(zip(words, tags, strict=True)).most_common())
+    }
+    return Dictionary({word: tag for word, tag in usual.items() if tag}, default=default)

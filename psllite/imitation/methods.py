@@ -1,0 +1,82 @@
+"""The methods, as settings of the one loop."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from psllite.errors import OptionError, check_choice
+
+SELECTIONS = ("all", "coin", "least-sure")
+TRAININGS = ("online", "aggregate", "replay")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """Which words get a label, where it comes from, and how the policy trains on it."""
+
+    selection: str = "all"
+    passes: int | None = 1  # None: until the budget is spent
+    training: str = "online"
+    rate: float = 0.12
+    beta: float = 0.0
+    beta_decay: float = 1.0
+    b: float = 0.5
+    heuristic_feature: bool = False
+    difference_classifier: bool = False
+    tasting: bool = True
+    random_heuristic: bool = False
+    refit: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("selection", self.selection, SELECTIONS)
+        check_choice("training", self.training, TRAININGS)
+        if self.passes is not None:
+            check_count("passes", self.passes, 1)
+        elif self.selection != "least-sure":
+            raise OptionError(f"selection {self.selection!r} needs a number of passes")
+        for name in ("beta", "beta_decay"):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+                raise OptionError(f"{name} must be between 0 and 1, not {value!r}")
+        for name in ("rate", "b"):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+                raise OptionError(f"{name} must be a number above 0, not {value!r}")
+
+    @property
+    def needs_heuristic(self) -> bool:
+        """Whether the method is pointless without one. The default method does without."""
+        if self.difference_classifier:
+            return not self.random_heuristic
+        return self.heuristic_feature and self.selection != "least-sure"
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise OptionError(f"{name} must be a whole number, {least} or more, not {value!r}")
+
+
+DEFAULT = "margin"
+METHODS = {
+    "margin": Method(
+        selection="least-sure", passes=None, training="replay", heuristic_feature=True, refit=True
+    ),
+    "dagger": Method(),
+    "dagger-feat": Method(heuristic_feature=True),
+    "active-dagger": Method(selection="coin"),
+    "active-dagger-feat": Method(selection="coin", heuristic_feature=True),
+    "leaqi": Method(selection="coin", difference_classifier=True),
+    "leaqi-noat": Method(selection="coin", difference_classifier=True, tasting=False),
+    "leaqi-noisy": Method(selection="coin", difference_classifier=True, random_heuristic=True),
+}
+
+
+def method_named(name: str, **changes: Any) -> Method:
+    """A method, with those of its settings changed that are not None."""
+    check_choice("method", name, METHODS)
+    given = {setting: value for setting, value in changes.items() if value is not None}
+    if "b" in given and METHODS[name].selection != "coin":
+        raise OptionError(f"b sets the coin of Active DAgger and LeaQI; {name} has none")
+    return dataclasses.replace(METHODS[name], **given)

@@ -1,0 +1,212 @@
+"""The front door: train a tagger by imitating an expert."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from psllite.errors import DataError, LimitError, OptionError, warn
+from psllite.imitation.experts import NO_LABEL, AnswerChanged, Expert, Interview
+from psllite.imitation.features import Features, Inputs, Vectors, featurise
+from psllite.imitation.heuristics import Heuristic, heuristic_tags, memorised
+from psllite.imitation.journal import Journal
+from psllite.imitation.loop import Loop
+from psllite.imitation.methods import DEFAULT, Method, check_count, method_named
+from psllite.imitation.policy import LinearPolicy, Policy
+from psllite.imitation.relations import history_store
+from psllite.imitation.scoring import OUTSIDE
+from psllite.imitation.sentences import Corpus, Sentence, Sentences
+from psllite.imitation.tagger import Tagger
+from psllite.imitation.tagger_file import View
+from psllite.imitation.training import train_afresh
+from psllite.progress import Progress, silent
+from psllite.store import Store
+
+MAX_LABELS = 1000
+
+# Few labels make a policy shy of spans, and F1 gains more from recall than it loses in precision.
+_OUTSIDE_PENALTY = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A trained tagger, and what it cost."""
+
+    tagger: Tagger
+    queries: int  # words that the expert was asked about, resumed and skipped ones included
+    tastes: int  # of the queries
+    words: int  # in the training sentences
+    steps: int  # states visited, over all passes
+    quit: bool  # whether the expert stopped the run
+    _make_store: Callable[[], Store] = field(repr=False)
+
+    @cached_property
+    def store(self) -> Store:
+        """The words and the run's history, as relations."""
+        return self._make_store()
+
+
+def imitate(
+    sentences: Sentences,
+    *,
+    method: str = DEFAULT,
+    budget: int | None = None,
+    expert: Expert | None = None,
+    heuristic: Heuristic | None = None,
+    labels: Iterable[str] | None = None,
+    answers: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    passes: int | None = None,
+    training: str | None = None,
+    refit: bool | None = None,
+    rate: float | None = None,
+    b: float | None = None,
+    beta: float | None = None,
+    beta_decay: float | None = None,
+    features: Features | None = None,
+    vectors: Vectors | None = None,
+    classifier: Any = None,
+    watch: Callable[[int, Callable[[], Tagger]], object] | None = None,
+    progress: Progress = silent,
+) -> Run:
+    """Train a tagger, asking the expert about at most ``budget`` words.
+
+    Without an ``expert`` the sentences' gold tags answer, and without a ``heuristic`` their
+    heuristic column is used. The default method's default budget is a tenth of the words.
+    ``answers`` is a file that keeps every answer, and from which a run resumes. ``watch`` is
+    called after each batch, with the number of queries and a function that makes the tagger so
+    far. Settings left at None are the method's own.
+
+    >>> run = imitate([Sentence(["Hi", "Ann"], ["O", "B-PER"])] * 9, budget=4)
+    >>> run.queries, run.tagger.tag([["Hi", "Ann"]])
+    (4, [['O', 'B-PER']])
+    """
+    settings = method_named(
+        method,
+        passes=passes,
+        training=training,
+        refit=refit,
+        rate=rate,
+        b=b,
+        beta=beta,
+        beta_decay=beta_decay,
+    )
+    check_count("seed", seed, 0)
+    corpus = Corpus(sentences)
+    if not len(corpus):
+        raise DataError("there are no sentences to train on")
+    if budget is not None:
+        check_count("budget", budget, 0)
+    elif settings.passes is None:
+        budget = math.ceil(len(corpus) / 10)
+    if expert is not None and not callable(expert):
+        raise OptionError(f"expert must be a callable that answers a Question, not {expert!r}")
+    names = label_set(corpus.sentences, labels)
+    tags = heuristic_tags(corpus, heuristic)
+    if tags is None and settings.needs_heuristic:
+        raise OptionError(
+            f"method {method} needs a heuristic, and the sentences have no such column"
+        )
+    actions = {name: action for action, name in enumerate(names)}
+    guesses = np.array([actions.get(tag or "", NO_LABEL) for tag in tags or [None] * len(corpus)])
+    if settings.difference_classifier and settings.needs_heuristic and guesses.max() == NO_LABEL:
+        warn(f"none of the heuristic's tags is among the labels ({', '.join(names)})")
+
+    seen = tags if settings.heuristic_feature else None
+    inputs = featurise(corpus, seen, features, vectors)
+    view = View(
+        heuristic=heuristic if seen else None,
+        stand_in=memorised(corpus.words, seen) if seen and heuristic is None else None,
+        features=features,
+        vectors=vectors,
+        dimensions=inputs.vectors.shape[1],
+    )
+    new_policy = partial(_new_policy, classifier, len(names), view.dimensions, settings.rate)
+    policy = new_policy()
+    interview = Interview(corpus, names, tags, expert, budget, Journal(corpus, answers))
+
+    def tagger() -> Tagger:
+        if not settings.refit:
+            return Tagger(names, policy.frozen(), view)
+        return Tagger(names, _refitted(new_policy(), policy, inputs, interview, names, seed), view)
+
+    while True:
+        loop = Loop(corpus, inputs, guesses, len(names), policy, settings, interview, seed)
+        try:
+            for _ in loop.run():
+                progress("training", *_done(loop, settings, len(corpus), budget))
+                if watch is not None:
+                    watch(len(loop.history.asked), tagger)
+            break
+        except AnswerChanged:
+            policy = new_policy()
+    if interview.actions().max() == NO_LABEL:
+        warn("the expert has tagged no word, so the tagger has learned nothing")
+    if settings.random_heuristic:
+        tags = [names[action] for action in loop.heuristic]
+    return Run(
+        tagger=tagger(),
+        queries=len(interview.answers),
+        tastes=len(loop.history.tastes),
+        words=len(corpus),
+        steps=loop.history.steps,
+        quit=interview.quit,
+        _make_store=partial(
+            history_store, corpus, names, tags or [], interview.answers, loop.history
+        ),
+    )
+
+
+def label_set(sentences: Sequence[Sentence], labels: Iterable[str] | None) -> tuple[str, ...]:
+    """The labels as given, or else those of the gold tags, with ``O`` first."""
+    if isinstance(labels, str):
+        raise OptionError(f"labels must be a list of tags, not the text {labels!r}")
+    if labels is None:
+        found = {tag for sentence in sentences for tag in sentence.tags or ()}
+        if not found:
+            raise OptionError(
+                "the sentences have no gold tags, so name the labels and an expert to ask"
+            )
+        labels = sorted(found, key=lambda tag: (tag != OUTSIDE, str(tag)))
+    names = tuple(dict.fromkeys(labels))
+    for name in names:
+        if not isinstance(name, str) or not name.strip():
+            raise DataError(f"a label must be text, and not empty: {name!r}")
+    if len(names) < 2:
+        raise DataError(f"a tagger needs at least two labels, but has only {list(names)}")
+    if len(names) > MAX_LABELS:
+        raise LimitError(
+            f"{len(names):,} labels are more than the limit of {MAX_LABELS:,}; "
+            "is the right column read as the tags?"
+        )
+    return names
+
+
+def _new_policy(classifier: Any, actions: int, dimensions: int, rate: float) -> Policy:
+    if classifier is None:
+        return LinearPolicy.untrained(actions, dimensions, rate)
+    from psllite.imitation.estimator import EstimatorPolicy
+
+    return EstimatorPolicy(classifier, actions)
+
+
+def _refitted(
+    fresh: Policy,
+    trained: Policy,
+    inputs: Inputs,
+    interview: Interview,
+    labels: Sequence[str],
+    seed: int,
+) -> Policy:
+    train_afresh(fresh, trained.frozen(), inputs, interview.actions(), np.random.default_rng(seed))
+    return fresh.frozen(np.array([_OUTSIDE_PENALTY * (label == OUTSIDE) for label in labels]))
+
+
+def _done(loop: Loop, method: Method, words: int, budget: int | None) -> tuple[int, int | None]:
+    if method.passes is None:
+        return len(loop.history.asked), budget
+    return loop.history.steps, method.passes * words

@@ -1,0 +1,84 @@
+"""Which of a batch's words deserve a label."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from psllite.arrays import Indices, Mask
+from psllite.imitation.features import numbered
+from psllite.imitation.methods import Method
+from psllite.imitation.policy import States
+
+
+class Selection(Protocol):
+    def batch_words(self) -> int:
+        """The next batch is as many whole sentences as it takes to hold this many words."""
+
+    def select(self, states: States, asked: Mask) -> Indices:
+        """Indices into ``states``, in the order in which to ask. ``asked`` is by position."""
+
+
+class Everything:
+    """DAgger."""
+
+    def batch_words(self) -> int:
+        return 1
+
+    def select(self, states: States, asked: Mask) -> Indices:
+        return np.arange(len(states.positions))
+
+
+class Coin:
+    """Active DAgger and LeaQI: a word is selected with probability b / (b + margin)."""
+
+    def __init__(self, b: float, generator: np.random.Generator) -> None:
+        self._b, self._generator = b, generator
+
+    def batch_words(self) -> int:
+        return 1
+
+    def select(self, states: States, asked: Mask) -> Indices:
+        draws = self._generator.random(len(states.margins))
+        return (draws * (self._b + states.margins) < self._b).nonzero()[0]
+
+
+class LeastSure:
+    """The words with the smallest margins in a batch, no two of them alike.
+
+    Two words are alike if they and the words after them are the same.
+    Unlike a fixed threshold this cannot stall, so it needs no warm-up. It does not look at the
+    budget: a run with a larger budget starts with the same questions.
+    """
+
+    WORDS_PER_QUESTION = 30
+    FIRST_QUESTIONS = 10
+    GROWTH = 0.03
+
+    def __init__(self, words: Sequence[str], generator: np.random.Generator) -> None:
+        spellings = numbered(words)[1]
+        self._bigrams = spellings * len(words) + np.roll(spellings, -1)
+        self._generator = generator
+        self._selected = 0
+
+    def batch_words(self) -> int:
+        questions = self.FIRST_QUESTIONS + int(self.GROWTH * self._selected)
+        return questions * self.WORDS_PER_QUESTION
+
+    def select(self, states: States, asked: Mask) -> Indices:
+        count = -(-len(states.positions) // self.WORDS_PER_QUESTION)
+        # Shuffled, because an untrained policy gives every word the same margin.
+        fresh = self._generator.permutation(np.flatnonzero(~asked[states.positions]))
+        ranked = fresh[np.argsort(states.margins[fresh], kind="stable")]
+        _, firsts = np.unique(self._bigrams[states.positions[ranked]], return_index=True)
+        chosen = ranked[np.sort(firsts)[:count]]
+        self._selected += len(chosen)
+        return chosen
+
+
+def selection_for(
+    method: Method, words: Sequence[str], generator: np.random.Generator
+) -> Selection:
+    if method.selection == "coin":
+        return Coin(method.b, generator)
+    return LeastSure(words, generator) if method.selection == "least-sure" else Everything()

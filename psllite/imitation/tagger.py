@@ -1,0 +1,86 @@
+"""A trained tagger."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from psllite.errors import DataError, OptionError, check_choice, warn
+from psllite.imitation import tagger_file
+from psllite.imitation.features import Features, Vectors, featurise
+from psllite.imitation.heuristics import Heuristic, heuristic_tags
+from psllite.imitation.policy import LinearPolicy, Policy
+from psllite.imitation.reading import split_text
+from psllite.imitation.scoring import METRICS, metric_for
+from psllite.imitation.sentences import Corpus, Sentences, as_sentences, gold_tags
+from psllite.imitation.tagger_file import View
+
+
+class Tagger:
+    """Tags sentences left to right. `imitate` trains one, and `Tagger.load` opens a saved one."""
+
+    def __init__(self, labels: Sequence[str], policy: Policy, view: View) -> None:
+        self.labels = tuple(labels)
+        self._policy, self._view = policy, view
+
+    def __repr__(self) -> str:
+        return f"<Tagger for {', '.join(self.labels)}>"
+
+    def tag(self, sentences: Sentences) -> list[list[str]]:
+        """A tag for each word of each sentence; a sentence is a `Sentence` or a list of words."""
+        corpus, view = Corpus(sentences), self._view
+        if not len(corpus):
+            return corpus.by_sentence([])
+        inputs = featurise(corpus, self._heuristic_tags(corpus), view.features, view.vectors)
+        if inputs.vectors.shape[1] != view.dimensions:
+            raise DataError(
+                f"the vectors have {inputs.vectors.shape[1]} dimensions, "
+                f"but the tagger was trained on {view.dimensions}"
+            )
+        actions = self._policy.roll_out(inputs, np.arange(len(corpus))).actions
+        return corpus.by_sentence([self.labels[action] for action in actions.tolist()])
+
+    def tag_text(self, text: str) -> list[list[tuple[str, str]]]:
+        """(word, tag) pairs for plain text with one sentence a line."""
+        sentences = split_text(text)
+        tagged = zip(sentences, self.tag(sentences), strict=True)
+        return [list(zip(sentence.words, tags, strict=True)) for sentence, tags in tagged]
+
+    def score(self, sentences: Sentences, *, metric: str | None = None) -> float:
+        """From 0 to 100: span ``f1`` if ``O`` is a label, and otherwise ``accuracy``."""
+        metric = metric or metric_for(self.labels)
+        check_choice("metric", metric, METRICS)
+        listed = as_sentences(sentences)
+        return METRICS[metric](gold_tags(listed, "a score needs them"), self.tag(listed))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the weights and, unless it is a user's code, the heuristic."""
+        if not isinstance(self._policy, LinearPolicy):
+            raise OptionError("a tagger with your own classifier cannot be saved: it holds code")
+        tagger_file.write(path, self.labels, self._policy.weights, self._view)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        heuristic: Heuristic | None = None,
+        features: Features | None = None,
+        vectors: Vectors | None = None,
+    ) -> "Tagger":
+        """Open a saved tagger. Pass again any callables of your own that it was trained with."""
+        labels, weights, view = tagger_file.read(path, heuristic, features, vectors)
+        return cls(labels, LinearPolicy(weights), view)
+
+    def _heuristic_tags(self, corpus: Corpus) -> list[str | None] | None:
+        view = self._view
+        if view.heuristic is None and view.stand_in is None:
+            return None
+        tags = heuristic_tags(corpus, view.heuristic)
+        if tags is None:
+            warn(
+                "the tagger was trained with a heuristic column, and these sentences have none; "
+                "each word gets its most frequent heuristic tag from training instead"
+            )
+            tags = heuristic_tags(corpus, view.stand_in)
+        return tags

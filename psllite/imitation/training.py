@@ -1,0 +1,75 @@
+"""The aggregated data set, and what a classifier is trained on after each batch."""
+
+import numpy as np
+
+from psllite.arrays import Indices
+from psllite.imitation.features import Inputs
+from psllite.imitation.policy import Policy
+
+_REPLAYED = 4
+_REFIT_EPOCHS = 4
+
+Example = tuple[int, int, int]
+"""A position, the previous action and a label."""
+
+
+class Trainer:
+    """Trains after each batch.
+
+    - ``online``: one update for each new example.
+    - ``aggregate``: one shuffled epoch over every example so far, as on the slides.
+    - ``replay``: the new examples, shuffled with a sample of all examples that is a few times
+      as large.
+    """
+
+    def __init__(
+        self, policy: Policy, inputs: Inputs, training: str, generator: np.random.Generator
+    ) -> None:
+        self._policy, self._inputs = policy, inputs
+        self._training, self._generator = training, generator
+        self._examples: Indices = np.empty((0, 3), np.int64)
+        self._count = 0
+
+    def train(self, new: list[Example]) -> None:
+        if not new and self._training != "aggregate":
+            return
+        examples = np.array(new, np.int64).reshape(-1, 3)
+        if self._training != "online":
+            kept = self._keep(examples)
+            if self._training == "replay":
+                drawn = self._generator.integers(len(kept), size=_REPLAYED * len(new))
+                kept = np.concatenate([examples, kept[drawn]])
+            examples = kept[self._generator.permutation(len(kept))]
+        if len(examples):
+            self._policy.learn(self._inputs, examples)
+
+    def _keep(self, new: Indices) -> Indices:
+        count = self._count + len(new)
+        if count > len(self._examples):
+            self._examples = np.resize(self._examples, (2 * count, 3))
+        self._examples[self._count : count] = new
+        self._count = count
+        return self._examples[:count]
+
+
+def train_afresh(
+    fresh: Policy, teacher: Policy, inputs: Inputs, answers: Indices, generator: np.random.Generator
+) -> None:
+    """Train a fresh policy on the answers, and on as many words tagged by the teacher.
+
+    The words that were asked about are the hard ones, met with the previous actions of earlier
+    policies. The teacher's tags put the easy words back, and its roll-out renews the states.
+    ``answers`` holds an action for each word, or a negative number.
+    """
+    states = teacher.roll_out(inputs, np.arange(len(answers)), answers)
+    labels = np.where(answers >= 0, answers, states.actions)
+    examples = np.stack([states.positions, states.previous, labels], axis=1)
+    answered = np.flatnonzero(answers >= 0)
+    epochs = [
+        generator.permutation(
+            np.concatenate([answered, generator.integers(len(answers), size=len(answered))])
+        )
+        for _ in range(_REFIT_EPOCHS)
+    ]
+    if len(answered):
+        fresh.learn(inputs, examples[np.concatenate(epochs)])
