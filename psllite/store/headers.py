@@ -16,6 +16,7 @@ _NAMES = frozenset(
     truth type user val value var vertex weight word""".split()  # noqa: SIM905
 )
 _MISSING = re.compile(r"nan?|n/a|null|none|nil|missing|inf(inity)?|yes|no", re.IGNORECASE)
+_SPOILT_VALUE = re.compile(r"^#|\b\d|\d[.,]\d")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _DIGIT = re.compile(r"\d")
 
@@ -35,6 +36,8 @@ def judge(row: Row, below: Sequence[Row], valued: bool, numeric: Sequence[bool])
     ``valued`` says that the last column holds values, and ``numeric`` marks typed arguments.
     """
     row = [cell.strip('"') for cell in row]
+    if not row[0] and len(row) > 1 and names_columns(row) and all(other[0] for other in below):
+        return Header.CERTAIN  # pandas gives its row labels no name.
     if _counts(row, valued):
         # pandas numbers unnamed columns, and pslpython calls the last of them "truth".
         if valued and row[-1] != "1":
@@ -48,7 +51,7 @@ def judge(row: Row, below: Sequence[Row], valued: bool, numeric: Sequence[bool])
     seen = {cell.strip('"') for other in below for cell in other}
     if valued and _is_usual_name(row[-1]) and row[-1] not in seen:
         return Header.CERTAIN
-    if seen.intersection(row):
+    if seen.intersection(row) or (valued and _SPOILT_VALUE.search(row[-1])):
         return Header.NO
     usual = all(map(_is_usual_name, row))
     columns = list(zip(*below, strict=True))
@@ -70,13 +73,13 @@ def judge(row: Row, below: Sequence[Row], valued: bool, numeric: Sequence[bool])
 
 def is_plain(row: Row) -> bool:
     """Whether a header is so ordinary that leaving it out needs no mention."""
-    return _is_usual_name(row[-1]) or _is_usual_name(row[0]) or row[0] == "0"
+    return _is_usual_name(row[-1]) or _is_usual_name(row[0]) or row[0] in ("0", "")
 
 
 def names_columns(row: Row) -> bool:
     """Whether a row that is wider or narrower than its table could still be its header."""
     cells = [cell.strip('"') for cell in row if cell]
-    return all(map(_is_name, cells)) or _counts(cells, True)
+    return bool(cells) and (all(map(_is_name, cells)) or _counts(cells, True))
 
 
 def is_title(row: Row, below: Sequence[Row]) -> bool:

@@ -151,7 +151,7 @@ class _Sample:
         skip = option or verdict is Header.CERTAIN or (verdict is Header.LIKELY and not clean)
         self._check_titles(top, announced=bool(skip))
         if not skip:
-            if verdict is Header.POSSIBLE and not clean and self.width > 1:
+            if verdict is Header.POSSIBLE and self.separator != TAB and self.width > 1:
                 verdict = Header.LIKELY
             return top, (), verdict
         if option is None and not headers.is_plain(row):
@@ -168,6 +168,11 @@ class _Sample:
             return int(top == 1 and self._is_ragged_header(0))
         if top > _MOST_TITLES:
             return 0
+        comments = next((i for i, line in enumerate(self.lines) if line.text[:2] != "# "), 0)
+        if comments > top and (self.separator != TAB or top):
+            return comments
+        if comments > top and self._judge(top) is not Header.CERTAIN:
+            self._doubt_title()
         # A title may be as wide as the table by chance. Then an empty line sets it apart.
         for later in range(top + 1, min(top + 5, len(self.rows))):
             if self._after_gap(later) and len(self.rows[later]) == self.width:
@@ -180,12 +185,16 @@ class _Sample:
                 if verdict is Header.CERTAIN or prose or verdict is Header.LIKELY:
                     if verdict is Header.CERTAIN or self.separator != TAB or top:
                         return later
-                    self.doubts.append(
-                        f"{self._place(0)}: {excerpt(self.lines[0].text)} is read as an atom; "
-                        "if it is a title, pass over it with the option skip_rows"
-                    )
+                    self._doubt_title()
                 break
         return top
+
+    def _doubt_title(self) -> None:
+        doubt = (
+            f"{self._place(0)}: {excerpt(self.lines[0].text)} is read as an atom; "
+            "if it is a title, pass over it with the option skip_rows"
+        )
+        self.doubts += [doubt] * (doubt not in self.doubts)
 
     def _after_gap(self, row: int) -> bool:
         return self.lines[row].number > self.lines[row - 1].number + 1
@@ -220,9 +229,9 @@ class _Sample:
             return False
         if len(names) == self.width + 1:
             return self.lines[at + 1].text.endswith(self.separator) and headers.is_plain(names)
-        labels = len(names) == self.width - 1 and self._numbered(at + 1)
-        marked = self.lines[at].text.startswith((self.separator, '"'))
-        return labels and marked
+        start = self.lines[at].text[0]
+        labelled = start == self.separator or (start == '"' and self._numbered(at + 1))
+        return labelled and len(names) == self.width - 1
 
     def _numbered(self, start: int) -> bool:
         return all(row[0].strip('"').isdigit() for row in self.rows[start:])
@@ -260,11 +269,11 @@ class _Sample:
         if self.arity is None or self.width == self.arity:
             needed = self.arity is not None or (self.width == 2 and self._valued(start))
         else:
-            needed = self.width == self.arity + 1 and self._valued_in_fact(start)
+            needed = self.width == self.arity + 1 and self._has_fractions(start)
         return None if needed else tuple(range(1, self.width))
 
-    def _valued_in_fact(self, start: int) -> bool:
-        return all(0 <= parse_value(row[-1], None) <= 1 for row in self.rows[start:])
+    def _has_fractions(self, start: int) -> bool:
+        return any(is_number(row[-1]) and not row[-1].isdigit() for row in self.rows[start:])
 
     def _quoted(self, start: int) -> bool:
         """Whether quotes wrap cells. In a clean LINQS file they are part of the constants."""

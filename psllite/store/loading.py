@@ -9,6 +9,7 @@ from psllite.arrays import Floats, Ids
 from psllite.errors import DataError
 from psllite.store.constants import ArgumentType
 from psllite.store.distinct import factorize, first_repeat
+from psllite.store.doubts import doubts_about
 from psllite.store.relation import Load, Relation
 from psllite.store.sheet import Column, NumberColumn, Sheet, Source
 from psllite.store.table import Partition, Table, keys_of
@@ -34,14 +35,10 @@ def add(relation: Relation, partition: Partition, source: Source) -> list[str]:
         ids = np.empty((relation.arity, len(sheet)), np.int32)
         known = len(relation.constants)
         for position in range(relation.arity):
-            texts = _texts(relation, sheet, position, doubts)
+            texts = _texts(relation, sheet, position)
             ids[position] = relation.constants.intern(texts).take(sheet.columns[position].codes)
         _check_new(relation, partition, sheet, ids)
-        if _starts_with_header(sheet, ids, known):
-            doubts.append(
-                f"{sheet.place(0)}: {relation.atom(ids[:, 0].tolist())} is read as an atom, but "
-                "may be a header; the option header says whether there is one"
-            )
+        doubts += doubts_about(relation, sheet, ids, known)
         relation.editors[partition].extend(Table(ids, values))
         pairs = zip(relation.whole, sheet.columns, strict=False)
         relation.whole = [whole or column.whole for whole, column in pairs]
@@ -113,7 +110,9 @@ def _values(relation: Relation, sheet: Sheet) -> Floats:
             "; if the last column is an argument, first call "
             f"store.declare({relation.name!r}, {relation.arity + 1})"
         )
-    if sheet.lines and row == 0 and np.isnan(values[0]):
+    if len(values) > 1 and np.isnan(values).all():
+        advice = "; the options columns and value say which columns to read"
+    elif sheet.lines and sheet.lines[row] == 1 and np.isnan(values[0]):
         advice = "; if this row is a header, say so with the option header"
     raise DataError(
         f"{sheet.place(row)}: the value {excerpt(sheet.columns[-1].cell(row))} is not a number "
@@ -122,7 +121,7 @@ def _values(relation: Relation, sheet: Sheet) -> Floats:
     )
 
 
-def _texts(relation: Relation, sheet: Sheet, position: int, doubts: list[str]) -> Sequence[str]:
+def _texts(relation: Relation, sheet: Sheet, position: int) -> Sequence[str]:
     column, kind = sheet.columns[position], relation.types[position]
 
     def place(row: int) -> str:
@@ -132,8 +131,6 @@ def _texts(relation: Relation, sheet: Sheet, position: int, doubts: list[str]) -
         raise DataError(f"{place(row)} is {excerpt(column.cell(row))}, which is not a constant")
     texts = column.texts()
     if not kind.numeric:
-        if not all(texts):
-            doubts.append(f"{place(column.first_row(texts.index('')))} is empty")
         return texts
     canonical = []
     for code, text in enumerate(texts):
@@ -156,13 +153,6 @@ def _pointed(number: str, decimal: str | None) -> str:
 
 def _grouped(number: str, mark: str) -> bool:
     return bool(re.match(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}(?!\d)", number))
-
-
-def _starts_with_header(sheet: Sheet, ids: Ids, known: int) -> bool:
-    """Whether a doubtful first row has only constants that are met nowhere else."""
-    if sheet.header is None or (ids[:, 0] < known).any() or np.isin(ids[:, 1:], ids[:, 0]).any():
-        return False
-    return sheet.header or (len(sheet) > 2 and bool((ids[:, 1:] < known).all()))
 
 
 def _check_new(relation: Relation, partition: Partition, sheet: Sheet, ids: Ids) -> None:

@@ -196,6 +196,8 @@ class Sheet:
         last = self.columns[-1]
         values = last.numbers
         known = values[~np.isnan(values)]
+        if isinstance(last, NumberColumn) and len(known) < len(values):
+            return (width - 1,)
         if last.textual or not len(known) or (last.trimmed and len(known) * 2 < len(values)):
             return (width, width - 1)
         # Fractions are values unless a declaration says otherwise, so a bad one is caught now.

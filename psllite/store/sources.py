@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
@@ -39,7 +39,7 @@ def source_of(data: Any, name: str, arity: int | None, options: ReadingOptions) 
     if frame is not None:
         names, columns = frame
         sheet = Sheet(name, columns)
-    elif isinstance(data, Mapping):
+    elif isinstance(data, Mapping) and not isinstance(data, Set):  # A graph's views are both.
         names, sheet = _mapping(data, name)
     elif isinstance(data, np.ndarray):
         names, sheet = _array(data, name)

@@ -1,0 +1,59 @@
+"""Data that is legal, but probably not what was meant."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from psllite.arrays import Ids
+from psllite.store.relation import Relation
+from psllite.store.sheet import Sheet, parse_value
+
+_SAMPLE = 20
+_WHOLE_AS_FLOAT = re.compile(r"-?\d+\.0|-?\d\.\d{6,}[eE]\+\d\d")
+_FRACTION = re.compile(r"0[.,]\d*[1-9]\d*")
+
+
+def doubts_about(relation: Relation, sheet: Sheet, ids: Ids, known: int) -> Iterator[str]:
+    """Warnings for a sheet that gave ``ids`` when the store had ``known`` constants."""
+    if _starts_with_header(sheet, ids, known):
+        yield (
+            f"{sheet.place(0)}: {relation.atom(ids[:, 0].tolist())} is read as an atom, but "
+            "may be a header; the option header says whether there is one"
+        )
+    empty = relation.constants.id("")
+    for position, kind in enumerate(relation.types):
+        if kind.numeric:
+            continue
+        argument = f"argument {position + 1} of {relation.name}"
+        if empty is not None and len(rows := np.flatnonzero(ids[position] == empty)):
+            yield f"{sheet.place(int(rows[0]))}: {argument} is empty"
+        column = sheet.columns[position]
+        if column.textual:
+            continue
+        texts = relation.constants.texts(ids[position, :_SAMPLE]).tolist()
+        if column.trimmed and all(map(_WHOLE_AS_FLOAT.fullmatch, texts)):
+            yield (
+                f"{sheet.place(0)}: {argument} is the text {texts[0]!r}, which does not match "
+                f"{float(texts[0]):.0f}; save ids as integers"
+            )
+        elif position == len(sheet.columns) - 1 and _are_values(texts):
+            yield (
+                f"{sheet.name}: the last column looks like values, but is read as {argument}; "
+                "if no column is missing, declare that argument a Double"
+            )
+
+
+def _are_values(texts: list[str]) -> bool:
+    fractions = any(map(_FRACTION.fullmatch, texts))
+    return fractions and all(0 <= parse_value(text, None) <= 1 for text in texts)
+
+
+def _starts_with_header(sheet: Sheet, ids: Ids, known: int) -> bool:
+    """Whether a doubtful first row has only constants that are met nowhere else."""
+    first, rest = ids[:, 0], ids[:, 1:]
+    if sheet.header is None or (first < known).any():
+        return False
+    if any((rest == constant).any() for constant in first):
+        return False
+    return sheet.header or (len(sheet) > 2 and bool((rest < known).all()))
