@@ -91,6 +91,10 @@ class ModelFiles:
         block = self._option_block(phase)
         return read_options(block, learn="learn" in phases, infer="infer" in phases)
 
+    def evaluation(self, predicate: str, entry: object, phase: str = "infer") -> Evaluation:
+        """An evaluator, named as in a config, under the phase's options."""
+        return read_evaluation(predicate, entry, self._option_block(phase))
+
     def load(
         self,
         phase: str = "infer",
@@ -136,9 +140,7 @@ class ModelFiles:
         evaluations: list[Evaluation] = []
         for declaration in self._config.declarations or ():
             for entry in declaration.evaluations:
-                evaluations.append(
-                    read_evaluation(declaration.name, entry, self._option_block(phase))
-                )
+                evaluations.append(self.evaluation(declaration.name, entry, phase))
                 if sum(evaluation.primary for evaluation in evaluations) > 1:
                     raise OptionError("only one evaluation may be primary", where(entry))
         return tuple(evaluations)

@@ -1,0 +1,33 @@
+"""``psllite examples``."""
+
+from pathlib import Path
+
+import click
+
+from psllite.files.atomic import write_atomically
+from psllite.files.bundled import bundled
+
+
+@click.command("examples")
+@click.argument("folder", type=click.Path(path_type=Path, file_okay=False), default=".")
+def command(folder: Path) -> None:
+    """Copy the example models and rule files to FOLDER/models and FOLDER/ep_rules.
+
+    A file that is already there is left as it is.
+    """
+    copied = kept = 0
+    for name in ("models", "ep_rules"):
+        for source in sorted(bundled(name).rglob("*")):
+            relative = source.relative_to(bundled(name))
+            if source.is_dir() or "__pycache__" in relative.parts:
+                continue
+            target = folder / name / relative
+            if target.exists() or target.is_symlink():
+                kept += 1
+                continue
+            with write_atomically(target, "wb") as file:
+                file.write(source.read_bytes())
+            copied += 1
+    click.echo(f"copied {copied} files to {folder}" + f"; kept {kept} that were there" * bool(kept))
+    smokers = folder / "models" / "smokers"
+    click.echo(f"try: psllite infer {smokers / 'smokers.psl'} --data {smokers / 'data'}")

@@ -1,0 +1,95 @@
+"""LINQS PSL's command line, turned into ours and into config options."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from psllite.errors import Location, OptionError
+from psllite.files.text import read_text
+
+_SHORT = {
+    "-c": "--config",
+    "-m": "--model",
+    "-d": "--data",
+    "-i": "--infer",
+    "-l": "--learn",
+    "-e": "--eval",
+}
+_OPTIONAL_VALUE = ("--infer", "--learn", "--groundrules", "--satisfaction", "--postgres")
+_MODEL = re.compile(r".*\.(json|ya?ml|psl)", re.IGNORECASE)
+
+
+class LinqsCommand(click.Command):
+    """Takes the spellings that click has no form for, and exits with 1 on any failure."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = {name for parameter in self.params for name in parameter.opts}
+        try:
+            return super().parse_args(ctx, _respelled(args, known | set(_SHORT.values())))
+        except click.UsageError as error:
+            error.exit_code = 1  # type: ignore[misc]
+            raise
+
+
+def _respelled(args: list[str], known: set[str]) -> list[str]:
+    words: list[str] = []
+    files: dict[str, str] = {}
+    rest = list(args)
+
+    def has_value() -> bool:
+        return bool(rest) and not rest[0].startswith("-") and not _MODEL.fullmatch(rest[0])
+
+    while rest:
+        word = rest.pop(0)
+        flag, equals, value = word.partition("=")
+        flag = _SHORT.get(flag, f"-{flag}" if f"-{flag}" in known and flag[0] == "-" else flag)
+        if flag in ("--config", "--model"):
+            if not (equals or rest):
+                raise click.UsageError(f"{word} needs a file")
+            files[flag] = value if equals else rest.pop(0)
+        elif flag in _OPTIONAL_VALUE and not equals:
+            words.append(f"{flag}={rest.pop(0) if has_value() else ''}")
+        elif flag == "--eval" and not equals and has_value():
+            while has_value():
+                words.append(f"--eval={rest.pop(0)}")
+        else:
+            words.append(flag + equals + value)
+    if len(files) == 2:
+        return [files["--config"], "--rules", files["--model"], *words]
+    return [*files.values(), *words]
+
+
+def config_options(flags: dict[str, Any]) -> dict[str, Any]:
+    """The options that the flags stand for: a properties file, then -D, then the others."""
+    options: dict[str, Any] = _properties(flags["properties"]) if flags["properties"] else {}
+    for definition in flags["definitions"]:
+        name, equals, value = definition.partition("=")
+        if not equals:
+            raise OptionError(f"-D takes name=value, not {definition!r}")
+        options[name.strip()] = value.strip()
+    for flag, switch, detail in (
+        ("infer", "runtime.inference", "method"),
+        ("learn", "runtime.learn", "method"),
+        ("groundrules", "runtime.inference.output.groundrules", "path"),
+        ("output", "runtime.inference.output.results", "dir"),
+    ):
+        if flags[flag] is not None:
+            options[switch] = True
+        if flags[flag]:
+            options[f"{switch}.{detail}"] = flags[flag]
+    if flags["int_ids"]:
+        options["runtime.db.intids"] = True
+    return options
+
+
+def _properties(path: Path) -> dict[str, str]:
+    options = {}
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if line.strip() and line.lstrip()[0] not in "#!":
+            match = re.fullmatch(r"([^\s=:]+)(?:\s*[=:]|\s)\s*(.*)", line.strip())
+            if not match:
+                raise OptionError("expected name=value", Location(str(path), number, 1, line))
+            options[match[1]] = match[2]
+    return options
