@@ -16,6 +16,7 @@ from psllite.errors import (
 
 if TYPE_CHECKING:
     from psllite.config import Evaluation
+    from psllite.language import Predicate, Rule, variables
     from psllite.model import Model
     from psllite.result import Result
     from psllite.store import Store
@@ -30,13 +31,24 @@ __all__ = [
     "OptionError",
     "PSLError",
     "PSLWarning",
+    "Predicate",
     "Result",
+    "Rule",
     "RuleError",
     "Store",
+    "variables",
 ]
 
 # Imported on first use, so that a command loads only what it needs.
-_HOMES = {"Evaluation": "config", "Model": "model", "Result": "result", "Store": "store"}
+_HOMES = {
+    "Evaluation": "config",
+    "Model": "model",
+    "Predicate": "language",
+    "Result": "result",
+    "Rule": "language",
+    "variables": "language",
+    "Store": "store",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -58,7 +58,7 @@ class Values(Mapping[Any, float]):
     def to_pandas(self) -> pandas.DataFrame:
         """Columns 0, 1, ... for the arguments, and ``value``."""
         frames = import_extra("pandas", "pandas", "to_pandas")
-        columns = dict(enumerate(self._relation.decode(self._ids)))
+        columns: dict[int | str, Any] = dict(enumerate(self._relation.decode(self._ids)))
         return frames.DataFrame({**columns, "value": self._values})
 
     def _text(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -44,7 +44,7 @@ def command(output: Path | None, as_json: bool, **flags: Any) -> None:
     )
 
 
-def write_ground_rules(potentials: Potentials, file: TextIO, progress: Progress = silent) -> None:
+def write_ground_rules(potentials: Potentials, file: IO[str], progress: Progress = silent) -> None:
     """LINQS PSL's three tab-separated columns."""
     file.write("Weight\tSquared?\tRule\n")
     for begin in range(0, len(potentials), _BATCH_ROWS):

@@ -146,7 +146,8 @@ def terms(matches: Matches, join: sums.Join) -> tuple[list[tuple[Ids, Ids]], dic
     form = matches.form
     coefficients = [form.constant, *(slot.coefficient for slot in form.slots + form.calls)]
     counted = {name for coefficient in coefficients for name in cardinalities(coefficient)}
-    found, counts = [], {}
+    found = []
+    counts: dict[str, Floats] = {}
     for slot, rows in zip(form.slots, matches.rows, strict=True):
         if not slot.summed:
             found.append((np.arange(matches.size, dtype=np.int32), rows))

@@ -15,7 +15,9 @@ _SMALL_ROWS = 1 << 19
 _SETTINGS = {
     # Each query runs on its caller's thread, which makes the order of rows repeatable.
     "threads": 1,
-    "disabled_optimizers": "join_order,build_side_probe_side",
+    # The order is ours, and on dense ids the other three cost more than they save.
+    "disabled_optimizers": "join_order,build_side_probe_side,"
+    "join_filter_pushdown,statistics_propagation,compressed_materialization",
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "temp_directory": "",
@@ -79,7 +81,7 @@ def is_small(plan: Plan) -> bool:
 
 def _query(plan: Plan) -> str:
     bound: dict[str, str] = {}
-    tables = []
+    tables: list[str] = []
     for index in plan.order:
         scan = plan.scans[index]
         names = {variable: f"t{index}.c{place}" for place, variable in enumerate(scan.variables)}

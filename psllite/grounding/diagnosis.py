@@ -1,5 +1,7 @@
 """What to tell the modeller when the rules and the data do not fit."""
 
+from collections import Counter
+
 import numpy as np
 
 from psllite.errors import GroundingError, warn
@@ -9,6 +11,7 @@ from psllite.grounding.forms import Form, ordinary
 from psllite.grounding.listings import Part
 from psllite.grounding.queries import Matches, scan
 from psllite.grounding.trace import GroundAtom, bind, describe
+from psllite.language.rules import Variable
 
 _EXAMPLES = 3
 _SAMPLE_ROWS = 100_000
@@ -49,6 +52,22 @@ def warn_broken(examples: Matches, count: int, database: Database) -> None:
         f"which inference cannot mend:{''.join(lines)}",
         examples.form.rule.location,
     )
+
+
+def warn_unquoted(form: Form) -> None:
+    """A variable that is used once and is spelt like a constant of its column is likely one."""
+    uses = Counter(name for operand in form.rule.operands() for name in ordinary(operand))
+    uses.update(form.rule.per)
+    for slot in form.slots:
+        for position, term in enumerate(slot.atom.arguments):
+            if isinstance(term, Variable) and uses[term.name] == 1 and len(term.name) > 1:
+                known = form.catalog.store.constants.id(term.name)
+                if known is not None and known in form.listing(slot.atom).ids[position]:
+                    warn(
+                        f"{term.name} is a variable, and stands for every constant; "
+                        f"for that one constant, write '{term.name}'",
+                        term.location,
+                    )
 
 
 def warn_empty(form: Form) -> None:

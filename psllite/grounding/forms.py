@@ -27,7 +27,7 @@ from psllite.language.rules import (
     Variable,
     literals,
 )
-from psllite.store import ArgumentType
+from psllite.store import ArgumentType, constant_text
 
 _OPERATORS: dict[str, Any] = {
     "+": np.add,
@@ -149,7 +149,7 @@ def ordinary(operand: Atom | Comparison) -> list[str]:
 
 def canonical(constant: Constant, kind: ArgumentType) -> str:
     try:
-        return kind.canonical(constant.text)
+        return kind.canonical(constant_text(constant.text))
     except ValueError:
         message = f"{constant.text!r} is not a valid {kind}, which is this argument's type"
         raise RuleError(message, constant.location) from None

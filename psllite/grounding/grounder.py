@@ -71,6 +71,7 @@ def ground(
     seconds = tuple(harvest.seconds[form.index] for form in forms)
     potentials = Potentials.of(program, given, catalog, forms, harvest.pieces, seconds, settings)
     for form, count in zip(forms, potentials.counts, strict=True):
+        diagnosis.warn_unquoted(form)
         if not count:
             diagnosis.warn_empty(form)
     return potentials

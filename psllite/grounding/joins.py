@@ -3,64 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from psllite.arrays import Ids, Indices
 from psllite.grounding import keys
+from psllite.grounding.selection import Selection
 
 # Putting a row in a hash table, and returning one, against probing with one.
 _BUILD_COST = 3.0
 _OUTPUT_COST = 3.0
 _CHUNK_ROWS = 1 << 20
-
-
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """Distinct rows of a table: their numbers in it, and an id column for each variable."""
-
-    rows: Ids
-    columns: tuple[Ids, ...]
-    _degrees: dict[tuple[int, ...], tuple[Indices, Indices]] = field(default_factory=dict)
-    _projections: dict[tuple[int, ...], Selection] = field(default_factory=dict)
-    _covered: dict[tuple[Selection, tuple[int, ...]], bool] = field(default_factory=dict)
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, part: slice) -> Selection:
-        return Selection(self.rows[part], tuple(column[part] for column in self.columns))
-
-    def degrees(self, positions: tuple[int, ...]) -> tuple[Indices, Indices]:
-        """The sorted keys of some columns, and how many rows have each. One column is its key."""
-        if positions not in self._degrees:
-            chosen = [self.columns[position] for position in positions]
-            packed = chosen[0] if len(chosen) == 1 else keys.pack(chosen)
-            self._degrees[positions] = np.unique(packed, return_counts=True)
-        return self._degrees[positions]
-
-    def projection(self, positions: tuple[int, ...]) -> Selection:
-        """The first row for each distinct value of some columns, with those columns alone."""
-        if positions not in self._projections:
-            chosen = [self.columns[position] for position in positions]
-            first = np.arange(min(1, len(self)))
-            if chosen:
-                first = np.unique(keys.pack(chosen), return_index=True)[1]
-            columns = tuple(column[first] for column in chosen)
-            self._projections[positions] = Selection(self.rows[first], columns)
-        return self._projections[positions]
-
-    def covers(self, other: Selection, positions: tuple[int, ...]) -> bool:
-        """Whether every row of those columns of ``other`` is a row here."""
-        if (other, positions) not in self._covered:
-            pairs = zip(self.columns, (other.columns[place] for place in positions), strict=True)
-            both = np.sort(keys.pack([np.concatenate(pair) for pair in pairs]))
-            self._covered[other, positions] = np.count_nonzero(np.diff(both, prepend=-1)) == len(
-                self
-            )
-        return self._covered[other, positions]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +68,14 @@ def plan(scans: Sequence[Scan]) -> Plan:
     required = [index for index, scan in enumerate(scans) if not scan.optional]
     if any(not len(scans[index].selection) for index in required):
         return Plan(tuple(scans), _connected_order(scans, required[0]), 0.0, 0.0)
-    pairs: dict[tuple[Scan, Scan, str], float] = {}
-    return min((_greedy(scans, first, pairs) for first in required), key=lambda plan: plan.cost)
+    # Of tables over the same variables, only the smallest and the largest can be best to lead.
+    required.sort(key=lambda index: len(scans[index].selection))
+    firsts = {
+        index
+        for ranked in (required, required[::-1])
+        for index in {frozenset(scans[i].variables): i for i in ranked}.values()
+    }
+    return min((_greedy(scans, first) for first in sorted(firsts)), key=lambda plan: plan.cost)
 
 
 def seeded_plan(scans: Sequence[Scan]) -> Plan:
@@ -135,44 +96,39 @@ def _connected_order(scans: Sequence[Scan], first: int) -> tuple[int, ...]:
     return tuple(order)
 
 
-def _greedy(scans: Sequence[Scan], first: int, pairs: dict[tuple[Scan, Scan, str], float]) -> Plan:
+def _greedy(scans: Sequence[Scan], first: int) -> Plan:
     order = [first]
     binders = dict.fromkeys(scans[first].variables, scans[first])
     size = cost = float(len(scans[first].selection))
     waiting = [index for index, scan in enumerate(scans) if index != first and not scan.optional]
     while waiting:
-        fanout, index = min((_fanout(scans[i], binders, pairs), i) for i in waiting)
+        # A scan that binds nothing new can only remove rows, so it goes first.
+        checks = [i for i in waiting if all(name in binders for name in scans[i].variables)]
+        if checks:
+            fanout, index = 1.0, min(checks, key=lambda i: len(scans[i].selection))
+        else:
+            fanout, index = min((_fanout(scans[i], binders), i) for i in waiting)
         waiting.remove(index)
         order.append(index)
         cost += size + _BUILD_COST * len(scans[index].selection)
-        if not binders.keys() >= set(scans[index].variables):
-            size *= fanout
-        for variable in scans[index].variables:
-            binders.setdefault(variable, scans[index])
+        size *= fanout
+        binders = dict.fromkeys(scans[index].variables, scans[index]) | binders
     order += [index for index, scan in enumerate(scans) if scan.optional]
     return Plan(tuple(scans), tuple(order), size, cost + _OUTPUT_COST * size)
 
 
-def _fanout(
-    scan: Scan, binders: dict[str, Scan], pairs: dict[tuple[Scan, Scan, str], float]
-) -> float:
-    """How many rows of the scan one row so far will meet; 0 for a mere check, which goes first."""
-    shared = [variable for variable in scan.variables if variable in binders]
-    if len(shared) == len(scan.variables):
-        return 0.0
-    fanout = float(len(scan.selection))
-    for variable in shared:
-        binder = binders[variable]
-        if (scan, binder, variable) not in pairs:
-            (ours, degrees), (theirs, counts) = scan.degrees(variable), binder.degrees(variable)
-            place = np.minimum(np.searchsorted(ours, theirs), len(ours) - 1)
-            met = np.where(ours[place] == theirs, degrees[place] * counts.astype(float), 0.0)
-            pairs[scan, binder, variable] = float(met.sum()) / len(binder.selection)
-        fanout = min(fanout, pairs[scan, binder, variable])
+def _fanout(scan: Scan, binders: dict[str, Scan]) -> float:
+    """How many rows of the scan one row so far will meet."""
+    rows = scan.selection
+    shared = {name: place for place, name in enumerate(scan.variables) if name in binders}
+    fanouts = [float(len(rows))]
+    for name, place in shared.items():
+        binder = binders[name]
+        fanouts.append(rows.fanout((place,), binder.selection, (binder.variables.index(name),)))
     if len(shared) > 1:
-        degrees = scan.degrees(*shared)[1].astype(float)
-        fanout = min(fanout, float((degrees * degrees).sum()) / len(scan.selection))
-    return fanout
+        places = tuple(shared.values())
+        fanouts.append(rows.fanout(places, rows, places))
+    return min(fanouts)
 
 
 def sample(plan: Plan, most: int) -> tuple[list[Ids], float]:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from psllite.arrays import Floats, Ids
-from psllite.grounding.joins import Selection
+from psllite.grounding.selection import Selection
 from psllite.store import ArgumentType, Partition, Relation, Table
 
 Pattern = tuple[int, ...]

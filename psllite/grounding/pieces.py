@@ -62,6 +62,10 @@ class Piece:
 
     @property
     def nbytes(self) -> int:
-        arrays = [self.block.columns, self.block.coefficients, self.block.constants]
+        arrays: list[np.ndarray] = [
+            self.block.columns,
+            self.block.coefficients,
+            self.block.constants,
+        ]
         arrays += [ids for ids in self.bindings.values() if not isinstance(ids, TargetArgument)]
         return sum(array.nbytes for array in arrays if all(array.strides))

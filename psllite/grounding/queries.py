@@ -11,8 +11,9 @@ from psllite.arrays import Ids, Indices, Mask
 from psllite.grounding import keys
 from psllite.grounding.database import is_small
 from psllite.grounding.forms import Form, Slot, ordinary
-from psllite.grounding.joins import Plan, Scan, Selection, plan, seeded_plan
+from psllite.grounding.joins import Plan, Scan, plan, seeded_plan
 from psllite.grounding.listings import Part
+from psllite.grounding.selection import Selection
 from psllite.language.rules import Argument, Comparison, Constant, Variable
 
 

@@ -1,0 +1,11 @@
+import pytest
+
+from psllite.grounding import database, joins
+
+
+@pytest.fixture(params=["numpy", "duckdb"])
+def either_engine(request, monkeypatch):
+    """Treat small joins as large ones too: split by first target, cut in chunks, run in DuckDB."""
+    if request.param == "duckdb":
+        monkeypatch.setattr(database, "_SMALL_COST", 0)
+        monkeypatch.setattr(joins, "_CHUNK_ROWS", 4)

@@ -1,0 +1,162 @@
+"""Any sequence of edits gives what a fresh run gives."""
+
+import itertools
+import warnings
+from dataclasses import replace
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from psllite import DataError, GroundingError, Model, OptionError, Store
+from tests.stores import store_of
+
+ARITIES = {"Link": 2, "Cue": 1, "On": 1, "Tie": 2}
+PRIORS = Model("0.3: !On(A) ^2  0.2: !Tie(A, B) ^2").rules  # they make the optimum unique
+RULES = Model(
+    """
+    2: Link(A, B) & On(A) -> On(B) ^2
+    1: Cue(A) -> On(A)
+    1: Tie(A, B) & Tie(B, C) & (A != C) -> Tie(A, C) ^2
+    2: Link(A, B) & !Cue(B) -> Tie(A, B) ^2
+    1 [B] {'a': 3}: Tie(A, B) & (A == B) -> On(B) ^2
+    1: Tie(A, +B) / @Max[1, |B|] = Cue(A) ^2 {B: Link(A, B) | Cue(B)}
+    2: Link(A, +B) / |B| <= On(A) ^2
+    1: On(+A) >= 1.5 ^2
+    1: On('a') = Tie('a', B)
+    Tie(A, B) + Cue(B) <= 1.2 .
+    """
+).rules
+
+names = st.sampled_from("abcd")
+atoms = st.sampled_from(list(ARITIES)).flatmap(
+    lambda name: st.tuples(st.just(name), st.tuples(*[names] * ARITIES[name]))
+)
+open_atoms = atoms.filter(lambda atom: atom[0] in ("On", "Tie"))
+values = st.sampled_from([0.0, 0.3, 0.8, 1.0])
+OPTIONS = {"unlisted": "drop", "tolerance": 1e-7}
+
+
+class Edits(RuleBasedStateMachine):
+    """``atoms`` maps each listed atom to its value, or to None for a target."""
+
+    @initialize(random=st.randoms(use_true_random=True))
+    def start(self, random):
+        self.atoms = {("On", ("z",)): None}
+        for name, arity in ARITIES.items():
+            choices = [0.0, 0.6, 1.0] + [None] * 4 * (name in ("On", "Tie"))
+            for arguments in itertools.product("abc", repeat=arity):
+                if random.random() < 0.7:
+                    self.atoms[name, arguments] = random.choice(choices)
+        self.rules = [*PRIORS, *random.sample(RULES, 7)]
+        self.result = self.fresh()
+
+    def fresh(self):
+        store = Store()
+        for name, arity in ARITIES.items():
+            store.declare(name, arity)
+        for (name, arguments), value in self.atoms.items():
+            if value is None:
+                store.set(name, arguments, partition="target")
+            else:
+                store.set(name, arguments, value)
+        return Model(self.rules).infer(store, **OPTIONS)
+
+    @rule(changes=st.dictionaries(atoms, values, min_size=1, max_size=3))
+    def observe(self, changes):
+        self.atoms |= changes
+        tables = {}
+        for (name, arguments), value in changes.items():
+            tables.setdefault(name, []).append((*arguments, value))
+        self.result = self.result.update(observe=tables)
+
+    @rule(atom=open_atoms)
+    def target(self, atom):
+        self.atoms[atom] = None
+        self.result = self.result.update(target={atom[0]: [atom[1]]})
+
+    @rule(atom=atoms)
+    def remove(self, atom):
+        if atom in self.atoms:
+            del self.atoms[atom]
+            self.result = self.result.update(remove={atom[0]: [atom[1]]})
+
+    @rule(index=st.integers(2, 11), weight=st.sampled_from([0.0, 0.5, 4.0]))
+    def reweigh(self, index, weight):
+        if index < len(self.rules) and not self.rules[index].hard:
+            self.rules[index] = replace(self.rules[index], weight=weight)
+            self.result = self.result.update(weights={index: weight})
+
+    @rule(chosen=st.sampled_from(RULES))
+    def add_or_drop(self, chosen):
+        unweighted = [replace(known, weight=chosen.weight) for known in self.rules]
+        if chosen in unweighted:
+            self.result = self.result.update(drop_rules=self.rules.pop(unweighted.index(chosen)))
+        else:
+            self.rules.append(chosen)
+            self.result = self.result.update(add_rules=chosen)
+
+    @invariant()
+    def agrees_with_a_fresh_run(self):
+        fresh = self.fresh()
+        assert self.result.status == fresh.status == "optimal"
+        assert self.result.potentials.counts == fresh.potentials.counts
+        assert self.result.objective == pytest.approx(fresh.objective, rel=1e-5, abs=1e-6)
+        assert list(self.result) == list(fresh)
+        for name in fresh:
+            assert dict(self.result[name]) == pytest.approx(dict(fresh[name]), abs=2e-3)
+
+    def teardown(self):
+        if hasattr(self, "result"):
+            updated, fresh = self.result.potentials, self.fresh().potentials
+            assert described(updated) == described(fresh)
+
+
+def described(potentials):
+    rules = potentials.ground_rules(range(len(potentials)))
+    return sorted((r.rule, sorted(r.bindings.items()), r.weight or 0) for r in rules)
+
+
+TestEdits = pytest.mark.filterwarnings("ignore::psllite.PSLWarning")(Edits.TestCase)
+TestEdits.settings = settings(max_examples=15, stateful_step_count=12)
+
+
+@pytest.fixture
+def result():
+    observed = {"Link": [("a", "b")], "On": ["a"], "Cue": ["c"]}
+    return Model([*RULES[:2], PRIORS[0]]).infer(store_of(observed, {"On": ["b", "c"]}))
+
+
+def test_only_what_an_edit_touches_is_grounded_again(result):
+    before = result["On"]["b"]
+    updated = result.update(observe={"Link": [("a", "b", 0.5)]})
+    assert updated["On"]["b"] == pytest.approx(before / 2, abs=1e-3)
+    assert result["On"]["b"] == before
+    old, new = result.potentials.problem.blocks, updated.potentials.problem.blocks
+    assert [a is b for a, b in zip(old, new, strict=True)] == [False, True, True]
+
+
+def test_added_targets_go_when_nothing_reaches_them():
+    store = store_of({"Link": [("a", "b"), ("a", "c")], "On": ["a"]}, {"On": ["b"]})
+    result = Model([RULES[0], PRIORS[0]]).infer(store, unlisted="add")
+    assert list(result["On"]) == ["b", "c"]
+    assert list(result.update(remove={"Link": [("a", "c")]})["On"]) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "error", "message"),
+    [
+        ({"observe": {"Lnk": [("a", "b")]}}, DataError, "did you mean Link"),
+        ({"observe": {"Link": [("a", "b", 2.0)]}}, DataError, "2"),
+        ({"observe": {"Link": [("a", "new")]}}, GroundingError, r"On\('new'\)"),
+        ({"remove": {"Link": [("b", "a")]}}, DataError, "not listed"),
+        ({"weights": {9: 1.0}}, OptionError, "no rule 9"),
+        ({"weights": {0: -1}}, OptionError, "at least 0"),
+    ],
+)
+def test_a_wrong_edit_is_refused_and_changes_nothing(result, edit, error, message):
+    with pytest.raises(error, match=message):
+        result.update(**edit)
+    with warnings.catch_warnings(action="error"):
+        assert result.update().objective == pytest.approx(result.objective)

@@ -1,0 +1,97 @@
+import subprocess
+import sys
+
+import pytest
+
+import psllite
+from psllite import DataError, Model, OptionError, PSLWarning
+from tests.stores import store_of
+
+RULES = "3: Cue(X) -> On(X) ^2\n1e-9: On(X) >= 0.1\n1: !On(X) ^2"
+
+
+@pytest.fixture
+def store():
+    return store_of({"Cue": [(1, 0.8), (2, 0.4)], "On": [(3, 1.0)]}, {"On": [2, 1]})
+
+
+def test_values_can_be_looked_up_iterated_and_framed(store):
+    result = Model(RULES).infer(store)
+    assert result.status == "optimal"
+    assert list(result) == ["On"]
+    assert result["on"][1] == result["On"]["1"] == result["On"][(1.0,)]
+    assert dict(result["On"]) == pytest.approx({2: 0.3, 1: 0.6}, abs=1e-3)
+    assert result["On"].to_pandas().round(2).to_dict("list") == {0: [2, 1], "value": [0.3, 0.6]}
+    with pytest.raises(KeyError, match="observed, not a target"):
+        result["On"][3]
+    with pytest.raises(DataError, match="did you mean On"):
+        result["Onn"]
+
+
+def test_a_result_is_untouched_by_later_changes_to_the_store(store):
+    result = Model(RULES).infer(store)
+    store.remove("On", [2], "target")
+    assert list(result["On"]) == [2, 1]
+
+
+def test_models_share_nothing(store):
+    first = Model(RULES).infer(store)
+    Model("1: !On(A, B)").infer(store_of(targets={"On": [("a", "b")]}))
+    assert dict(Model(RULES).infer(store)["On"]) == dict(first["On"])
+
+
+def test_several_optima_give_the_same_answer_every_run():
+    model, store = Model("1: On(+X) >= 1"), store_of(targets={"On": list("abc")})
+    assert len({tuple(model.infer(store)["On"].to_numpy()) for _ in range(3)}) == 1
+
+
+def test_saved_rules_come_back_exactly(tmp_path):
+    Model(RULES).save(tmp_path / "m.psl")
+    assert Model.from_file(tmp_path / "m.psl").rules == Model(RULES.splitlines()).rules
+    with pytest.raises(OptionError, match="from_file"):
+        Model("m.psl")
+
+
+def test_an_undetermined_target_is_reported_and_is_zero():
+    store = store_of({"Cue": ["a"]}, {"On": ["a", "b"]})
+    with pytest.warns(PSLWarning, match=r"On\('b'\) is in no ground rule"):
+        result = Model("1: Cue(X) -> On(X)").infer(store)
+    assert result["On"]["b"] == 0
+    assert [atom.arguments for atom in result.undetermined] == [("b",)]
+
+
+def test_contradicting_hard_rules_are_named():
+    model = Model("On(X) >= 0.8 .  On(X) <= 0.3 .")
+    with pytest.warns(PSLWarning, match=r"(?s)infeasible.*0\.8.*0\.3"):
+        assert model.infer(store_of(targets={"On": ["a"]})).status == "infeasible"
+
+
+def test_a_wrong_solver_is_refused_before_grounding():
+    with pytest.raises(OptionError, match="did you mean admm"):
+        Model(RULES).infer(psllite.Store(), solver="adm")
+
+
+def test_a_constant_that_would_break_the_output_is_refused(tmp_path):
+    result = Model("1: !On(X)").infer(store_of(targets={"On": ["a\tb"]}))
+    with pytest.raises(DataError, match="holds a tab"):
+        result.save(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_notebook_views_keep_constants_as_text():
+    model = Model("1: !On('<script>')")
+    result = model.infer(store_of(targets={"On": ["<script>"]}))
+    for shown in (model, result.potentials, result["On"]):
+        assert "<script>" in repr(shown)
+        assert "&lt;script&gt;" in shown._repr_html_()
+        assert "<script>" not in shown._repr_html_()
+
+
+def test_a_small_model_loads_nothing_heavy():
+    code = (
+        "import sys, psllite\n"
+        "store = psllite.Store(); store.observe('Cue', [('a',)]); store.target('On', [('a',)])\n"
+        "psllite.Model('1: Cue(X) -> On(X) ^2').infer(store)\n"
+        "print({'numba', 'duckdb', 'pandas', 'networkx', 'rich', 'yaml'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
