@@ -1,0 +1,56 @@
+"""Install psllite as a user would, without extras, and run each command on the bundled examples.
+
+Usage: python .ci/check_install.py wheel|sdist|git ...
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SMOKERS = "models/smokers/smokers.psl --data models/smokers/data"
+COMMANDS = [
+    "examples .",
+    f"infer {SMOKERS} --solver admm --output inferred",
+    f"infer {SMOKERS} --solver osqp",
+    f"explain {SMOKERS} Smokes(bob)",
+    f"report {SMOKERS} --output report.html",
+    "learn models/entity_resolution/config.json --output learned.psl",
+    "run models/entity_resolution/config.json",
+    "experts evaluate models/linking/synthetic.jsonl --folds 2",
+    "imitate models/tagging/train.tsv --test models/tagging/test.tsv --budget 200",
+]
+
+
+def requirement(kind: str, folder: Path) -> str:
+    if kind == "git":
+        return f"git+{ROOT.as_uri()}"
+    build = [sys.executable, "-m", "build", f"--{kind}", "--outdir", folder / "dist", ROOT]
+    subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
+    return str(next((folder / "dist").iterdir()))
+
+
+def check(kind: str, folder: Path) -> None:
+    venv.create(folder / "venv", with_pip=True)
+    scripts = folder / "venv" / ("Scripts" if os.name == "nt" else "bin")
+    install = [scripts / "python", "-m", "pip", "install", "--quiet", requirement(kind, folder)]
+    subprocess.run(install, check=True)
+    packages = next((folder / "venv").rglob("site-packages"))
+    assert (packages / "psllite" / "py.typed").exists()
+    assert not any((packages / name).exists() for name in ("models", "ep_rules", "tests"))
+    environment = {**os.environ, "PSLLITE_CACHE": str(folder / "cache")}
+    for command in COMMANDS:
+        print(f"{kind}: psllite {command}", flush=True)
+        arguments = [scripts / "psllite", *command.split()]
+        subprocess.run(
+            arguments, check=True, cwd=folder, env=environment, stdout=subprocess.DEVNULL
+        )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["wheel"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            check(name, Path(scratch))
