@@ -1,6 +1,17 @@
 """Plain arrays in; values and a certificate out. Knows nothing of rules or stores."""
 
+from psllite.solvers.conflict import find_conflict
 from psllite.solvers.interface import SOLVERS, preload, solve
 from psllite.solvers.problem import Block, Problem, Solution, Start, Status
 
-__all__ = ["SOLVERS", "Block", "Problem", "Solution", "Start", "Status", "preload", "solve"]
+__all__ = [
+    "SOLVERS",
+    "Block",
+    "Problem",
+    "Solution",
+    "Start",
+    "Status",
+    "find_conflict",
+    "preload",
+    "solve",
+]
