@@ -35,8 +35,9 @@ def judge(row: Row, below: Sequence[Row], valued: bool, numeric: Sequence[bool])
 
     ``valued`` says that the last column holds values, and ``numeric`` marks typed arguments.
     """
+    unlabelled = not row[0] and below and all(other[0] for other in below)
     row = [cell.strip('"') for cell in row]
-    if not row[0] and len(row) > 1 and names_columns(row) and all(other[0] for other in below):
+    if unlabelled and len(row) > 1 and names_columns(row) and not is_number(row[-1]):
         return Header.CERTAIN  # pandas gives its row labels no name.
     if _counts(row, valued):
         # pandas numbers unnamed columns, and pslpython calls the last of them "truth".

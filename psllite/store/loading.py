@@ -80,15 +80,15 @@ def _check_width(relation: Relation, sheet: Sheet) -> None:
             f"but {relation.name} has arity {arity}"
         )
     cells = [column.cell(row) for column in sheet.columns[:width]]
-    raise DataError(f"{sheet.place(row)}: {wrong_width(cells, arity)}")
+    advice = "; the option columns picks some" if width > arity + 1 else ""
+    raise DataError(f"{sheet.place(row)}: {wrong_width(cells, arity)}{advice}")
 
 
 def wrong_width(cells: Sequence[object], arity: int) -> str:
     """The message for a row with too few or too many columns."""
-    advice = "; the option columns picks some" if len(cells) > arity + 1 else ""
     return (
         f"{excerpt(list(cells))} has {len(cells)} column{'s' * (len(cells) != 1)}, but arity "
-        f"{arity} needs {arity}, or {arity + 1} with a value{advice}"
+        f"{arity} needs {arity}, or {arity + 1} with a value"
     )
 
 

@@ -1,0 +1,124 @@
+"""The phases of a LINQS config, with results in pslpython's terms."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psllite.arrays import Floats
+from psllite.compat.pslpython._grounding import ground_program
+from psllite.config import ModelFiles, Setup
+from psllite.errors import PSLError, warn
+from psllite.language import Rule, parse_rule
+from psllite.model import Model
+from psllite.result import Result
+from psllite.store import Relation, Store
+
+
+class ModelError(PSLError):
+    """A model cannot be run, or has no answer."""
+
+
+@dataclass(frozen=True)
+class Inference:
+    """``predictions`` has each open relation, its targets' arguments, and their values."""
+
+    setup: Setup
+    result: Result
+    predictions: list[tuple[Relation, list[NDArray[Any]], Floats]]
+
+
+class Run:
+    """A config as a dict. ``fill`` adds data that the config does not hold."""
+
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        base: str | os.PathLike[str] = ".",
+        fill: Callable[[Store], None] | None = None,
+    ) -> None:
+        if not isinstance(config, Mapping):
+            raise ModelError(f"a config is a dict, not {type(config).__name__}")
+        self.files = ModelFiles(config, base=base)
+        self._listed, self._fill = config.get("rules"), fill
+
+    def learn(self) -> dict[int, Rule]:
+        """The learned rules, by their places in the config."""
+        setup, store = self._load("learn")
+        options = setup.options
+        learned = Model(setup.program.rules).learn(
+            store,
+            method=options.learner,
+            loss=options.loss,
+            evaluations=setup.evaluations or None,
+            steps=options.steps,
+            seed=options.seed,
+            solver=options.solver,
+            max_iterations=options.max_iterations,
+            unlisted=options.unlisted,
+        )
+        rules = setup.unrelaxed(learned.rules)
+        if options.learned_path is not None:
+            Model(rules).save(options.learned_path)
+        return dict(zip(self._places(setup), rules, strict=True))
+
+    def infer(self, learned: Iterable[Rule] | None = None) -> Inference:
+        setup, store = self._load("infer", learned)
+        options = setup.options
+        result = Model(setup.program.rules).infer(
+            store,
+            solver=options.solver,
+            max_iterations=options.max_iterations,
+            unlisted=options.unlisted,
+        )
+        if result.status == "infeasible":
+            # Frames have no status, so values that mean nothing would pass for an answer.
+            raise ModelError(
+                f"the hard rules cannot all hold; the option inference.relax softens them. "
+                f"{result.conflict()}"
+            )
+        if options.results_folder is not None:
+            result.save(options.results_folder)
+        predictions = []
+        for relation in store.relations.values():
+            ids = relation.table("target").ids
+            if relation.name in result:
+                values = result[relation.name].to_numpy()
+            elif len(values := np.zeros(ids.shape[1])):
+                warn(f"{relation.name} is in no rule, so its targets are given the value 0")
+            else:
+                continue
+            typed = zip(relation.types, relation.decode(ids), ids, strict=True)
+            columns = [
+                cells if kind.numeric else store.constants.texts(column)
+                for kind, cells, column in typed
+            ]
+            predictions.append((relation, columns, values))
+        return Inference(setup, result, predictions)
+
+    def ground(self) -> dict[str, Any]:
+        setup, store = self._load("infer")
+        potentials = Model(setup.program.rules).ground(store, unlisted=setup.options.unlisted)
+        return ground_program(potentials, self._places(setup))
+
+    def _load(self, phase: str, learned: Iterable[Rule] | None = None) -> tuple[Setup, Store]:
+        setup = self.files.load(phase, learned=learned)
+        if setup.store is None:
+            raise ModelError("the model has no predicates")
+        if self._fill is not None:
+            self._fill(setup.store)
+        return setup, setup.store
+
+    def _places(self, setup: Setup) -> list[int]:
+        """Where the config lists each rule that is used; repeats of a rule are not."""
+        rules = setup.written.rules
+        if not isinstance(self._listed, list | tuple) or len(self._listed) == len(rules):
+            return list(range(len(rules)))
+        with warnings.catch_warnings(action="ignore"):
+            listed = [parse_rule(text) for text in self._listed]
+        listed += [rule for rule in rules if rule not in listed]
+        return [listed.index(rule) for rule in rules]

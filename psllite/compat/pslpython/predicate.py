@@ -1,0 +1,160 @@
+"""A predicate and its data, kept in pandas frames."""
+
+import enum
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+from psllite.compat.pslpython.partition import Partition
+from psllite.errors import DataError, import_extra
+from psllite.store import Store
+from psllite.store.loading import wrong_width
+
+__all__ = ["Predicate", "PredicateError"]
+
+pandas: Any = import_extra("pandas", "pandas", "the pslpython API")
+
+
+class PredicateError(DataError):
+    """A predicate's declaration, or the shape of its data, is wrong."""
+
+
+class Predicate:
+    """Give ``size``, the number of arguments, or ``arg_types``, or both."""
+
+    class ArgType(enum.Enum):
+        UNIQUE_STRING_ID = "UniqueStringID"
+        UNIQUE_INT_ID = "UniqueIntID"
+        STRING = "String"
+        INT = "Integer"
+        LONG = "Long"
+        DOUBLE = "Double"
+
+    DEFAULT_ARG_TYPE = ArgType.UNIQUE_STRING_ID
+    DEFAULT_FILE_DELIMITER = "\t"
+    DEFAULT_TRUTH_VALUE = 1.0
+    STRING_TYPES = frozenset({ArgType.UNIQUE_STRING_ID, ArgType.STRING})
+    INT_TYPES = frozenset({ArgType.UNIQUE_INT_ID, ArgType.INT, ArgType.LONG})
+    FLOAT_TYPES = frozenset({ArgType.DOUBLE})
+
+    def __init__(
+        self,
+        raw_name: str,
+        size: int | None = None,
+        arg_types: Sequence[ArgType] | None = None,
+        evaluations: Iterable[Any] = (),
+    ) -> None:
+        self._name = self.normalize_name(raw_name)
+        self._types = list(arg_types or [self.DEFAULT_ARG_TYPE] * (size or 0))
+        self._evaluations = list(evaluations or ())
+        if not self._types:
+            raise PredicateError(f"{self._name} needs a size of at least 1, or arg_types")
+        if size is not None and size != len(self):
+            raise PredicateError(f"{self._name} has size {size}, but {len(self)} arg_types")
+        for kind in self._types:
+            if not isinstance(kind, self.ArgType):
+                raise PredicateError(f"{self._name}: {kind!r} is not a Predicate.ArgType")
+        self.clear_data()
+
+    @staticmethod
+    def normalize_name(name: str) -> str:
+        return name.upper()
+
+    def name(self) -> str:
+        return self._name
+
+    def types(self) -> list[ArgType]:
+        return self._types
+
+    def __len__(self) -> int:
+        return len(self._types)
+
+    def add_data(self, partition: Partition, data: Any) -> Self:
+        """Add rows or a frame: the arguments, then the value if it is not 1."""
+        if isinstance(data, Iterable) and not hasattr(data, "shape") and not hasattr(data, "keys"):
+            rows = [self._row(row) for row in data]
+        else:
+            frame = pandas.DataFrame(data)
+            rows = [self._row(row) for row in frame.to_numpy(object).tolist()]
+        self._added[Partition(partition)].extend(rows)
+        return self
+
+    def add_observed_data(self, data: Any) -> Self:
+        return self.add_data(Partition.OBSERVATIONS, data)
+
+    def add_target_data(self, data: Any) -> Self:
+        return self.add_data(Partition.TARGETS, data)
+
+    def add_truth_data(self, data: Any) -> Self:
+        return self.add_data(Partition.TRUTH, data)
+
+    def add_data_row(
+        self, partition: Partition, args: Iterable[Any], truth_value: float = 1.0
+    ) -> Self:
+        arguments = [args] if isinstance(args, str) else list(args)
+        if len(arguments) != len(self):
+            raise PredicateError(f"{self._name} has {len(self)} arguments, unlike {arguments}")
+        self._added[Partition(partition)].append([*arguments, truth_value])
+        return self
+
+    def add_data_file(
+        self,
+        partition: Partition,
+        path: str | os.PathLike[str],
+        has_header: bool = False,
+        delim: str = "\t",
+    ) -> Self:
+        """Add a table. With the defaults, a header or another separator is worked out."""
+        store = Store()
+        try:
+            store.declare(self._name, types=[kind.value for kind in self._types])
+            store.observe(
+                self._name,
+                path,
+                header=True if has_header else None,
+                separator=None if delim == "\t" else delim,
+            )
+        except DataError as error:
+            raise PredicateError(str(error)) from None
+        self._added[Partition(partition)].extend(store.rows(self._name))
+        return self
+
+    def clear_data(self) -> Self:
+        self._frames = {partition: self._frame([]) for partition in Partition}
+        # Rows wait here until they are asked for, because growing a frame copies all of it.
+        self._added: dict[Partition, list[Sequence[Any]]] = {part: [] for part in Partition}
+        return self
+
+    def data(self) -> dict[Partition, Any]:
+        """A frame for each partition, with columns 0 to ``len(self)``, the last being the value."""
+        for partition, rows in self._added.items():
+            if rows:
+                old, new = self._frames[partition], self._frame(rows)
+                joined = pandas.concat([old, new], ignore_index=True) if len(old) else new
+                self._frames[partition] = joined
+                rows.clear()
+        return self._frames
+
+    def to_dict(self) -> dict[str, Any]:
+        """This predicate's entry in a JSON config."""
+        rows = {part.value: frame.to_numpy(object).tolist() for part, frame in self.data().items()}
+        return self._declaration() | rows
+
+    def _declaration(self) -> dict[str, Any]:
+        return {
+            "name": self._name,
+            "arity": len(self),
+            "types": [kind.value for kind in self._types],
+            "evaluations": list(self._evaluations),
+        }
+
+    def _frame(self, rows: Sequence[Sequence[Any]]) -> Any:
+        return pandas.DataFrame(rows, columns=range(len(self) + 1), dtype=object)
+
+    def _row(self, row: Any) -> list[Any]:
+        cells = [row] if isinstance(row, str) or not hasattr(row, "__iter__") else list(row)
+        if len(cells) == len(self):
+            cells.append(self.DEFAULT_TRUTH_VALUE)
+        elif len(cells) != len(self) + 1:
+            raise PredicateError(f"{self._name}: {wrong_width(cells, len(self))}")
+        return cells

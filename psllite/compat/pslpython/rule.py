@@ -1,0 +1,117 @@
+"""A rule as text, whose weight and exponent can be changed."""
+
+import math
+import os
+from itertools import accumulate, pairwise
+from typing import Self, TypeVar
+
+from psllite import errors
+from psllite.files.text import read_text
+from psllite.language import parse_rules
+from psllite.language.lalr import Token
+from psllite.language.limits import RULE_FILE_BYTES
+from psllite.language.source import locator
+from psllite.language.tokens import tokenize
+
+__all__ = ["Rule", "RuleError"]
+
+_T = TypeVar("_T")
+
+
+class RuleError(errors.RuleError):
+    """A rule's weight or exponent is missing or contradictory."""
+
+
+class Rule:
+    """The arguments supply what ``rule_string`` leaves out; they must not contradict it."""
+
+    def __init__(
+        self,
+        rule_string: str,
+        weighted: bool | None = None,
+        weight: float | None = None,
+        squared: bool | None = None,
+    ) -> None:
+        try:
+            tokens = list(tokenize(rule_string, locator(rule_string, "<rule>")))
+        except errors.RuleError as error:
+            raise RuleError(str(error)) from None
+        kinds = [token.kind for token in tokens]
+        start = kinds.index("_COLON") + 1 if _starts_with_weight(kinds) else 0
+        end = kinds.index("_LBRACE") if "_LBRACE" in kinds else len(tokens)
+        ending = tokens[end - 1] if end and tokens[end - 1] in (".", "^1", "^2") else None
+        self._body = _text(rule_string, tokens[start : end - bool(ending)])
+        self._filters = _text(rule_string, tokens[end:])
+
+        if start:
+            weight = self._agreed("weight", float("".join(tokens[: start - 1])), weight)
+        if ending:
+            weighted = self._agreed("weighted", ending != ".", weighted)
+        if ending in ("^1", "^2"):
+            squared = self._agreed("squared", ending == "^2", squared)
+        self._weighted = weighted is None or bool(weighted)
+        self._weight: float | None = None
+        if weight is not None:
+            self.set_weight(weight)
+        elif self._weighted:
+            raise RuleError(f"{self._body}: give the rule a weight, or a final dot to make it hard")
+        self.set_squared(bool(squared))
+
+    def weight(self) -> float | None:
+        return self._weight
+
+    def weighted(self) -> bool:
+        return self._weighted
+
+    def squared(self) -> bool:
+        return self._squared
+
+    def set_weight(self, weight: float) -> Self:
+        if not self._weighted:
+            raise RuleError(f"{self._body}: a hard rule cannot have a weight")
+        if not 0 <= weight < math.inf:
+            raise RuleError(f"{self._body}: a weight is a number from 0, not {weight}")
+        self._weight = weight
+        return self
+
+    def set_squared(self, squared: bool) -> Self:
+        if squared and not self._weighted:
+            raise RuleError(f"{self._body}: a hard rule cannot be squared")
+        self._squared = bool(squared)
+        return self
+
+    def to_string(self, weight_places: int | None = None) -> str:
+        """The whole rule. By default its weight has six decimals, or as many as keep it exact."""
+        if self._weight is None:
+            return f"{self._body} . {self._filters}".rstrip()
+        weight = f"{self._weight:.{6 if weight_places is None else weight_places}f}"
+        if weight_places is None and float(weight) != self._weight:
+            weight = repr(float(self._weight))
+        return f"{weight}: {self._body}{' ^2' * self._squared} {self._filters}".rstrip()
+
+    def __repr__(self) -> str:
+        return self.to_string()
+
+    @staticmethod
+    def load_from_file(path: str | os.PathLike[str]) -> list["Rule"]:
+        text = read_text(path, limit=RULE_FILE_BYTES)
+        line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+        try:
+            places = [rule.location for rule in parse_rules(text, str(path))]
+        except errors.RuleError as error:
+            raise RuleError(str(error)) from None
+        starts = [line_starts[place.line - 1] + place.column - 1 for place in places if place]
+        return [Rule(text[start:end]) for start, end in pairwise([*starts, len(text)])]
+
+    def _agreed(self, name: str, written: _T, given: _T | None) -> _T:
+        if given is not None and given != written:
+            raise RuleError(f"{self._body}: its text has {name}={written}, not {given}")
+        return written
+
+
+def _starts_with_weight(kinds: list[str]) -> bool:
+    return kinds[:2] == ["NUMBER", "_COLON"] or kinds[:3] == ["MINUS", "NUMBER", "_COLON"]
+
+
+def _text(source: str, tokens: list[Token]) -> str:
+    return source[tokens[0].start : tokens[-1].start + len(tokens[-1])] if tokens else ""
