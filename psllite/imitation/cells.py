@@ -5,13 +5,14 @@ Tokens include commas, quotes and ``#``, so the guesses of a general CSV reader 
 
 import csv
 import re
-from collections import Counter
 from typing import NamedTuple
 
 from psllite.errors import DataError
 
 _SAMPLE = 1000
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
+# Prose has commas too, but a space and words follow them, and a full stop.
+_LAST_CELL = re.compile(r"\S*[^\s.!?]|\S?| +[A-Z][A-Z_$-]*")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?')
 
 Row = tuple[int, list[str]]
@@ -45,9 +46,8 @@ def _separator(lines: list[str]) -> str:
         found = [line for line in sample if separator in line]
         if 2 * len(found) <= len(sample):
             continue
-        # Prose has commas too, but what follows them is seldom one word to the line's end.
-        tails = [line.rstrip(f" {separator}").rpartition(separator)[2].split() for line in found]
-        if Counter(len(tail) <= 1 for tail in tails)[True] >= 0.8 * len(found):
+        tails = [line.rstrip(f" {separator}").rpartition(separator)[2] for line in found]
+        if sum(map(bool, map(_LAST_CELL.fullmatch, tails))) >= 0.8 * len(found):
             return separator
     return " "
 
@@ -63,7 +63,7 @@ def _on_spaces(line: str) -> list[str]:
 
 
 def _unquoted(rows: list[list[str]]) -> list[list[str]]:
-    """Undo a spreadsheet's quoting. One bare quote, such as the token ", shows that there is none."""
+    """Undo a spreadsheet's quoting. One bare quote among the tokens shows that there is none."""
     quoted = [cell for cells in rows for cell in cells if '"' in cell]
     # A spreadsheet quotes only where it must, or else everywhere; "Hi" alone is a token.
     needed = any(mark in cell[1:-1] for cell in quoted for mark in '",;')

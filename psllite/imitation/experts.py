@@ -67,27 +67,25 @@ class Interview:
         self._expert, self._journal = expert, journal
         self._actions: dict[str | None, int] = {tag: action for action, tag in enumerate(labels)}
         self._actions[None] = NO_LABEL
-        self.budget = budget
+        self._budget = budget
+        self._limit = len(corpus) if budget is None else budget
         self.answers = journal.answers
         self.quit = False
-        if expert is None:
-            columns = gold_tags(
-                corpus.sentences, "name an expert, such as a person at the terminal"
-            )
-            self._gold = [tag for tags in columns for tag in tags]
+        self._gold = self._gold_answers() if expert is None else []
         for position, answer in self.answers.items():
             self._check(answer.tag, position)
 
     def label(self, position: int, suggestion: int) -> int:
         """The expert's action for a word, or NO_LABEL if they skip it."""
-        if position not in self.answers:
-            if self.quit or (self.budget is not None and len(self.answers) >= self.budget):
+        answers = self.answers
+        if position not in answers:
+            if len(answers) >= self._limit or self.quit:
                 raise NoMoreQuestions
             if self._expert is None:
-                self._record(position, self._gold[position], self._labels[suggestion])
+                self._journal.record(position, self._gold[position])
             else:
                 self._converse(self._expert, position, self._labels[suggestion])
-        return self._actions[self.answers[position].tag]
+        return self._actions[answers[position].tag]
 
     def actions(self) -> Indices:
         """The expert's action for every word, NO_LABEL where there is none."""
@@ -105,7 +103,9 @@ class Interview:
         if reply is Reply.QUIT:
             self.quit = True
         else:
-            self._record(position, None if isinstance(reply, Reply) else reply, suggestion)
+            tag = None if isinstance(reply, Reply) else reply
+            self._check(tag, position)
+            self._journal.record(position, Answer(tag, suggestion))
         if undone:
             raise AnswerChanged
         if self.quit:
@@ -121,12 +121,17 @@ class Interview:
             suggestion=suggestion,
             heuristic=self._heuristic[position] if self._heuristic else None,
             number=len(self.answers) + 1,
-            budget=self.budget,
+            budget=self._budget,
         )
 
-    def _record(self, position: int, tag: str | None, suggestion: str) -> None:
-        self._check(tag, position)
-        self._journal.record(position, Answer(tag, suggestion))
+    def _gold_answers(self) -> list[Answer]:
+        columns = gold_tags(self._corpus.sentences, "tag it, or name an expert to ask")
+        tags = [tag for column in columns for tag in column]
+        answers = {tag: Answer(tag, tag) for tag in dict.fromkeys(tags)}
+        for tag in answers:
+            if tag not in self._labels:
+                self._check(str(tag), tags.index(tag))
+        return [answers[tag] for tag in tags]
 
     def _check(self, tag: object, position: int) -> None:
         if not isinstance(tag, str | None) or tag not in self._actions:

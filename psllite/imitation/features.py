@@ -7,6 +7,8 @@ needs a new tagger format.
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -20,10 +22,7 @@ Hashes = NDArray[np.uint32]
 Features = Callable[[Sequence[str]], Sequence[Iterable[str]]]
 Vectors = Callable[[Sequence[str]], ArrayLike]
 
-_RUN = re.compile(r"(.)\1+")
-_ASCII_SHAPES = str.maketrans(
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789", "X" * 26 + "x" * 26 + "d" * 10
-)
+_REPEATED = re.compile(r"(.)(?=\1)")
 
 
 @dataclass(frozen=True)
@@ -36,16 +35,15 @@ class Inputs:
     index: Indices  # of the word in its sentence
 
 
-def shape(word: str) -> str:
+def shapes_of(words: Sequence[str]) -> list[str]:
     """``McCoy7`` has the shape ``XxXxd``."""
-    classes = word.translate(_ASCII_SHAPES)
-    if not word.isascii():
-        classes = "".join("X" if c.isupper() else "x" if c.isalpha() else c for c in classes)
-    return _RUN.sub(_first, classes)[:6]
-
-
-def _first(match: re.Match[str]) -> str:
-    return match[1]
+    table = {
+        ord(c): "X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c
+        for c in set("".join(words))
+    }
+    classes = [word.translate(table) for word in words]
+    short = {each: _REPEATED.sub("", each)[:6] for each in set(classes)}
+    return [short[each] for each in classes]
 
 
 def hashed(texts: Iterable[str]) -> Hashes:
@@ -54,7 +52,7 @@ def hashed(texts: Iterable[str]) -> Hashes:
 
 def joined(left: Hashes, right: Hashes | int) -> Hashes:
     """The hash of a pair of features."""
-    mixed = (left ^ (left >> 15)) * np.uint32(0x9E3779B1) + right + np.uint32(1)
+    mixed: NDArray[Any] = (left ^ (left >> 15)) * np.uint32(0x9E3779B1) + right + np.uint32(1)
     mixed = (mixed ^ (mixed >> 16)) * np.uint32(0x85EBCA6B)
     return (mixed ^ (mixed >> 13)).astype(np.uint32, copy=False)
 
@@ -110,15 +108,22 @@ def _built_in(corpus: Corpus) -> tuple[Hashes, list[Hashes]]:
     folded, folded_ids = numbered([word.lower() for word in words])
     of_folded = folded_ids[ids]
     lower = hashed(folded)[of_folded]
-    shapes = hashed(map(shape, words))[ids]
-    suffixes = [hashed([word[-n:] for word in folded])[of_folded] for n in (1, 2, 3, 4)]
-    prefixes = [hashed([word[:n] for word in folded])[of_folded] for n in (2, 3, 4)]
+    distinct, shape_ids = numbered(shapes_of(words))
+    shapes = hashed(distinct)[shape_ids[ids]]
+    suffixes = [each[of_folded] for each in _prefixes([word[::-1] for word in folded])]
+    prefixes = [each[of_folded] for each in _prefixes(folded)[1:]]
     before, after = _shifted(corpus, shapes, -1), _shifted(corpus, shapes, 1)
     columns = [hashed(words)[ids], lower, *suffixes, *prefixes]
     columns += [_shifted(corpus, lower, offset) for offset in (-2, -1, 1, 2)]
     columns += [_shifted(corpus, suffixes[2], offset) for offset in (-1, 1)]
     columns += [joined(before, shapes), joined(shapes, after)]
     return shapes, columns
+
+
+def _prefixes(words: list[str]) -> list[Hashes]:
+    """The hashes of the first one, two, three and four letters."""
+    letters = np.array(words, "U4").view(np.uint32).reshape(-1, 4)
+    return list(accumulate(letters.T, joined))
 
 
 def _named(corpus: Corpus, features: Features) -> Hashes:

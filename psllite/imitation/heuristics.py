@@ -109,7 +109,7 @@ def scheme_of(labels: Iterable[str]) -> str:
 
 
 def heuristic_tags(corpus: Corpus, heuristic: Heuristic | None) -> list[str | None] | None:
-    """A tag for every word: the heuristic's, or else the sentences' own column, if they have one."""
+    """A tag for every word: the heuristic's, or else that of the sentences' own column."""
     sentences = corpus.sentences
     if heuristic is None:
         if all(sentence.heuristic is None for sentence in sentences):

@@ -1,14 +1,14 @@
 """The compiled loops of a linear softmax over hashed features.
 
 ``weights`` has a column for each action. Its rows are a hash table of ``size`` rows, a power of
-two, and then one row for each dimension of the word vectors. ``rows`` and ``chances`` are room
-for one state's active rows and probabilities.
+two, and then one row for each dimension of the word vectors. ``room`` is the address of space
+for one state's probabilities and active rows.
 """
 
 import math
 
 from psllite.compiled.library import Library
-from psllite.compiled.source import F32, F64, I32, I64, shift
+from psllite.compiled.source import F32, F64, I32, I64, f64_at, i64_at, shift
 
 # Keeps AdaGrad from taking a full step on a first gradient that is tiny.
 _FLOOR = 1e-2
@@ -59,12 +59,13 @@ def _softmax(
 
 
 def roll_out(
-    weights: F32, size: int, actions: int, rows: I64, chances: F64,
+    weights: F32, size: int, actions: int,
     hashes: I32, width: int, paired: int, vectors: F32, dimensions: int,
-    index: I64, positions: I64, steps: int, forced: I64, is_forced: int,
-    previous: I64, best: I64, margins: F64,
+    room: int, index: I64, forced: I64, positions: I64, previous: I64, best: I64, margins: F64,
+    steps: int, is_forced: int,
 ) -> None:  # fmt: skip
     """Tag greedily, and fill in each state's previous action, best action and margin."""
+    chances, rows = f64_at(room), shift(i64_at(room), actions)
     last = actions
     for step in range(steps):
         word = positions[step]
@@ -83,10 +84,11 @@ def roll_out(
 
 
 def probabilities(
-    weights: F32, size: int, actions: int, rows: I64, chances: F64,
+    weights: F32, size: int, actions: int,
     hashes: I32, width: int, paired: int, vectors: F32, dimensions: int,
-    positions: I64, previous: I64, steps: int, out: F64,
+    room: int, positions: I64, previous: I64, out: F64, steps: int,
 ) -> None:  # fmt: skip
+    chances, rows = f64_at(room), shift(i64_at(room), actions)
     for step in range(steps):
         word = positions[step]
         count = _active(shift(hashes, word * width), width, paired, previous[step], size, rows)
@@ -97,15 +99,16 @@ def probabilities(
 
 
 def learn(
-    weights: F32, size: int, actions: int, rows: I64, errors: F64,
+    weights: F32, size: int, actions: int,
     hashes: I32, width: int, paired: int, vectors: F32, dimensions: int,
-    examples: I64, steps: int, squares: F32, lag: F32, rate: float, updates: int,
+    room: int, examples: I64, squares: F32, lag: F32, steps: int, rate: float, updates: int,
 ) -> None:  # fmt: skip
     """One AdaGrad step on the cross-entropy of each example: (position, previous, label).
 
     ``lag`` sums each change times the `mass` of the updates before it, so that
     ``weights - lag / mass(updates)`` is a weighted mean of the weights after every update.
     """
+    errors, rows = f64_at(room), shift(i64_at(room), actions)
     for step in range(steps):
         word, previous, label = examples[3 * step], examples[3 * step + 1], examples[3 * step + 2]
         count = _active(shift(hashes, word * width), width, paired, previous, size, rows)

@@ -14,7 +14,7 @@ from psllite.imitation.methods import Method
 from psllite.imitation.policy import Policy, States
 from psllite.imitation.selection import selection_for
 from psllite.imitation.sentences import Corpus
-from psllite.imitation.training import Example, Trainer
+from psllite.imitation.training import Examples, Trainer
 
 
 @dataclass
@@ -59,10 +59,12 @@ class Loop:
         if method.difference_classifier:
             self._difference = DifferenceClassifier(inputs, heuristic, method, self._generator)
         self._tasting = AppleTasting(actions)
-        self._asked = np.zeros(len(corpus), np.bool_)
+        # One memory, seen as bytes for speed word by word, and as an array for whole batches.
+        self._asked = bytearray(len(corpus))
+        self._asked_mask = np.frombuffer(self._asked, np.bool_)
         self._beta = method.beta
-        self._examples: list[Example] = []
-        self._differences: list[Example] = []
+        self._examples: Examples = []
+        self._differences: Examples = []
         self.history = History()
 
     def run(self) -> Iterator[None]:
@@ -79,14 +81,14 @@ class Loop:
     def _batches(self) -> Iterator[Indices]:
         passes = self._method.passes
         for _ in count() if passes is None else range(passes):
-            if passes is None and self._asked.all():
+            if passes is None and self._asked_mask.all():
                 return
             order = self._shuffler.permutation(len(self._corpus.sentences))
             positions = self._corpus.positions(order)
-            ends = (np.arange(len(positions)) + self._corpus.following[positions] + 1).tolist()
+            ends = np.arange(len(positions)) + self._corpus.following[positions] + 1
             start = 0
             while start < len(positions):
-                stop = ends[min(start + self._selection.batch_words(), len(ends)) - 1]
+                stop = ends.item(min(start + self._selection.batch_words(), len(ends)) - 1)
                 yield positions[start:stop]
                 start = stop
 
@@ -97,7 +99,7 @@ class Loop:
         self.history.steps += len(positions)
         mixed = self._mix(states, first) if self._beta else []
         states = self.history.batches[-1]
-        chosen = self._selection.select(states, self._asked)
+        chosen = self._selection.select(states, self._asked_mask)
         if mixed:
             # The expert's moves are paid for, so they are examples too.
             chosen = np.union1d(chosen, mixed)
@@ -156,7 +158,7 @@ class Loop:
                 self.history.tastes.append(step)
             if label == NO_LABEL:
                 return
-            self._differences.append((position, previous, int(label != tag)))
+            self._differences += position, previous, int(label != tag)
             if taste and label != tag:
                 self._tasting.count_mistake(tag)
         self._tasting.count_example(label)
@@ -164,7 +166,7 @@ class Loop:
 
     def _add(self, position: int, previous: int, label: int) -> None:
         if label != NO_LABEL:
-            self._examples.append((position, previous, label))
+            self._examples += position, previous, label
 
     def _train(self) -> None:
         self._trainer.train(self._examples)

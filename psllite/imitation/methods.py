@@ -1,7 +1,6 @@
 """The methods, as settings of the one loop."""
 
 import dataclasses
-import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -19,7 +18,7 @@ class Method:
     selection: str = "all"
     passes: int | None = 1  # None: until the budget is spent
     training: str = "online"
-    rate: float = 0.12
+    rate: float | None = None  # None: chosen by the number of labels
     beta: float = 0.0
     beta_decay: float = 1.0
     b: float = 0.5
@@ -42,8 +41,8 @@ class Method:
                 raise OptionError(f"{name} must be between 0 and 1, not {value!r}")
         for name in ("rate", "b"):
             value = getattr(self, name)
-            if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-                raise OptionError(f"{name} must be a number above 0, not {value!r}")
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) <= 1e6):
+                raise OptionError(f"{name} must be above 0 and at most a million, not {value!r}")
 
     @property
     def needs_heuristic(self) -> bool:

@@ -1,12 +1,13 @@
 """A PSL model as a heuristic."""
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from psllite.errors import DataError, OptionError
+from psllite.errors import DataError, OptionError, PSLWarning
 from psllite.imitation.heuristics import Heuristic, heuristic_tags
 from psllite.imitation.relations import observe_tags, observe_words
 from psllite.imitation.scoring import OUTSIDE
@@ -38,6 +39,7 @@ class ModelHeuristic:
         self._model = model if isinstance(model, Model) else Model.from_file(model)
         self._labels = list(dict.fromkeys(labels))
         self._base, self._store = base, store
+        self._has_run = False
         self._arities = Program(self._model.rules).arities
         if self._arities.get(_TAG.upper()) != 2:
             raise OptionError(f"a heuristic's rules must infer {_TAG}(Word, Label)")
@@ -55,7 +57,12 @@ class ModelHeuristic:
             observe_tags(store, "Heuristic", heuristic_tags(corpus, self._base) or [])
         store.declare(_TAG, 2)
         store.target(_TAG, [(word, tag) for word in range(len(corpus)) for tag in self._labels])
-        result = self._model.infer(store)
+        with warnings.catch_warnings():
+            if self._has_run:
+                # On the training sentences an idle rule is suspicious; on a few new ones it is not.
+                warnings.filterwarnings("ignore", ".*(no ground rules|has no data)", PSLWarning)
+            result = self._model.infer(store)
+        self._has_run = True
         if result.status == "infeasible":
             raise DataError("the heuristic's hard rules cannot all hold on these sentences")
         # Rounding keeps the solver's tolerance from deciding ties.

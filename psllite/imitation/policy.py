@@ -1,5 +1,6 @@
 """Policies: from a word and the previous action to a tag."""
 
+import ctypes
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -51,30 +52,35 @@ class LinearPolicy:
 
     @classmethod
     def untrained(cls, actions: int, dimensions: int, rate: float = 0.0) -> "LinearPolicy":
-        # With many actions the table shrinks, to keep it within 32 MB.
-        size = 1 << min(20, (2**23 // actions).bit_length() - 1)
+        # With many actions the table shrinks, to keep it within 64 MB. Saved taggers rely on this.
+        size = 1 << min(19 if actions <= 8 else 18, (2**24 // actions).bit_length() - 1)
         if dimensions >= size:
             raise LimitError(f"with {actions} labels, vectors may have {size - 1:,} dimensions")
         return cls(np.zeros((size + dimensions, actions), np.float32), rate)
 
     def roll_out(self, inputs: Inputs, positions: Indices, forced: Indices = UNFORCED) -> States:
-        steps = len(positions)
-        previous, actions = np.empty((2, steps), np.int64)
-        margins = np.empty(steps)
-        walk = (inputs.index, _packed(positions), steps, _packed(forced), len(forced))
-        self._call("roll_out", inputs, *walk, previous, actions, margins)
-        return States(positions, previous, actions, margins)
+        steps, room = len(positions), _room(inputs, self.weights.shape[1])
+        states = States(
+            positions, np.empty(steps, np.int64), np.empty(steps, np.int64), np.empty(steps)
+        )
+        arrays = map(_address, (room, inputs.index, forced, *states))
+        kernels.LIBRARY.load().roll_out(*self._start(inputs), *arrays, steps, len(forced))
+        return states
 
     def probabilities(self, inputs: Inputs, positions: Indices, previous: Indices) -> Floats:
-        chances = np.empty((len(positions), self.weights.shape[1]))
-        states = (_packed(positions), _packed(previous), len(positions))
-        self._call("probabilities", inputs, *states, chances)
+        steps, room = len(positions), _room(inputs, self.weights.shape[1])
+        chances = np.empty((steps, self.weights.shape[1]))
+        arrays = map(_address, (room, positions, previous, chances))
+        kernels.LIBRARY.load().probabilities(*self._start(inputs), *arrays, steps)
         return chances
 
     def learn(self, inputs: Inputs, examples: Indices) -> None:
-        memory = (self._squares, self._lag, self._rate, self._updates)
-        self._call("learn", inputs, _packed(examples), len(examples), *memory)
-        self._updates += len(examples)
+        steps, room = len(examples), _room(inputs, self.weights.shape[1])
+        arrays = map(_address, (room, examples, self._squares, self._lag))
+        kernels.LIBRARY.load().learn(
+            *self._start(inputs), *arrays, steps, self._rate, self._updates
+        )
+        self._updates += steps
 
     def frozen(self, penalties: Floats | None = None) -> "LinearPolicy":
         mean = self._lag * np.float32(-1 / kernels.mass(max(1, self._updates)))
@@ -83,16 +89,19 @@ class LinearPolicy:
             mean[BIAS & (self._size - 1)] -= penalties
         return LinearPolicy(mean)
 
-    def _call(self, kernel: str, inputs: Inputs, *rest: Any) -> None:
-        """Call a kernel with the arguments that they all begin with. Arrays must be contiguous."""
-        actions, width = self.weights.shape[1], inputs.hashes.shape[1]
-        room = (np.empty(width + inputs.paired, np.int64), np.empty(actions))
-        words = (inputs.hashes, width, inputs.paired, inputs.vectors, inputs.vectors.shape[1])
-        arguments = (self.weights, self._size, actions, *room, *words, *rest)
-        getattr(kernels.LIBRARY.load(), kernel)(
-            *[each.ctypes.data if type(each) is np.ndarray else each for each in arguments]
-        )
+    def _start(self, inputs: Inputs) -> tuple[int, ...]:
+        """The arguments that every kernel begins with."""
+        actions, (_, width) = self.weights.shape[1], inputs.hashes.shape
+        table = (_address(self.weights), self._size, actions)
+        words = (_address(inputs.hashes), width, inputs.paired)
+        return (*table, *words, _address(inputs.vectors), inputs.vectors.shape[1])
 
 
-def _packed(numbers: Indices) -> Indices:
-    return np.ascontiguousarray(numbers, np.int64)
+def _address(array: Any) -> int:
+    """Several times faster than ``array.ctypes.data``, and refuses an array with gaps."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0
+
+
+def _room(inputs: Inputs, actions: int) -> Floats:
+    """Room for one state's probabilities and active rows."""
+    return np.empty(actions + inputs.hashes.shape[1] + inputs.paired)

@@ -107,6 +107,8 @@ def _format_of(rows: list[Row], separator: str, source: str, has_columns: bool) 
         is_regular = rows_that_wide >= 0.95 * len(filled)
         return "columns" if is_regular and _mostly_single_tokens(filled) else "text"
     tagged = sum(len(cells) > 1 and bool(_TAG.fullmatch(cells[-1])) for cells in filled)
+    if len(filled) < 5 and any(cell.islower() for cells in filled for cell in cells[1:]):
+        return "text"
     # Lines of prose differ in length, and seldom end in capitals.
     is_regular = rows_that_wide >= max(30, 0.98 * len(filled)) and width <= 4
     return "columns" if 2 * tagged > len(filled) or is_regular else "text"
@@ -161,7 +163,7 @@ def _below_header(rows: list[Row]) -> tuple[list[Row], Columns]:
 def _usual_columns(
     rows: list[Row], separator: str, documents: bool, given: Columns, source: str
 ) -> Columns:
-    """Word and tag; word, tag and heuristic; or, as in CoNLL-2003, the word first and the tag last."""
+    """Word, tag and heuristic; or else, as in CoNLL-2003, the word first and the tag last."""
     width = _usual_width(rows)
     free = [n for n in range(2, width + 1) if n not in given.values()]
     if width != 3 or documents or len(free) < 2:

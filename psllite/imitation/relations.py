@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 
 import numpy as np
 
-from psllite.imitation.features import shape
+from psllite.imitation.features import shapes_of
 from psllite.imitation.journal import Answer
 from psllite.imitation.loop import History
 from psllite.imitation.sentences import Corpus
@@ -16,11 +16,11 @@ from psllite.store import Store
 START = "<start>"
 """The previous action of a sentence's first word."""
 
-_SPELLINGS: dict[str, Callable[[str], str]] = {
-    "Word": str,
-    "Lower": str.lower,
-    "Shape": shape,
-    "Suffix": lambda word: word[-3:].lower(),
+_SPELLINGS: dict[str, Callable[[list[str]], Iterable[str]]] = {
+    "Word": list,
+    "Lower": lambda words: map(str.lower, words),
+    "Shape": shapes_of,
+    "Suffix": lambda words: (word[-3:].lower() for word in words),
 }
 
 
@@ -38,7 +38,7 @@ def observe_words(store: Store, corpus: Corpus, wanted: Container[str] | None = 
     """Add the relations that describe words, or only the wanted ones, named in upper case."""
     for name, spelling in _SPELLINGS.items():
         if wanted is None or name.upper() in wanted:
-            observe_tags(store, name, map(spelling, corpus.words))
+            observe_tags(store, name, spelling(corpus.words))
     for name, arity, rows in (
         ("InSentence", 2, enumerate(corpus.sentence_of.tolist())),
         ("First", 1, zip(np.flatnonzero(corpus.index == 0).tolist())),

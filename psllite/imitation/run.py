@@ -11,7 +11,7 @@ import numpy as np
 
 from psllite.errors import DataError, LimitError, OptionError, warn
 from psllite.imitation.experts import NO_LABEL, AnswerChanged, Expert, Interview
-from psllite.imitation.features import Features, Inputs, Vectors, featurise
+from psllite.imitation.features import Features, Inputs, Vectors, featurise, numbered
 from psllite.imitation.heuristics import Heuristic, heuristic_tags, memorised
 from psllite.imitation.journal import Journal
 from psllite.imitation.loop import Loop
@@ -28,6 +28,7 @@ from psllite.store import Store
 
 MAX_LABELS = 1000
 
+_RATE = 0.06
 # Few labels make a policy shy of spans, and F1 gains more from recall than it loses in precision.
 _OUTSIDE_PENALTY = 0.5
 
@@ -111,8 +112,8 @@ def imitate(
         raise OptionError(
             f"method {method} needs a heuristic, and the sentences have no such column"
         )
-    actions = {name: action for action, name in enumerate(names)}
-    guesses = np.array([actions.get(tag or "", NO_LABEL) for tag in tags or [None] * len(corpus)])
+    distinct, ids = numbered(tags or [None] * len(corpus))
+    guesses = np.array([names.index(tag) if tag in names else NO_LABEL for tag in distinct])[ids]
     if settings.difference_classifier and settings.needs_heuristic and guesses.max() == NO_LABEL:
         warn(f"none of the heuristic's tags is among the labels ({', '.join(names)})")
 
@@ -144,7 +145,7 @@ def imitate(
             break
         except AnswerChanged:
             policy = new_policy()
-    if interview.actions().max() == NO_LABEL:
+    if not any(answer.tag for answer in interview.answers.values()):
         warn("the expert has tagged no word, so the tagger has learned nothing")
     if settings.random_heuristic:
         tags = [names[action] for action in loop.heuristic]
@@ -186,8 +187,10 @@ def label_set(sentences: Sequence[Sentence], labels: Iterable[str] | None) -> tu
     return names
 
 
-def _new_policy(classifier: Any, actions: int, dimensions: int, rate: float) -> Policy:
+def _new_policy(classifier: Any, actions: int, dimensions: int, rate: float | None) -> Policy:
     if classifier is None:
+        # The more labels there are, the fewer updates each gets.
+        rate = rate or _RATE * math.sqrt(actions)
         return LinearPolicy.untrained(actions, dimensions, rate)
     from psllite.imitation.estimator import EstimatorPolicy
 

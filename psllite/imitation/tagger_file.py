@@ -139,4 +139,6 @@ def _rebuilt(saved: dict[str, Any] | None) -> Heuristic | None:
         # As lists, so that no text in the file can be taken for a path.
         names = {kind: list(listed) for kind, listed in saved["names"].items()}
         return Gazetteer(names, scheme=saved["scheme"], ignore_case=saved["ignore_case"])
-    return ModelHeuristic(Model(saved["rules"]), saved["labels"], base=_rebuilt(saved["base"]))
+    model = ModelHeuristic(Model(saved["rules"]), saved["labels"], base=_rebuilt(saved["base"]))
+    model._has_run = True
+    return model

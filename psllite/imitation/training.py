@@ -9,8 +9,8 @@ from psllite.imitation.policy import Policy
 _REPLAYED = 4
 _REFIT_EPOCHS = 4
 
-Example = tuple[int, int, int]
-"""A position, the previous action and a label."""
+Examples = list[int]
+"""Position, previous action and label of one example after another; flat, for speed."""
 
 
 class Trainer:
@@ -30,14 +30,14 @@ class Trainer:
         self._examples: Indices = np.empty((0, 3), np.int64)
         self._count = 0
 
-    def train(self, new: list[Example]) -> None:
+    def train(self, new: Examples) -> None:
         if not new and self._training != "aggregate":
             return
         examples = np.array(new, np.int64).reshape(-1, 3)
         if self._training != "online":
             kept = self._keep(examples)
             if self._training == "replay":
-                drawn = self._generator.integers(len(kept), size=_REPLAYED * len(new))
+                drawn = self._generator.integers(len(kept), size=_REPLAYED * len(examples))
                 kept = np.concatenate([examples, kept[drawn]])
             examples = kept[self._generator.permutation(len(kept))]
         if len(examples):

@@ -1,0 +1,99 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from psllite.errors import DataError
+from psllite.imitation import Reply, imitate
+from tests.imitation.samples import FOLDER, Recorder, held_out, train
+
+FORMATS = Path(__file__).parents[1] / "formats"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "answers.jsonl"
+
+
+@pytest.mark.parametrize("method", ["margin", "leaqi"])
+def test_a_resumed_run_is_the_uninterrupted_one(path, method):
+    whole, before, after = Recorder(), Recorder({26: Reply.QUIT}), Recorder()
+    expected = imitate(train(), method=method, budget=60, expert=whole)
+    stopped = imitate(train(), method=method, budget=60, expert=before, answers=path)
+    assert (stopped.quit, stopped.queries) == (True, 25)
+    resumed = imitate(train(), method=method, budget=60, expert=after, answers=path)
+    assert before.places[:25] + after.places == whole.places
+    assert resumed.tagger.tag(held_out()) == expected.tagger.tag(held_out())
+
+
+def test_undo_leaves_no_trace_even_after_training(path):
+    whole = Recorder()
+    expected = imitate(train(), budget=40, expert=whole)
+    undoing = Recorder({2: "I-DATE", 3: "I-DATE"} | dict.fromkeys(range(16, 30), Reply.UNDO))
+    run = imitate(train(), budget=40, expert=undoing, answers=path)
+    assert undoing.places[29:] == whole.places[1:]
+    assert run.tagger.tag(held_out()) == expected.tagger.tag(held_out())
+    reopened = imitate(train(), budget=40, expert=Recorder({1: Reply.QUIT}), answers=path)
+    assert not reopened.quit
+    assert reopened.tagger.tag(held_out()) == expected.tagger.tag(held_out())
+
+
+def test_a_skip_is_a_question_without_a_label():
+    run = imitate(train(), budget=20, expert=Recorder({1: Reply.SKIP, 2: None}))
+    assert (run.queries, len(list(run.store.rows("Answer")))) == (20, 18)
+
+
+def test_answers_given_under_other_settings_are_used(path):
+    imitate(train(), budget=200, answers=path)
+    expert = Recorder()
+    run = imitate(train(), method="dagger", seed=9, budget=200, expert=expert, answers=path)
+    assert (expert.questions, run.queries) == ([], 200)
+    assert run.tagger.score(held_out()) > 60
+
+
+def test_a_line_cut_short_is_dropped_and_asked_again(path):
+    imitate(train(), budget=10, expert=Recorder(), answers=path)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-9])
+    expert = Recorder()
+    imitate(train(), budget=10, expert=expert, answers=path)
+    assert (len(expert.questions), path.read_bytes()) == (1, whole)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 2', "newer release"),
+        ('"words": "', '"words": "0', "other sentences"),
+        ('"index"', "index", r"jsonl:2: this line is damaged"),
+        ("psllite", "other", "not a file of answers"),
+    ],
+)
+def test_a_wrong_file_is_refused_and_left_alone(path, old, new, message):
+    imitate(train(), budget=3, answers=path)
+    text = path.read_text().replace(old, new)
+    path.write_text(text)
+    with pytest.raises(DataError, match=message):
+        imitate(train(), answers=path)
+    assert path.read_text() == text
+
+
+def test_answers_survive_a_kill(path):
+    command = [sys.executable, "-m", "psllite", "imitate", FOLDER / "train.tsv", "--answers", path]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--expert", "terminal"], **pipes) as process:
+        process.stdin.write(b"O\nB-LOC\nO\n")
+        process.stdin.flush()
+        assert any(line.startswith(b"Question 4") for line in process.stderr)
+        process.kill()
+    expert = Recorder({1: Reply.QUIT})
+    assert imitate(train(), expert=expert, answers=path).queries == 3
+
+
+def test_format_1_opens(path):
+    shutil.copy(FORMATS / "answers-1.jsonl", path)
+    words = [["We", "left", "Málaga"]]
+    run = imitate(words, labels=["O", "LOC"], budget=3, expert=pytest.fail, answers=path)
+    assert sorted(run.store.rows("Answer")) == [(0, "O", 1.0), (2, "LOC", 1.0)]

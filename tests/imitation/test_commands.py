@@ -1,0 +1,63 @@
+import json
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+from psllite import Store
+from psllite.cli import main
+from psllite.imitation import span_f1
+from tests.imitation.samples import FOLDER, held_out
+
+
+@pytest.fixture
+def psllite(tmp_path, monkeypatch):
+    shutil.copytree(FOLDER, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return lambda line, typed=None: CliRunner().invoke(main, line.split(), input=typed)
+
+
+def test_the_score_is_that_of_the_predictions(psllite, tmp_path):
+    result = psllite("imitate train.tsv --test test.tsv --budget 50 --predictions p --json")
+    printed = json.loads(result.stdout)
+    predicted = [block.split() for block in (tmp_path / "p").read_text().split("\n\n")]
+    assert printed["score"] == span_f1([each.tags for each in held_out()], predicted)
+    assert (printed["queries"], printed["words"]) == (50, 2935)
+
+
+def test_train_save_and_tag(psllite, tmp_path):
+    psllite("imitate train.tsv --gazetteer LOC=places.txt --output tagger --history store")
+    (tmp_path / "new.txt").write_text("Flights to Kraków resume.\n", encoding="utf-8")
+    result = psllite("tag tagger new.txt")
+    assert result.output == "Flights\tO\nto\tO\nKraków\tB-LOC\nresume\tO\n.\tO\n"
+    assert "Answer" in Store.open(tmp_path / "store")
+
+
+def test_a_person_tags_plain_text(psllite, tmp_path):
+    line = "imitate text.txt --labels O,B-LOC,S --budget 9"
+    result = psllite(line, "/u\nb-lok\nloc\n3\n/u\n\n/s\nS\n/q\n")
+    for shown in ("Question 1 of 9", "[[", "nothing to undo", "did you mean B-LOC"):
+        assert shown in result.stderr
+    lines = (tmp_path / "text.txt.answers.jsonl").read_text().splitlines()[1:]
+    tags = [json.loads(entry).get("tag", "undo") for entry in lines]
+    assert tags == ["B-LOC", "S", "undo", "O", None, "S"]
+    resumed = psllite(line, "")
+    assert (resumed.exit_code, resumed.stderr.split()[:2]) == (0, ["Question", "5"])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("imitate text.txt", "--labels"),
+        ("imitate train.tsv --predictions p", "needs --test"),
+        ("imitate train.tsv --test test.tsv --predictions test.tsv", "overwritten"),
+        ("imitate train.tsv --gazetteer places.txt", "TYPE=FILE"),
+        ("imitate train.tsv --gazetteer LOK=places.txt", "did you mean LOC"),
+        ("imitate train.csv", "did you mean train.tsv"),
+        ("tag train.tsv text.txt", "not a saved tagger"),
+    ],
+)
+def test_mistakes(psllite, line, message):
+    result = psllite(line)
+    assert result.exit_code == 1
+    assert message in result.stderr

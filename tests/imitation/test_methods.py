@@ -1,0 +1,177 @@
+import math
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+
+from psllite.errors import DataError, OptionError, PSLError
+from psllite.imitation import Sentence, imitate
+from psllite.imitation.difference import AppleTasting
+from psllite.imitation.features import featurise
+from psllite.imitation.methods import METHODS
+from psllite.imitation.policy import LinearPolicy, States
+from psllite.imitation.selection import Coin
+from psllite.imitation.sentences import Corpus
+from psllite.imitation.training import Trainer
+from tests.imitation.samples import Recorder, held_out, train
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_learns_within_its_budget(method):
+    experts = [Recorder(), Recorder()]
+    first, again = (imitate(train(), method=method, budget=700, expert=e, seed=3) for e in experts)
+    assert first.queries == len(experts[0].places) == len(set(experts[0].places)) <= 700
+    assert first.tagger.score(held_out(), metric="accuracy") > 80
+    assert experts[0].places == experts[1].places
+    assert first.tagger.tag(held_out()) == again.tagger.tag(held_out())
+
+
+def test_the_default_asks_about_a_tenth_and_beats_dagger_on_that_budget():
+    run = imitate(train())
+    assert run.queries == math.ceil(run.words / 10)
+    passive = imitate(train(), method="dagger", budget=run.queries)
+    assert run.tagger.score(held_out()) > passive.tagger.score(held_out()) + 5
+
+
+@pytest.mark.parametrize("options", [{"budget": 10**6}, {"method": "dagger", "passes": 2}])
+def test_no_word_is_asked_twice(options):
+    expert = Recorder()
+    run = imitate(train()[:5], expert=expert, **options)
+    assert len(expert.places) == len(set(expert.places)) == run.words
+
+
+def test_gold_tags_reach_the_policy_only_through_questions():
+    expert = Recorder()
+    run = imitate(train(), budget=80, expert=expert)
+    asked = set(expert.places)
+    hidden = [
+        Sentence(
+            s.words, [t if (n, i) in asked else "O" for i, t in enumerate(s.tags)], s.heuristic
+        )
+        for n, s in enumerate(train())
+    ]
+    blind = imitate(hidden, budget=80, labels=run.tagger.labels)
+    assert blind.tagger.tag(held_out()) == run.tagger.tag(held_out())
+
+
+def test_leaqi_trusts_a_good_heuristic_and_tastes_it():
+    perfect = [Sentence(each.words, each.tags, each.tags) for each in train()]
+    active, leaqi, untasted = (
+        imitate(perfect, method=name) for name in ("active-dagger", "leaqi", "leaqi-noat")
+    )
+    assert untasted.queries < leaqi.queries < 0.6 * active.queries
+    assert untasted.tastes == 0 < leaqi.tastes
+    assert leaqi.tagger.score(held_out()) > 90
+
+
+def test_the_chance_of_a_taste_on_a_worked_example():
+    tasting = AppleTasting(2)
+    for label in [0] * 399 + [1] * 99:
+        tasting.count_example(label)
+    assert tasting.chance(0) == pytest.approx(0.05**0.2)
+    for _ in range(3):
+        tasting.count_mistake(1)
+    assert tasting.chance(1) == pytest.approx(0.2**0.8)
+
+
+def test_the_coin():
+    margins = np.repeat([0.0, 1.0], 5000)
+    chosen = Coin(0.5, np.random.default_rng(0)).select(States(*[margins] * 4), None)
+    assert (chosen < 5000).sum() == 5000
+    assert (chosen >= 5000).sum() == pytest.approx(5000 / 3, rel=0.06)
+
+
+@pytest.mark.parametrize("beta", [0, 1])
+def test_beta_decides_whose_action_comes_next(beta):
+    store = imitate(train()[:20], method="dagger", beta=beta).store
+    tags = [tag for sentence in train()[:20] for tag in sentence.tags]
+    actions = {int(step): tag for step, tag, _ in store.rows("Action")}
+    for step, word, previous, _ in store.rows("State"):
+        if previous != "<start>":
+            assert previous == (tags[int(word) - 1] if beta else actions[int(step) - 1])
+
+
+def test_aggregate_training_goes_over_everything_after_each_batch():
+    seen = []
+
+    class Spy:
+        def learn(self, inputs, examples):
+            seen.append(sorted(examples[:, 0].tolist()))
+
+    trainer = Trainer(Spy(), None, "aggregate", np.random.default_rng(0))
+    for batch in ([0, 0, 0], [], [1, 0, 0, 2, 0, 0]):
+        trainer.train(batch)
+    assert seen == [[0], [0], [0, 1, 2]]
+    run = imitate(train()[:80], method="leaqi", training="aggregate")
+    assert run.tagger.score(held_out()) > 70
+
+
+def test_the_kernels_agree_with_numpy():
+    generator = np.random.default_rng(0)
+    vectors = generator.normal(size=(6, 2))
+    inputs = featurise(Corpus([list("abcdef")]), None, lambda w: [[]] * len(w), lambda _: vectors)
+    examples = np.column_stack([generator.integers(n, size=40) for n in (6, 4, 3)])
+    policy = LinearPolicy.untrained(3, 2, 0.3)
+    policy.learn(inputs, examples)
+
+    def row(word, previous):
+        return np.concatenate([[1], np.eye(4)[previous], vectors[word]])
+
+    def softmax(x):
+        return np.exp(x @ weights) / np.exp(x @ weights).sum()
+
+    weights, squares, mean = np.zeros((3, 7, 3))
+    for step, (word, previous, label) in enumerate(examples):
+        slope = np.outer(row(word, previous), softmax(row(word, previous)) - np.eye(3)[label])
+        squares += slope**2
+        weights -= 0.3 * slope / np.sqrt(squares + 0.01)
+        mean += weights * ((step + 1) ** 5 - step**5) / 40**5
+    weights, previous = mean, 3
+    states = policy.frozen().roll_out(inputs, np.arange(6))
+    for word in range(6):
+        chances = softmax(row(word, previous))
+        previous = chances.argmax()
+        assert states.actions[word] == previous
+        assert states.margins[word] == pytest.approx(np.diff(np.sort(chances))[-1], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [SGDClassifier(loss="log_loss", random_state=0), LogisticRegression(solver="saga", tol=0.1)],
+)
+def test_a_users_classifier(classifier, tmp_path):
+    tagger = imitate(train(), budget=50, classifier=classifier).tagger
+    assert tagger.score(held_out(), metric="accuracy") > 72
+    assert not hasattr(classifier, "coef_")
+    with pytest.raises(OptionError, match="cannot be saved"):
+        tagger.save(tmp_path / "tagger")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "leaky"}, "did you mean leaqi"),
+        ({"budget": -1}, "budget must be"),
+        ({"budget": 0.1}, "budget must be"),
+        ({"beta": 2}, "between 0 and 1"),
+        ({"rate": math.nan}, "rate must be"),
+        ({"b": 1}, "margin has none"),
+        ({"labels": ["O", "B-LOC"]}, "in sentence .* is not among the labels"),
+        ({"expert": lambda question: "B-LOK"}, "did you mean B-LOC"),
+        ({"heuristic": lambda words: ["O"]}, "a tag or None for each word"),
+        ({"features": lambda words: words}, "a list of feature names"),
+        ({"vectors": lambda words: np.ones((1, 3))}, "one row for each word"),
+        ({"vectors": lambda words: np.full((len(words), 3), np.nan)}, "NaN"),
+        ({"classifier": object()}, "predict_proba"),
+    ],
+)
+def test_wrong_arguments(options, message):
+    with pytest.raises(PSLError, match=message):
+        imitate(train()[:9], **options)
+
+
+def test_wrong_sentences():
+    with pytest.raises(DataError, match="a list of words"):
+        imitate(["not split"])
+    with pytest.raises(OptionError, match="needs a heuristic"):
+        imitate([Sentence(["a", "b"], ["X", "Y"])], method="leaqi")
