@@ -16,7 +16,7 @@ from psllite.files.atomic import write_atomically
 from psllite.grounding import Potentials
 from psllite.language import Rule
 from psllite.progress import Progress, silent
-from psllite.solvers import Solution, Status, solve
+from psllite.solvers import Solution, Start, Status, solve
 from psllite.values import Values
 
 if TYPE_CHECKING:
@@ -153,18 +153,14 @@ class Result:
         This result, its model and its store stay as they are.
         """
         from psllite.grounding.update import reground
-        from psllite.solvers import resolve
 
         began = time.perf_counter()
         old = self.potentials
         program = edit_program(old.program, weights or {}, add_rules, drop_rules)
         store = edit_store(old.given_store, program, observe or {}, target or {}, remove or {})
-        update = reground(old, self.solution.start, program, store, progress)
-        grounded = time.perf_counter()
-        problem, options = update.potentials.problem, vars(self._options)
-        solution = resolve(problem, update.start, update.changed, progress=progress, **options)
-        seconds = {"ground": grounded - began, "solve": time.perf_counter() - grounded}
-        return _announced(Result(update.potentials, solution, seconds, self._options))
+        potentials, start = reground(old, self.solution.start, program, store, progress)
+        seconds = {"ground": time.perf_counter() - began}
+        return solved(potentials, self._options, seconds, progress, start)
 
     def _verdict(self) -> str:
         if self.status is Status.INFEASIBLE:
@@ -190,16 +186,17 @@ class Result:
 
 
 def solved(
-    potentials: Potentials, options: SolverOptions, seconds: dict[str, float], progress: Progress
+    potentials: Potentials,
+    options: SolverOptions,
+    seconds: dict[str, float],
+    progress: Progress,
+    start: Start | None = None,
 ) -> Result:
     """Solve, and warn about anything short of a full answer."""
     began = time.perf_counter()
-    solution = solve(potentials.problem, progress=progress, **vars(options))
+    solution = solve(potentials.problem, start=start, progress=progress, **vars(options))
     seconds = {**seconds, "solve": time.perf_counter() - began}
-    return _announced(Result(potentials, solution, seconds, options))
-
-
-def _announced(result: Result) -> Result:
+    result = Result(potentials, solution, seconds, options)
     if result.status is Status.INFEASIBLE:
         warn(f"the model is infeasible, so its values mean nothing. {result.conflict()}")
     elif result.status is not Status.OPTIMAL:

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from psllite.arrays import Floats, Ids, Indices, Mask
-from psllite.grounding import sums
+from psllite.grounding import keys, sums
 from psllite.grounding.conditions import call, holds
 from psllite.grounding.forms import Form, cardinalities
 from psllite.grounding.pieces import Piece, TargetArgument
@@ -173,11 +173,12 @@ def _add_ragged(
         factors = np.broadcast_to(form.evaluate(slot.coefficient, counts), size)[owners]
         constants += np.bincount(owners, factors * listing.fixed[rows], size)
         target = (rows >= 0) & (rows < listing.targets)
-        cells.append(owners[target].astype(np.int64) << 32 | (rows[target] + listing.offset))
+        cells.append((owners[target], rows[target] + listing.offset))
         entries.append(factors[target])
-    distinct, inverse = np.unique(np.concatenate(cells), return_inverse=True)
-    coefficients = np.bincount(inverse, np.concatenate(entries), len(distinct)).astype(float)
-    owner = distinct >> 32
+    (owner, columns), inverse = keys.distinct(
+        [np.concatenate(side) for side in zip(*cells, strict=True)]
+    )
+    coefficients = np.bincount(inverse, np.concatenate(entries), len(columns)).astype(float)
     lengths = np.bincount(owner, minlength=size)
     _note_broken(assembly, matches, constants, lengths == 0)
     low = np.bincount(owner, np.minimum(coefficients, 0), size).astype(float)
@@ -185,7 +186,7 @@ def _add_ragged(
     keep = np.flatnonzero((lengths > 0) & _violable(form, constants, low, high))
     if len(keep):
         starts = np.concatenate([[0], np.cumsum(lengths)])
-        columns = (distinct & 0xFFFFFFFF).astype(np.int32)
         block = _block(form, columns, coefficients, constants, starts)
         bindings = {name: matches.binding(name) for name in form.variables}
-        assembly.pieces.append(Piece(form.index, block, bindings).take(keep))
+        piece = Piece(form.index, block, bindings)
+        assembly.pieces.append(piece if len(keep) == size else piece.take(keep))

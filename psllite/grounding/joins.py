@@ -79,8 +79,9 @@ def plan(scans: Sequence[Scan]) -> Plan:
 
 
 def seeded_plan(scans: Sequence[Scan]) -> Plan:
-    """Start from the last scan, which is tiny, without reading the others for their degrees."""
-    return Plan(tuple(scans), _connected_order(scans, len(scans) - 1), 0.0, 0.0)
+    """Start from the last scan, without reading the others for their degrees."""
+    cost = _BUILD_COST * len(scans[-1].selection)
+    return Plan(tuple(scans), _connected_order(scans, len(scans) - 1), 0.0, cost)
 
 
 def _connected_order(scans: Sequence[Scan], first: int) -> tuple[int, ...]:

@@ -20,9 +20,29 @@ def pack(columns: Columns) -> Indices:
     return keys
 
 
+def _sorted(keys: Indices) -> tuple[Indices, Indices]:
+    """A stable order, and the keys in it. A plain sort is several times quicker than argsort."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        order = np.argsort(keys, kind="stable")
+        return order, keys[order]
+    tagged = np.sort(keys << bits | np.arange(len(keys)))
+    return tagged & ((1 << bits) - 1), tagged >> bits
+
+
+def group(keys: Indices) -> tuple[Indices, Indices]:
+    """The first place of each distinct key, in key order, and for each key its group."""
+    order, ordered = _sorted(keys)
+    new = np.ones(len(keys), bool)
+    new[1:] = ordered[1:] != ordered[:-1]
+    inverse = np.empty(len(keys), np.int64)
+    inverse[order] = np.cumsum(new) - 1
+    return order[new], inverse
+
+
 def distinct(columns: Columns) -> tuple[list[Ids], Indices]:
     """The distinct rows, and for each row its place among them."""
-    _, first, inverse = np.unique(pack(columns), return_index=True, return_inverse=True)
+    first, inverse = group(pack(columns))
     return [column[first] for column in columns], inverse
 
 
@@ -30,28 +50,35 @@ def among(column: Ids, wanted: Ids) -> Mask:
     """Like ``np.isin``, but quick for the long columns of small integers that ids are."""
     if not len(wanted):
         return np.zeros(len(column), bool)
-    low, high = int(wanted.min()), int(wanted.max())
-    if low == high:
-        return np.asarray(column == low)
+    high = int(wanted.max())
+    if len(wanted) == 1 or wanted.min() == high:
+        return np.asarray(column == high)
     table = np.zeros(high + 2, bool)
     table[wanted[wanted >= 0]] = True
     return table.take(column, mode="clip")
+
+
+def _narrowed(columns: Columns, wanted: Columns) -> Indices:
+    """The rows that have a wanted id in every column: for one wanted row, its equals."""
+    rows = among(columns[0], wanted[0]).nonzero()[0]
+    for column, ids in zip(columns[1:], wanted[1:], strict=True):
+        rows = rows[among(column[rows], ids)]
+    return rows
 
 
 def runs(left: Columns, right: Columns) -> tuple[Indices, Indices, Indices]:
     """Left row i equals the right rows ``order[starts[i] : starts[i] + counts[i]]``."""
     size = len(left[0])
     candidates = None
-    if 8 * size < len(right[0]):  # a scan of a long table is far cheaper than a sort
-        candidates = np.flatnonzero(among(right[0], left[0]))
-        for wanted, column in zip(left[1:], right[1:], strict=True):
-            candidates = candidates[among(column[candidates], wanted)]
+    if size == 1 or 8 * size < len(right[0]):  # a scan of a long table is cheaper than a sort
+        candidates = _narrowed(right, left)
+        if size <= 1:
+            return candidates, np.zeros(size, np.int64), np.full(size, len(candidates))
         right = [column[candidates] for column in right]
     keys = pack([np.concatenate(pair) for pair in zip(left, right, strict=True)])
-    order = np.argsort(keys[size:], kind="stable")
-    ordered = keys[size:][order]
-    starts = np.searchsorted(ordered, keys[:size])
-    counts = np.searchsorted(ordered, keys[:size], side="right") - starts
+    order, ordered = _sorted(keys[size:])
+    starts = ordered.searchsorted(keys[:size])
+    counts = ordered.searchsorted(keys[:size], side="right") - starts
     return order if candidates is None else candidates[order], starts, counts
 
 
@@ -66,9 +93,10 @@ def find(left: Columns, right: Columns) -> Indices:
     found = np.full(len(left[0]), -1)
     if not len(found) or not len(right[0]):
         return found
-    asked: Indices | slice = slice(None)
-    if 8 * len(right[0]) < len(found):
-        asked = np.flatnonzero(among(left[0], right[0]))
+    if len(right[0]) == 1:
+        found[_narrowed(left, right)] = 0
+        return found
+    asked = _narrowed(left, right) if 8 * len(right[0]) < len(found) else slice(None)
     order, starts, counts = runs([column[asked] for column in left], right)
     if len(order):
         found[asked] = np.where(counts > 0, order.take(starts, mode="clip"), -1)

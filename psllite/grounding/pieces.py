@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from psllite.arrays import Ids, Indices
 from psllite.grounding import keys
 from psllite.grounding.catalog import Catalog
 from psllite.solvers.problem import Block
+
+_LEAST_RUN = 4000
 
 
 @dataclass(frozen=True)
@@ -39,26 +42,39 @@ class Piece:
         targets = self.block.columns[rows, source.place] - listing.offset
         return listing.target_table.ids[source.position].take(targets)
 
-    def take(self, rows: Indices) -> Piece:
+    def take(self, rows: Indices | slice) -> Piece:
+        """Some of the rows. A slice shares the arrays."""
         block = self.block
-        weights = block.weights if len(block.weights) == 1 else block.weights[rows]
-        block = replace(block, constants=block.constants.take(rows), weights=weights)
-        if block.starts is None:
-            block = replace(block, columns=block.columns.take(rows, axis=0))
+        columns, coefficients, starts = block.columns, block.coefficients, block.starts
+        if starts is None:
+            columns = columns[rows]
         else:
-            counts = np.diff(block.starts)[rows]
-            entries = keys.expand(block.starts[rows], counts)[1]
-            block = replace(
-                block,
-                columns=block.columns[entries],
-                coefficients=block.coefficients[entries],
-                starts=np.concatenate([[0], np.cumsum(counts)]),
+            firsts, counts = starts[:-1][rows], np.diff(starts)[rows]
+            starts = np.concatenate([[0], np.cumsum(counts)])
+            entries = (
+                slice(firsts[0], firsts[0] + starts[-1])
+                if isinstance(rows, slice)
+                else keys.expand(firsts, counts)[1]
             )
+            columns, coefficients = columns[entries], coefficients[entries]
+        weights = block.weights if len(block.weights) == 1 else block.weights[rows]
+        constants = block.constants[rows]
+        block = Block(
+            columns, coefficients, constants, weights, block.exponent, block.equality, starts
+        )
         bindings = {
-            name: source if isinstance(source, TargetArgument) else source.take(rows)
+            name: source if isinstance(source, TargetArgument) else source[rows]
             for name, source in self.bindings.items()
         }
         return Piece(self.rule, block, bindings, None if self.keys is None else self.keys[rows])
+
+    def around(self, rows: Indices) -> list[Indices | slice]:
+        """The other rows, in non-empty parts for `take`: slices, where that saves a long copy."""
+        size = len(self.block)
+        if size < _LEAST_RUN * len(rows):
+            return [np.delete(np.arange(size), rows)] if size > len(rows) else []
+        ends = [-1, *rows.tolist(), size]
+        return [slice(a + 1, b) for a, b in pairwise(ends) if b > a + 1]
 
     @property
     def nbytes(self) -> int:

@@ -55,8 +55,8 @@ class Selection:
         if places not in self._projections:
             chosen = [self.columns[place] for place in places]
             first = np.arange(min(1, len(self)))
-            if chosen:
-                first = np.unique(keys.pack(chosen), return_index=True)[1]
+            if chosen and len(self) > 1:
+                first = keys.group(keys.pack(chosen))[0]
             columns = tuple(column[first] for column in chosen)
             self._projections[places] = Selection(self.rows[first], columns)
         return self._projections[places]

@@ -79,7 +79,7 @@ def _passing(matches: Matches, name: str, condition: Literal | Junction, domain:
     packed = keys.pack(
         [matches.binding(v) for v in sorted(outer)] or [np.zeros(matches.size, "i4")]
     )
-    _, first, inverse = np.unique(packed, return_index=True, return_inverse=True)
+    first, inverse = keys.group(packed)
     cases = matches.take(first)
     passes = partial(_passes, cases, condition, name)
     witnesses = _witnesses(matches.form, condition, name, outer)

@@ -44,7 +44,7 @@ def weigh(form: Form, pieces: list[Piece], weight_keys: WeightKeys) -> list[Piec
     weighed = []
     for piece in pieces:
         weights = table[piece.keys] if own else np.array([shared], float)
-        if not np.array_equal(weights, piece.block.weights):
+        if weights.tobytes() != piece.block.weights.tobytes():
             piece = replace(piece, block=replace(piece.block, weights=weights))
         weighed.append(piece)
     return weighed

@@ -4,12 +4,14 @@ import itertools
 import warnings
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from psllite import DataError, GroundingError, Model, OptionError, Store
+from psllite.grounding import pieces
 from tests.stores import store_of
 
 ARITIES = {"Link": 2, "Cue": 1, "On": 1, "Tie": 2}
@@ -116,6 +118,23 @@ class Edits(RuleBasedStateMachine):
 def described(potentials):
     rules = potentials.ground_rules(range(len(potentials)))
     return sorted((r.rule, sorted(r.bindings.items()), r.weight or 0) for r in rules)
+
+
+@pytest.mark.parametrize("rules", [RULES[:1], RULES[5:6]])
+def test_long_blocks_are_sliced_around_the_edit(rules, monkeypatch):
+    monkeypatch.setattr(pieces, "_LEAST_RUN", 1)
+    nodes = list("abcde")
+    pairs = list(itertools.permutations(nodes, 2))
+    store = store_of({"Link": pairs, "Cue": nodes}, {"On": nodes, "Tie": pairs})
+    model = Model([*PRIORS, *rules])
+    updated = model.infer(store).update(observe={"Link": [("c", "d", 0.5)]}).potentials
+    store.set("Link", ("c", "d"), 0.5)
+    fresh = model.ground(store)
+    assert described(updated) == described(fresh)
+    x = np.linspace(0, 1, 25)
+    assert sorted(updated.matrix @ x + updated.constants) == pytest.approx(
+        sorted(fresh.matrix @ x + fresh.constants)
+    )
 
 
 TestEdits = pytest.mark.filterwarnings("ignore::psllite.PSLWarning")(Edits.TestCase)
