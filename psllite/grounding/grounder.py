@@ -101,7 +101,7 @@ def run(plans: Mapping[Form, list[Plan]], settings: Settings, progress: Progress
     used = 0
     with closing(_assemblies(tasks)) as assemblies:
         for done, (form, _) in enumerate(tasks):
-            progress(f"grounding rule {form.index + 1}", done, len(tasks))
+            progress(f"grounding rule {form.index}", done, len(tasks))
             assembly, seconds = next(assemblies)
             harvest.seconds[form.index] += seconds
             harvest.pieces += assembly.pieces
