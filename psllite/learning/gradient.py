@@ -3,6 +3,7 @@
 import numpy as np
 
 from psllite.arrays import Floats
+from psllite.errors import warn
 from psllite.learning import losses
 from psllite.learning.sensitivity import Sensitivity
 from psllite.learning.training import TINY, Training, descend
@@ -25,4 +26,18 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
             slope[goal.columns] += share * gradient[: len(goal.columns)] / (loss + TINY)
         return float(total), weights.collect(sensitivity(problem, solution, slope))
 
-    return descend(training, objective, examples.sum())
+    def errors(current: Floats) -> Floats:
+        values = training.solve(weights.problem(current)).values
+        return np.array([goal.error(values) for goal in goals])
+
+    before = errors(weights.given)
+    best, history = descend(training, objective, examples.sum())
+    # A loss of our choosing only stands in for the metric, so the metric has the last word.
+    if training.loss is None and best is not weights.given and np.all(errors(best) > 1.01 * before):
+        metrics = " and ".join(f"{goal.evaluation.main_metric} of {goal.name}" for goal in goals)
+        warn(
+            f"the given weights are kept: the learned ones had a worse {metrics} on the training "
+            "data; the search method optimises a metric directly"
+        )
+        return weights.given, [*history, history[0]]
+    return best, history

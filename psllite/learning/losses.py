@@ -93,15 +93,16 @@ def can_rank(scored: Scored) -> bool:
 def suited_to(scored: Scored) -> str:
     """The name of the loss that best stands in for the evaluation's metric."""
     evaluator = scored.evaluation.evaluator
-    if evaluator in ("auc", "categorical") and can_rank(scored):
+    if evaluator == "auc" and can_rank(scored):
         return "ranking"
-    return "cross-entropy" if evaluator == "discrete" else "squared"
+    return "squared" if evaluator == "continuous" else "cross-entropy"
 
 
 def evidence(scored: Scored, loss: str) -> float:
     """About how many independent examples the loss rests on."""
     if scored.items is not None:
         return float(scored.items.max() + 1)
-    if loss == "ranking":
-        return 4 * len(scored.truth) * float(scored.positive.var())
+    if loss == "ranking":  # every pair needs one atom of the rarer class
+        rarer = min(scored.positive.sum(), (~scored.positive).sum())
+        return float(min(len(scored.truth), 10 * rarer))
     return float(len(scored.truth))

@@ -9,11 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from psllite.arrays import Floats
+from psllite.learning.inference import WarmSolver
 from psllite.learning.training import TINY, Training, descend
 from psllite.solvers import Block, Problem
-
-# The truth may break a hard rule, so latent atoms see it as a rule this much heavier than any.
-_RELAXED = 100.0
 
 
 def fit(training: Training) -> tuple[Floats, list[float]]:
@@ -23,18 +21,16 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
         truth[goal.columns] = goal.truth[: len(goal.columns)]
     latent = np.isnan(truth)
     given = weights.problem(weights.given)
-    clamped = [_clamp(block, truth) for block in given.blocks] if latent.any() else []
+    clamped = _given_truth(given, truth, training.solve.fresh()) if latent.any() else []
     solve_latent = training.solve.fresh()
     squares = given.matrix().power(2)[:, ~latent]
 
-    def complete(problem: Problem, heaviest: float) -> Floats:
+    def complete(problem: Problem) -> Floats:
         """The truth, with the latent atoms at their best values given it."""
         if not clamped:
             return truth
         blocks = tuple(
-            replace(fixed, weights=np.array([_RELAXED * heaviest]), exponent=2)
-            if block.hard
-            else replace(fixed, weights=block.weights)
+            replace(fixed, weights=block.weights)
             for fixed, block in zip(clamped, problem.blocks, strict=True)
         )
         return np.where(latent, solve_latent(Problem(problem.size, blocks)).values, truth)
@@ -42,7 +38,7 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
     def objective(current: Floats) -> tuple[float, Floats]:
         problem = weights.problem(current)
         at_optimum = _energies(problem, training.solve(problem).values)
-        at_truth = _energies(problem, complete(problem, current.max()))
+        at_truth = _energies(problem, complete(problem))
         gaps = weights.collect(at_truth - at_optimum)
         gap = max(gaps.sum(), 0.0)
         # Weights of 0 would close any gap, so it is measured against the weight that acts on an
@@ -69,6 +65,20 @@ def _row_weights(problem: Problem) -> Floats:
 def _energies(problem: Problem, values: Floats) -> Floats:
     distances = [block.distances(values) ** block.exponent for block in problem.blocks]
     return _row_weights(problem) * np.concatenate(distances)
+
+
+def _given_truth(problem: Problem, truth: Floats, solve: WarmSolver) -> list[Block]:
+    """The problem of the latent atoms. Hard rows give way as far as the truth forces them to."""
+    blocks = [_clamp(block, truth) for block in problem.blocks]
+    relaxed = tuple(replace(b, weights=np.ones(1), exponent=2) for b in blocks if b.hard)
+    if relaxed:
+        nearest = solve(Problem(problem.size, relaxed)).values
+        for index, block in enumerate(blocks):
+            if block.hard:
+                excess = block.product(nearest) + block.constants
+                slack = excess if block.equality else np.maximum(excess, 0)
+                blocks[index] = replace(block, constants=block.constants - slack)
+    return blocks
 
 
 def _clamp(block: Block, truth: Floats) -> Block:

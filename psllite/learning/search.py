@@ -39,13 +39,16 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
         return found
 
     generator = np.random.default_rng(training.seed)
-    population = generator.normal(0, 1.5 * spread, (_POPULATION, len(searched)))
+    population = generator.normal(0, spread, (_POPULATION, len(searched)))
     population[0] = 0
     try:
         differential_evolution(
             error,
             [(-_REACH, _REACH)] * len(searched),
             init=population,
+            strategy="currenttobest1bin",  # greedy, since each trial costs a solve
+            mutation=(0.4, 0.8),
+            recombination=0.9,
             maxiter=training.steps,
             tol=0,
             atol=-1,  # a population on a plateau has not converged

@@ -1,5 +1,6 @@
 """What every learner is given, and the descent that two of them share."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,6 +18,9 @@ _CONSTANT_SPREAD = 0.5
 _RATE = 0.4
 _MOMENTUM = 0.6
 _MEMORY = 0.9
+# Descent ends early once this many steps in a row differ by less than this share of the loss.
+_PATIENCE = 6
+_SETTLED = 1e-4
 TINY = 1e-9
 
 
@@ -52,14 +56,22 @@ def descend(
     precision = training.regularization / spread**2
     offsets, current = weights.start, weights.given
     mean, variance = np.zeros(len(offsets)), np.zeros(len(offsets))
-    best, lowest, history = current, np.inf, []
+    best, history = current, []
+    costs: list[float] = []
+    trail: deque[Floats] = deque(maxlen=_PATIENCE)
     for step in range(steps + 1):
         training.progress("learning", step, steps)
         loss, gradient = objective(current)
         history.append(loss)
         cost = examples / 2 * np.log(loss + TINY) + precision @ offsets**2 / 2
-        if cost < lowest:
-            best, lowest = current, cost
+        if cost < min(costs, default=np.inf):
+            best = current
+        costs.append(cost)
+        trail.append(offsets)
+        flat = step >= _PATIENCE and np.ptp(costs[-_PATIENCE:]) < _SETTLED * examples / 2
+        # Linear hinges make plateaus, which the weights must be left to cross.
+        if flat and np.abs(offsets - trail[0]).max() < _RATE / 2:
+            break
         gradient = examples / 2 * weights.to_offsets(gradient) + precision * offsets
         mean += (1 - _MOMENTUM) * (gradient - mean)
         variance += (1 - _MEMORY) * (gradient**2 - variance)

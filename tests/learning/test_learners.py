@@ -7,6 +7,7 @@ from psllite.errors import DataError, GroundingError, OptionError, PSLWarning
 from psllite.grounding import ground
 from psllite.language import format_rules, parse_rules
 from psllite.learning import METHODS, learn
+from psllite.store import Store
 from tests.learning.planted import (
     EVEN,
     PLANTED,
@@ -42,7 +43,7 @@ def test_every_learner_improves_keeps_frozen_weights_and_repeats(method):
     store = planted(RULES.format(*PLANTED), size=10)
     potentials = grounded(RULES.format("frozen 4.0", 3, 0, 2), store)
     learned = learn(potentials, method=method, steps=30)
-    assert len(learned.history) == 31
+    assert 1 < len(learned.history) <= 31
     assert learned.history[-1] < learned.history[0]
     assert error(learned.program, store) < error(potentials.program, store) / 2
     assert weights_of(learned.program)[0] == 4.0
@@ -158,3 +159,33 @@ def test_data_that_cannot_teach_is_refused():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(OptionError, match=message):
         learn(grounded(RULES.format(*EVEN), network(3)), **options)
+
+
+@pytest.mark.parametrize("method", ["gradient", "perceptron"])
+def test_a_plateau_of_linear_hinges_is_crossed(method):
+    random = np.random.default_rng(0)
+    truth, noise = random.integers(0, 2, (2, 60)) * 1.0
+    store = Store()
+    store.observe("Good", list(zip(map(str, range(60)), truth, strict=True)))
+    store.observe("Bad", list(zip(map(str, range(60)), noise, strict=True)))
+    store.target("Label", [(str(index),) for index in range(60)])
+    store.truth("Label", list(store.rows("Good")))
+    text = "1: Good(X) -> Label(X)\n20: Bad(X) -> Label(X)\n5: !Label(X)"
+    good, bad, prior = weights_of(learn(grounded(text, store), method=method).program)
+    assert good > prior > bad
+
+
+def test_weights_that_lose_on_the_metric_are_not_returned():
+    """One atom in three is true, so calibrated values are all below the threshold: an F1 of 0."""
+    store = with_truth(network(20), np.tile([1.0, 0, 0], 20))
+    potentials = grounded("2: Label(X, C) = 1 ^2\n1: !Label(X, C) ^2", store)
+    with pytest.warns(PSLWarning, match="worse f1 of Label"):
+        learned = learn(potentials, evaluations=Evaluation("Label", "discrete"))
+    assert learned.program == potentials.program
+
+
+def test_the_perceptron_takes_truth_that_breaks_a_hard_rule():
+    store = network(5)
+    store.truth("Label", [("n0", "a", 1.0), ("n0", "b", 1.0), ("n1", "a", 0.5)])
+    learned = learn(grounded(RULES.format(*EVEN) + SUM, store), method="perceptron", steps=5)
+    assert learned.history[-1] < learned.history[0]
