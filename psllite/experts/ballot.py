@@ -18,7 +18,7 @@ from psllite.experts.calls import Failure, Reply
 from psllite.experts.history import History
 from psllite.experts.kernels import extract
 from psllite.experts.process import Step
-from psllite.experts.table import SILENT, UNASKED, Candidates, Fact, objects
+from psllite.experts.table import SILENT, UNASKED, Fact, objects
 from psllite.store import constant_text
 
 
@@ -206,9 +206,8 @@ class Ballot:
                 value = value.get(None)
             if step.advance is not None:
                 value = step.advance(self.states[state].value, value)
-            if value is not None:
-                states[answer.tobytes()] = State(value, answer, self)
-        return list(states.values())
+            states[answer.tobytes()] = State(value, answer, self)
+        return [state for state in states.values() if state.value is not None]
 
     def adopted(self, state: State) -> Floats:
         """(rows, E): 1 where the expert's action is part of a state that this ballot led to."""

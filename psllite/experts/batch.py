@@ -47,7 +47,7 @@ class BatchPSL(Learner):
 
     ``batch`` is the number of episodes between two learnings: by default a tenth of those given to
     `fit`, or of the history, and at least 20. Learning takes ``steps`` steps on the last ``sample``
-    candidates. Similar holds each candidate's nearest ``neighbours``. Other options are `Learner`'s.
+    candidates. Similar holds each one's nearest ``neighbours``. Other options are `Learner`'s.
     """
 
     def __init__(
@@ -93,7 +93,7 @@ class BatchPSL(Learner):
 
     @property
     def models(self) -> dict[tuple[str, str], Model]:
-        """The rules with their learned weights, by step and ``"a_priori"`` or ``"a_posteriori"``."""
+        """The rules with learned weights, by step and ``"a_priori"`` or ``"a_posteriori"``."""
         return {
             (step, phase): Model(program.rules)
             for phase, programs in self._programs.items()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -51,7 +52,11 @@ class Learner(ABC):
         window: int = 10_000,
         p_min: float | None = None,
         cut: Cut | Mapping[str, Cut] = None,
+        **unknown: object,
     ) -> None:
+        for name in unknown:
+            known = {*signature(type(self)).parameters, *signature(Learner).parameters}
+            check_choice("option", name, sorted(known - {"options", "unknown"}))
         if not isinstance(process, Process):
             raise OptionError(f"expected a Process, not {type(process).__name__}")
         check_count("seed", seed, 0)

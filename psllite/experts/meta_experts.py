@@ -35,8 +35,9 @@ def forecasts(history: History, rows: Candidates) -> tuple[dict[str, Floats], Fl
     """The meta-experts' forecasts before asking and for each kind of action, and the bonus."""
     measures = ["MD3", *["origin"] * bool(history.previous), *["MD2"] * bool(history.following)]
     found = dependencies(history, rows, [*measures, "action"])
+    recent = dependencies(history, rows, measures, last=_RECENT)
     parts = []
-    for span in found, dependencies(history, rows, measures, last=_RECENT):
+    for span in found, recent:
         parts.append(span["MD3"].forecast())
         if history.previous:
             parts.append(origin_forecast(span, rows)[0])
@@ -48,7 +49,8 @@ def forecasts(history: History, rows: Candidates) -> tuple[dict[str, Floats], Fl
         "silent": _by_expert([by_action[:, :, 0]]),
         "spoke": _by_expert([by_action[:, :, 1]]),
     }
-    return memo, bonus(found, rows)
+    # Doubt follows the recent record, so that an expert that was once poor is tried again.
+    return memo, bonus(recent, rows)
 
 
 def labels(history: History, rung: str) -> tuple[list[tuple[str, str]], Mask]:

@@ -24,7 +24,7 @@ def q_values(actions: Indices, weights: Floats, slots: Indices, shape: tuple[int
 
 
 def vote_weights(chances: Floats) -> Floats:
-    """−log(1 − p). Like log-odds it lets a sure expert outvote two poor ones, but is never negative."""
+    """−log(1 − p): as with log-odds a sure expert outvotes two poor ones, yet none is negative."""
     return -np.log1p(-np.minimum(chances, 0.999))
 
 
