@@ -13,10 +13,11 @@ from psllite.errors import DataError, LimitError, Location, OptionError, did_you
 from psllite.language.limits import NESTING
 from psllite.language.source import Locate
 
-CONFIG_BYTES = 20_000_000
+CONFIG_BYTES = 10_000_000
 
 
 class Located:
+    __slots__ = ()
     offset: int
     locate: Locate
 
@@ -24,14 +25,17 @@ class Located:
 class Text(str, Located):
     """``written`` is the string as it stands in the file, quotes and escapes included."""
 
+    __slots__ = ("locate", "offset", "written")
     written: str
 
 
 class Items(list[Any], Located):
-    pass
+    __slots__ = ("locate", "offset")
 
 
 class Entries(dict[str, Any], Located):
+    __slots__ = ("locate", "offset")
+
     def put(self, key: str, value: Any) -> None:
         if key in self:
             warn(f"{key} is given twice, and only this one is used", where(key))

@@ -12,6 +12,7 @@ TABLE = Path(__file__).with_name("grammar.json")
 class Token(str):
     """``kind`` is a terminal of the grammar, and ``start`` an offset in the text."""
 
+    __slots__ = ("kind", "start")
     kind: str
     start: int
 

@@ -73,13 +73,15 @@ class Lowering:
 
     def rule(self, tree: Node, tokens: list[Token]) -> Rule:
         weight, expression, ending, *filters = tree.children
-        expression = _bare(expression)
-        shared = self.weighting(weight, ending, tokens)
-        shared["location"] = self.at(tokens[0])
+        unweighted = self.unweighted(_bare(expression), filters)
+        weighting = self.weighting(weight, ending, tokens)
+        return replace(unweighted, **weighting, location=self.at(tokens[0]))
+
+    def unweighted(self, expression: Node, filters: list[Node]) -> Rule:
         if expression.kind == "relation":
             left, relation, right = expression.children
             sides = tuple(self.terms(left)), str(relation), tuple(self.terms(right))
-            return ArithmeticRule(*sides, self.filters(filters), **shared)
+            return ArithmeticRule(*sides, self.filters(filters))
         body: tuple[Literal, ...] = ()
         if expression.kind == "implication":
             premise, arrow, expression = expression.children
@@ -91,7 +93,7 @@ class Lowering:
             raise RuleError(
                 "only an arithmetic rule with a sum takes a filter", self.at(filters[0])
             )
-        return LogicalRule(body, head, **shared)
+        return LogicalRule(body, head)
 
     def weighting(self, weight: Node, ending: Token | None, tokens: list[Token]) -> dict[str, Any]:
         if weight is None:

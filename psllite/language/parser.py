@@ -78,7 +78,8 @@ def _only(rules: tuple[Rule, ...], location: Location) -> Rule:
 
 def _parse(text: str, locate: Locate) -> tuple[Rule, ...]:
     rules = []
-    for tokens in statements(text, locate):
+    # Listed first, so that a text past a limit is refused before any of it is parsed.
+    for tokens in list(statements(text, locate)):
         for rule, warnings in _statement(tokens, locate):
             check_rule(rule)
             for message, location in warnings:

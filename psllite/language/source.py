@@ -1,8 +1,6 @@
 """From an offset in a text to its line and column."""
 
-from bisect import bisect_right
 from collections.abc import Callable
-from itertools import accumulate
 
 from psllite.errors import Location
 
@@ -10,11 +8,15 @@ Locate = Callable[[int], Location]
 
 
 def locator(text: str, source: str) -> Locate:
-    lines = text.split("\n")
-    starts = list(accumulate((len(line) + 1 for line in lines[:-1]), initial=0))
+    """It moves from the line last asked for, so a text of many lines needs no index."""
+    number, start, line = 1, 0, text.partition("\n")[0]
 
     def locate(offset: int) -> Location:
-        index = bisect_right(starts, offset) - 1
-        return Location(source, index + 1, offset - starts[index] + 1, lines[index])
+        nonlocal number, start, line
+        if not start <= offset <= start + len(line):
+            number += text.count("\n", start, offset) - text.count("\n", offset, start)
+            start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
+            line = text[start:] if end < 0 else text[start:end]
+        return Location(source, number, offset - start + 1, line)
 
     return locate

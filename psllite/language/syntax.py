@@ -4,15 +4,15 @@ from psllite.errors import LimitError, RuleError
 from psllite.language.lalr import Token, Tree, Unexpected, parse
 from psllite.language.limits import NESTING
 from psllite.language.source import Locate
+from psllite.language.tokens import OPERAND_STARTS
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _WORDS = {"and": "&", "or": "|", "not": "!", "implies": "->", "then": "->", "v": "|"}
-_OPERAND_STARTS = ("NAME", "NUMBER", "NOT", "CARDINALITY", "FUNCTION", "STRING", "_LPAR")
 _ENDING = "a rule has a weight and may end in ^2, or has no weight and ends in a dot"
 
 
 def parse_tree(tokens: list[Token], locate: Locate) -> Tree:
-    tokens = _with_implied_times(tokens, locate)
+    tokens = with_implied_times(tokens, locate)
     try:
         return parse(tokens)
     except Unexpected as error:
@@ -20,7 +20,7 @@ def parse_tree(tokens: list[Token], locate: Locate) -> Tree:
         raise RuleError(message, locate(offset)) from None
 
 
-def _with_implied_times(tokens: list[Token], locate: Locate) -> list[Token]:
+def with_implied_times(tokens: list[Token], locate: Locate) -> list[Token]:
     """Write out the ``*`` of ``0.5 A(X)``, and hold brackets to the nesting limit."""
     written: list[Token] = []
     opened_by_name: list[bool] = []
@@ -61,8 +61,6 @@ def _diagnose(tokens: list[Token], index: int, expected: set[str]) -> tuple[str,
     bracket = tokens[unclosed[-1]] if unclosed else nothing
     in_atom = bracket == "(" and unclosed[-1] > 0 and tokens[unclosed[-1] - 1].kind == "NAME"
     offset = token.start
-    if token.kind == "DOT" and after.kind == "NUMBER" and after.start == offset + 1:
-        return f"a number starts with a digit: write 0.{after}", offset
     if token.kind == "NUMBER" and (in_atom or "STRING" in expected) and "NUMBER" not in expected:
         if before == "^":
             return f"write ^{token} with no space", before.start
@@ -89,11 +87,10 @@ def _diagnose(tokens: list[Token], index: int, expected: set[str]) -> tuple[str,
         if index > 2 and tokens[index - 2] == "" and tokens[index - 3].kind == "NUMBER":
             return f"expected an operator between {tokens[index - 3]} and {before}", before.start
         return f"expected arguments in brackets after {before}, or a comparison", offset
-    wanted = _only(expected, bracket)
-    if wanted:
-        return _expected(wanted, token), offset
-    if unclosed and unclosed[-1] in _unclosed(tokens):
+    if unclosed and unclosed[-1] in _unclosed(tokens) and "_RPAR" in expected:
         return f"this {bracket} is never closed with {_CLOSERS[bracket]}", bracket.start
+    if wanted := _only(expected, bracket):
+        return _expected(wanted, token), offset
     return _misplaced(token, before), offset
 
 
@@ -133,6 +130,6 @@ def _misplaced(token: Token, before: Token) -> str:
         return f"{token} compares two arguments; atoms and sums compare with <=, >= or ="
     if token.kind == "_COMMA":
         return "join atoms with & or |, and write decimals with a point"
-    if token.kind in _OPERAND_STARTS:
+    if token.kind in OPERAND_STARTS:
         return f"expected an operator such as & or -> before {token[:40]}, or a dot to end the rule"
     return _expected("an operator or the end of the rule", token)

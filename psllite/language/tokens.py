@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from psllite.errors import LimitError, RuleError
 from psllite.language.lalr import Token
-from psllite.language.limits import RULE_TOKENS
+from psllite.language.limits import FILE_TOKENS, NAME_LENGTH, RULE_TOKENS
 from psllite.language.source import Locate
 
 NAME = r"[A-Za-z][A-Za-z0-9_]*"
@@ -40,6 +40,9 @@ _PATTERNS = {
     "STRAY": r"=[><]|/\*|.",
 }
 _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
+_DIGITS = re.compile("[0-9]{1,20}")
+_OPERAND_ENDS = ("_RPAR", "_RSQB", "NAME", "STRING", "NUMBER", "CARDINALITY")
+OPERAND_STARTS = ("_LPAR", "NAME", "STRING", "NUMBER", "CARDINALITY", "FUNCTION", "NOT", "MINUS")
 
 _ORDER = "sums compare with <=, >= or =; to order two arguments, write A % B"
 _TYPESET = {"∧": "&", "∨": "|", "¬": "!", "→": "->", "⇒": "->", "←": "<-"}
@@ -61,14 +64,25 @@ _STRAYS = {
 
 
 def tokenize(text: str, locate: Locate) -> Iterator[Token]:
+    may_end = False
     for match in _TOKEN.finditer(text):
         kind, value = match.lastgroup or "", match.group()
+        if kind == "SKIP":
+            may_end &= "\n" not in value
+            continue
         if kind == "STRAY":
             hint = "; names use ASCII letters, digits and _" if value.isalnum() else ""
             message = _STRAYS.get(value, f"{value!r} has no meaning in a rule{hint}")
             raise RuleError(message, locate(match.start()))
-        if kind != "SKIP":
-            yield Token(kind, value, match.start())
+        if len(value) > NAME_LENGTH and kind != "STRING":
+            message = f"a name or a number may have at most {NAME_LENGTH:,} characters"
+            raise LimitError(message, locate(match.start()))
+        # Otherwise `.5: ...` could end the rule before it, and give this one the weight 5.
+        if kind == "DOT" and not may_end and (digits := _DIGITS.match(text, match.end())):
+            message = f"a number starts with a digit: write 0.{digits[0]}"
+            raise RuleError(message, locate(match.start()))
+        may_end = kind in _OPERAND_ENDS
+        yield Token(kind, value, match.start())
 
 
 def unquote(token: Token, locate: Locate) -> str:
@@ -104,7 +118,10 @@ def statements(text: str, locate: Locate) -> Iterator[list[Token]]:
     tokens: list[Token] = []
     in_weight = in_braces = ended = False
     length = 0
-    for token in tokenize(text, locate):
+    for count, token in enumerate(tokenize(text, locate)):
+        if count == FILE_TOKENS:
+            message = f"a rule file may have at most {FILE_TOKENS:,} names, numbers and signs"
+            raise LimitError(message, locate(token.start))
         kind = token.kind
         if kind in ("_COLON", "_LSQB") and tokens and tokens[-1].kind == "NUMBER":
             weight = _take_weight(tokens)
@@ -140,10 +157,5 @@ def boundaries(tokens: list[Token]) -> Iterator[int]:
         before, kind = kinds[index - 1], kinds[index]
         depth += before in ("_LPAR", "_LSQB", "_LBRACE")
         depth -= before in ("_RPAR", "_RSQB", "_RBRACE")
-        if (
-            depth == 0
-            and before in ("_RPAR", "_RSQB", "NAME", "STRING", "NUMBER", "CARDINALITY")
-            and kind
-            in ("_LPAR", "NAME", "STRING", "NUMBER", "CARDINALITY", "FUNCTION", "NOT", "MINUS")
-        ):
+        if depth == 0 and before in _OPERAND_ENDS and kind in OPERAND_STARTS:
             yield index

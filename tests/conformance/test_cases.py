@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from psllite.config import load
-from psllite.errors import OptionError, PSLError
+from psllite.errors import PSLError
 from psllite.grounding import ground
 from psllite.solvers import SOLVERS, solve
 
@@ -40,11 +40,7 @@ def test_values(name):
     potentials = potentials_of(name)
     atoms = list(map(potentials.atom, range(potentials.problem.size)))
     for solver in SOLVERS:
-        try:
-            solution = solve(potentials.problem, solver=solver)
-        except OptionError:
-            assert solver == "lbfgs"
-            continue
+        solution = solve(potentials.problem, solver=solver)
         values = {
             (atom.predicate.upper(), *atom.arguments): value
             for atom, value in zip(atoms, solution.values, strict=True)

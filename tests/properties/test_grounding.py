@@ -1,5 +1,6 @@
 import random
 from itertools import product
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from psllite.errors import GroundingError
-from psllite.grounding import ground
+from psllite.grounding import database, ground
 from tests.properties import naive
 from tests.properties.strategies import CONSTANTS, Case, cases
 
@@ -42,9 +43,7 @@ def assert_same_costs(potentials, rows, targets):
         assert cost_by_rule(potentials, values) == pytest.approx(expected, abs=1e-9)
 
 
-@settings(max_examples=150)
-@given(cases(most_rules=3), st.sampled_from(["error", "drop"]))
-def test_the_grounder_agrees_with_the_naive_one(case, unlisted):
+def assert_agrees(case, unlisted):
     try:
         rows = naive.ground(case, drop_unlisted=unlisted == "drop")
     except naive.Unlisted:
@@ -52,6 +51,18 @@ def test_the_grounder_agrees_with_the_naive_one(case, unlisted):
             potentials_of(case, unlisted)
     else:
         assert_same_costs(potentials_of(case, unlisted), rows, case.targets)
+
+
+@settings(max_examples=100)
+@given(cases(most_rules=3), st.sampled_from(["error", "drop"]))
+def test_the_grounder_agrees_with_the_naive_one(case, unlisted):
+    assert_agrees(case, unlisted)
+
+
+@given(cases(most_rules=2), st.sampled_from(["error", "drop"]))
+def test_it_also_agrees_when_every_join_counts_as_large(case, unlisted):
+    with mock.patch.object(database, "_SMALL_COST", 0):
+        assert_agrees(case, unlisted)
 
 
 @given(cases(most_rules=3))

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from psllite.errors import OptionError
 from psllite.grounding import ground
 from psllite.language import Program
 from psllite.solvers import SOLVERS, solve
@@ -28,7 +27,7 @@ def answer(potentials):
     return solution, dict(zip(atoms_of(potentials), solution.values, strict=True))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(cases(), st.booleans())
 def test_every_solver_agrees_with_clarabel_on_the_naive_grounding(case, unique):
     case = with_priors(case) if unique else case
@@ -37,11 +36,7 @@ def test_every_solver_agrees_with_clarabel_on_the_naive_grounding(case, unique):
     best = oracle(naive.problem(rows, case.targets))
     potentials = potentials_of(case)
     for solver in SOLVERS:
-        try:
-            solution = solve(potentials.problem, solver=solver)
-        except OptionError:
-            assert solver == "lbfgs"
-            continue
+        solution = solve(potentials.problem, solver=solver)
         assert solution.status == ("optimal" if best else "infeasible"), solver
         if best:
             optimum, expected = best

@@ -1,0 +1,233 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from psllite.config import Evaluation, ModelFiles, load
+from psllite.errors import DataError, LimitError, OptionError, PSLError, PSLWarning, RuleError
+from psllite.store import Store
+
+pytestmark = pytest.mark.filterwarnings("error::psllite.errors.PSLWarning")
+
+RULES = ["2: Ad(P) -> Sale(P) ^2", "Sale(P) <= 0.9 ."]
+PREDICATES = {"Ad/1": {"observations": [["p", 0.5], ["q"]]}, "Sale/1": {"targets": [["p"], ["q"]]}}
+
+
+def config(**fields):
+    return {"rules": RULES, "predicates": PREDICATES, **fields}
+
+
+def texts(setup):
+    return list(map(str, setup.program.rules))
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(name, text, encoding="utf-8"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(text.encode(encoding))
+        return name
+
+    return write
+
+
+YAML = """
+rules:
+  - "2: Ad(P) -> Sale(P) ^2"
+  - Sale(P) <= 0.9 .
+predicates:
+  Ad/1:
+    observations: [[p, 0.5], [q]]
+  Sale:
+    arity: 1
+    targets: [[p], [q]]
+"""
+
+
+def test_json_yaml_and_a_dict_agree(write):
+    as_json = write("c.json", json.dumps(config(), indent=1).replace("\n", "\r\n"), "utf-16")
+    for setup in map(load, (config(), as_json, write("c.YML", YAML))):
+        assert texts(setup) == ["2.0: Ad(P) -> Sale(P) ^2", "Sale(P) <= 0.9 ."]
+        assert list(setup.store.rows("Ad")) == [("p", 0.5), ("q", 1.0)]
+        assert [relation.open for relation in setup.store.relations.values()] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.json", '{"rules": [\n  "1: Ad(\\"\\u00e9\\ud83d\\ude00\\", P)\\n -> Sale(▸Q)"]}'),
+        ("c.yaml", "# é\nrules:\n- '1: Ad(''é'', P) -> Sale(▸Q)'"),
+        ("c.yaml", "rules:\n- >\n  1: Ad(P)\n     -> Sale(▸Q)\n"),
+        ("c.yaml", "rules:\n- Ad(P)\n  -> Sale(▸Q) ."),
+    ],
+)
+def test_a_rule_is_located_in_its_config(write, name, text):
+    with pytest.raises(RuleError, match="Q is unbound") as caught:
+        load(write(name, text.replace("▸", "")))
+    before = text.partition("▸")[0].split("\n")
+    assert str(caught.value.location) == f"{name}:{len(before)}:{len(before[-1]) + 1}"
+
+
+def test_a_bad_inline_row_is_located(write):
+    text = '{"rules": ["1: !A(X)"], "predicates": {"A/1": {"targets": [["a"],\n["b", 1.5]]}}}'
+    with pytest.raises(DataError, match=r"c.json:2:1: .*1\.5"):
+        load(write("c.json", text))
+
+
+@pytest.mark.parametrize(
+    ("fields", "learn", "infer"),
+    [
+        ({}, False, True),
+        ({"learn": {}}, False, True),
+        ({"learn": {"rules": ["1: !Sale(P)"]}}, True, False),
+        ({"predicates": {"A/1": {"truth": {"learn": [["a"]], "infer": [["a"]]}}}}, True, True),
+        ({"options": {"runtime.learn": False}}, False, False),
+        ({"options": {"runtime.learn": "true", "runtime.inference": True}}, True, True),
+    ],
+)
+def test_which_phases_run(fields, learn, infer):
+    options = ModelFiles(config(**fields)).options()
+    assert (options.learn, options.infer) == (learn, infer)
+
+
+def test_a_phase_sees_its_own_rules_data_and_options():
+    model = config(
+        predicates={
+            "Ad/1": {"observations": {"all": [["p"]], "learn": [["q"]]}},
+            "Sale/1": {"targets": {"infer": [["p"]]}},
+        },
+        options={"pam.throw": False, "random.seed": 3},
+        learn={"rules": ["1: !Sale(P)"], "options": {"pam.throw": True}},
+    )
+    learning, inference = load(model, phase="learn"), load(model, options={"random.seed": "4"})
+    assert (len(learning.program.rules), len(inference.program.rules)) == (3, 2)
+    assert [len(list(s.store.rows("Ad"))) for s in (learning, inference)] == [2, 1]
+    assert [s.store.relations["SALE"].open for s in (learning, inference)] == [False, True]
+    assert (learning.options.unlisted, inference.options.unlisted) == ("error", "drop")
+    assert (learning.options.seed, inference.options.seed) == (3, 4)
+
+
+def test_relaxed_rules_follow_the_learned_weights():
+    files = ModelFiles(config(options={"inference.relax": True}, infer={"rules": ["1: !Sale(P)"]}))
+    setup = files.load("learn")
+    soft, relaxed = setup.program.rules
+    assert str(relaxed) == "frozen 200.0: Sale(P) <= 0.9 ^2"
+    learned = setup.unrelaxed([replace(soft, weight=5.0), relaxed])
+    assert learned[1].hard
+    assert [rule.weight for rule in files.load(learned=learned).program.rules] == [5, 500, 1]
+
+
+def test_a_relaxed_rule_is_no_repeat_of_a_weighted_one():
+    model = config(rules=["1: Sale(P) <= 0.9 ^2", RULES[1]], options={"inference.relax": True})
+    assert [rule.weight for rule in load(model).program.rules] == [1, 100]
+
+
+def test_clearrules_leaves_the_rules_of_inference():
+    model = config(options={"runtime.inference.clearrules": True}, infer={"rules": ["1: !Sale(P)"]})
+    files = ModelFiles(model)
+    assert texts(files.load(learned=files.load("learn").program.rules)) == ["1.0: !Sale(P)"]
+
+
+def test_evaluations_and_learners():
+    own = {"aucevaluator.threshold": "0.3", "aucevaluator.representative": "POSITIVE_AUPRC"}
+    evaluations = [
+        "org.linqs.psl.evaluation.statistics.CategoricalEvaluator",
+        {"evaluator": "AUCEvaluator", "primary": True, "options": own},
+    ]
+    options = {"categoricalevaluator.categoryindexes": "0:1", "aucevaluator.threshold": 0.9}
+    options |= {"runtime.learn.method": "BinaryCrossEntropy"}
+    predicates = PREDICATES | {"Kind/2": {"evaluations": evaluations}}
+    setup = load(config(predicates=predicates, options=options))
+    assert setup.evaluations == (
+        Evaluation("Kind", "categorical", category_indexes=(0, 1)),
+        Evaluation("Kind", "auc", threshold=0.3, metric="positive_auprc", primary=True),
+    )
+    assert (setup.options.learner, setup.options.loss) == ("gradient", "cross-entropy")
+
+
+def test_a_misspelt_option_warns():
+    with pytest.warns(PSLWarning, match="did you mean pam.throw"):
+        assert load(config(options={"pam.trow": False})).options.unlisted == "error"
+
+
+PRIMARY = {"evaluator": "AUCEvaluator", "primary": True}
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"rule": []}, "did you mean rules"),
+        ({"rules": []}, "has no rules"),
+        ({"rules": ["1: !Sale(P) 1: !Ad(P)"]}, "expected one rule"),
+        ({"rules": [{"1": "!Sale(P)"}]}, "put it in quotes"),
+        ({"rules": ["1: !Sail(P)"]}, "<rule 1>:1:5: unknown predicate Sail"),
+        ({"rules": "missing.psl"}, "there is no file missing.psl"),
+        ({"options": {"pam.throw": "no"}}, "true or false"),
+        ({"options": {"runtime.learn.method": "GridSerch"}}, "did you mean GridSearch"),
+        ({"predicates": {"A": {}}}, "number of arguments"),
+        ({"predicates": {"A/0": {}}}, "from 1 to"),
+        ({"predicates": {"A/2": {"types": ["String"]}}}, "disagree"),
+        ({"predicates": {"A": {"types": ["Strng"]}}}, "did you mean String"),
+        ({"predicates": {"A/1": {}, "a/1": {}}}, "declared twice"),
+        ({"predicates": {"A/1": {"target": []}}}, "did you mean targets"),
+        ({"predicates": {"A/1": {"targets": {"eval": []}}}}, "unknown field 'eval'"),
+        ({"predicates": PREDICATES | {"A/1": {"evaluations": [PRIMARY] * 2}}}, "only one"),
+        ({"predicates": PREDICATES | {"A/1": {"targets": [[None]]}}}, "text or a number"),
+        ({"predicates": PREDICATES | {"Ad/1": {"function": "my.Ad"}}}, "Java class my.Ad"),
+    ],
+)
+def test_mistakes(fields, message):
+    with pytest.raises(PSLError, match=message):
+        load(config(**fields))
+
+
+def test_a_data_file_beside_the_rules_is_found(write):
+    write("m.psl", RULES[0])
+    assert load("m.psl").store is None
+    write("m.data", "predicates: {Ad/1: closed, Sale/1: closed}\ntargets: {sale: t\\sale.txt}")
+    write("t/sale.txt", "p\n")
+    assert load("m.psl", with_data=False).store is None
+    with pytest.warns(PSLWarning, match="closed, so its targets are not inferred"):
+        assert not load("m.psl").store.relations["SALE"].open
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("predicates: {Ad/1: [block]}", "m.data:1:14: Ad/1 must be either open or closed"),
+        ("predicates: {Ad/1: opne}", "did you mean open"),
+        ("predicates: {Sale/1: open}\ntargets: {Sales: a}", "m.data:2:11: .*did you mean Sale"),
+        ("", "is empty"),
+    ],
+)
+def test_legacy_mistakes(write, text, message):
+    with pytest.raises(OptionError, match=message):
+        load(write("m.psl", RULES[0]), data=write("m.data", text))
+
+
+def test_other_rules_and_other_data(write):
+    write("tables/sale_targets.csv", "id\n007\n")
+    rules = write("other.psl", "1: !Sale(P)")
+    model = config(options={"runtime.db.intids": True}, infer={"rules": ["3: !Ad(P)"]})
+    setup = load(model, rules=rules, data="tables", reading={"header": True, "decimal": None})
+    assert texts(setup) == ["1.0: !Sale(P)"]
+    assert [row[0] for row in setup.store.rows("Sale", "target")] == [7]
+
+
+def test_a_saved_store_with_a_near_miss(write):
+    store = Store()
+    store.target("Sales", ["p"])
+    store.save("saved.store")
+    with pytest.warns(PSLWarning, match="m.psl:1:5: .*did you mean Sales"):
+        assert "Sales" in load(write("m.psl", "1: !Sale(P)"), data="saved.store").store
+
+
+@pytest.mark.parametrize("name", ["m.psl", "c.json", "c.yaml"])
+def test_file_sizes_are_limited(tmp_path, name):
+    with (tmp_path / name).open("wb") as file:
+        file.truncate(10_000_001)
+    with pytest.raises(LimitError, match=name):
+        load(tmp_path / name)
