@@ -95,7 +95,7 @@ def _with_targets(store: Store, atoms: list[GroundAtom]) -> Store:
 
 def run(plans: Mapping[Form, list[Plan]], settings: Settings, progress: Progress) -> Harvest:
     """Run the joins and assemble their rows, within the memory limit."""
-    memory.check_estimates(plans, settings.memory_limit)
+    plans = memory.within_limit(plans, settings.memory_limit)
     tasks = [(form, chunk) for form in plans for plan in plans[form] for chunk in plan.chunks()]
     harvest = Harvest()
     used = 0
@@ -112,7 +112,7 @@ def run(plans: Mapping[Form, list[Plan]], settings: Settings, progress: Progress
             for matches in assembly.broken:
                 harvest.broken.setdefault(form.index, matches)
                 harvest.broken_counts[form.index] += matches.size
-            used += sum(p.nbytes + memory.SOLVER_BYTES * len(p.block) for p in assembly.pieces)
+            used += sum(map(memory.bytes_for, assembly.pieces))
             if used > settings.memory_limit:
                 problem = "the ground rules outgrew their estimate while this rule was grounded"
                 raise memory.too_large(form, problem, settings.memory_limit)

@@ -42,6 +42,18 @@ class Plan:
     size: float
     cost: float
 
+    def ceiling(self) -> float:
+        """The most rows there can be. Hubs that several tables share make ``size`` too low."""
+        if not self.size:
+            return 0.0
+        most, bound = 1.0, set[str]()
+        for scan in (self.scans[index] for index in self.order):
+            shared = [name for name in scan.variables if name in bound]
+            if len(shared) < len(scan.variables):
+                most *= int(scan.degrees(*shared)[1].max()) if shared else len(scan.selection)
+            bound.update(scan.variables)
+        return most
+
     def chunks(self) -> list[Plan]:
         """Plans for parts of the first table, so that no result is large."""
         first, *others = (self.scans[index] for index in self.order)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from psllite.errors import LimitError, OptionError
@@ -11,11 +12,13 @@ from psllite.grounding import joins, sums
 from psllite.grounding.assembly import assemble
 from psllite.grounding.forms import Form
 from psllite.grounding.joins import Plan
+from psllite.grounding.pieces import Piece
 from psllite.grounding.queries import Matches
 
-SOLVER_BYTES = 24  # what the solvers keep for each row
+_SOLVER_BYTES = 24  # what the solvers keep for each row
 _SUMMAND_BYTES = 64  # at the peak of merging a sum's atoms
 _SAMPLE_ROWS = 50_000
+_NEGLIGIBLE = 0.05  # of the limit, for all the plans that are not sampled
 _SHARE = 0.8
 _UNKNOWN_MEMORY = 16 * 10**9
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -40,20 +43,31 @@ def _machine_memory() -> int:
     return min(sizes, default=_UNKNOWN_MEMORY)
 
 
-def check_estimates(plans: Mapping[Form, list[Plan]], limit: float) -> None:
-    """Raise `LimitError` if the rules would pass the limit. Only doubtful cases are sampled."""
-    if sum(_generous(form, plan) for form in plans for plan in plans[form]) <= limit:
-        return
-    sizes = {}
+def within_limit(plans: Mapping[Form, list[Plan]], limit: float) -> Mapping[Form, list[Plan]]:
+    """Raise `LimitError` if the rules would pass the limit.
+
+    Plans whose ceiling leaves that in doubt are sampled, and come back with a truer size.
+    """
+    ceilings = {plan: _ceiling(form, plan) for form in plans for plan in plans[form]}
+    if sum(ceilings.values()) <= limit:
+        return plans
+    negligible = _NEGLIGIBLE * limit / len(ceilings)
+    sized: dict[Form, list[Plan]] = {form: [] for form in plans}
+    needs, counts = dict.fromkeys(plans, 0.0), dict.fromkeys(plans, 0.0)
     for form in plans:
-        estimates = [_sampled(form, plan) for plan in plans[form]]
-        sizes[form] = sum(size for size, _ in estimates), sum(rows for _, rows in estimates)
-    total = sum(size for size, _ in sizes.values())
-    if total > limit:
-        worst = max(sizes, key=sizes.__getitem__)
-        size, rows = sizes[worst]
-        detail = f"this rule alone has about {rows:,.0f} ground rules ({_show(size)})"
+        for plan in plans[form]:
+            if ceilings[plan] > negligible:
+                rows, scale = joins.sample(plan, _SAMPLE_ROWS)
+                need, count = _measure(Matches(form, rows, len(rows[0])))
+                needs[form] += scale * need
+                counts[form] += scale * count
+                plan = replace(plan, size=max(plan.size, scale * len(rows[0])))
+            sized[form].append(plan)
+    if (total := sum(needs.values())) > limit:
+        worst = max(needs, key=needs.__getitem__)
+        detail = f"this rule has about {counts[worst]:,.0f} ground rules ({_show(needs[worst])})"
         raise too_large(worst, f"grounding would need about {_show(total)}; {detail}", limit)
+    return sized
 
 
 def too_large(form: Form, problem: str, limit: float) -> LimitError:
@@ -64,26 +78,27 @@ def too_large(form: Form, problem: str, limit: float) -> LimitError:
     )
 
 
-def _generous(form: Form, plan: Plan) -> float:
+def _ceiling(form: Form, plan: Plan) -> float:
     summands = sum(len(form.listing(slot.atom)) for slot in form.slots if slot.summed)
-    row = SOLVER_BYTES + 8 + 4 * (len(form.slots) + len(form.variables))
-    return plan.size * (row + _SUMMAND_BYTES * summands)
+    row = _SOLVER_BYTES + 8 + 4 * (len(form.slots) + len(form.variables))
+    return plan.ceiling() * (row + _SUMMAND_BYTES * summands)
 
 
-def _sampled(form: Form, plan: Plan) -> tuple[float, float]:
-    """Bytes and ground rules, scaled up from a random part of the join."""
-    rows, scale = joins.sample(plan, _SAMPLE_ROWS)
-    matches = Matches(form, rows, len(rows[0]))
-    if not form.has_sums:
+def _measure(matches: Matches) -> tuple[float, int]:
+    """The bytes and the ground rules that some bindings give."""
+    if not matches.form.has_sums:
         pieces = assemble(matches, lambda plan: joins.sample(plan, _SAMPLE_ROWS)[0]).pieces
-        count = sum(len(piece.block) for piece in pieces)
-        return scale * (sum(piece.nbytes for piece in pieces) + SOLVER_BYTES * count), scale * count
+        return sum(map(bytes_for, pieces)), sum(len(piece.block) for piece in pieces)
     summands = 0.0
-    for slot in form.slots:
+    for slot in matches.form.slots:
         if slot.summed:
             found, more = joins.sample(joins.seeded_plan(sums.summed_scans(matches, slot)), 1000)
             summands += len(found[0]) * more
-    return scale * (_SUMMAND_BYTES * summands + SOLVER_BYTES * matches.size), scale * matches.size
+    return _SUMMAND_BYTES * summands + _SOLVER_BYTES * matches.size, matches.size
+
+
+def bytes_for(piece: Piece) -> int:
+    return piece.nbytes + _SOLVER_BYTES * len(piece.block)
 
 
 def _show(size: float) -> str:

@@ -108,6 +108,13 @@ def test_a_huge_rule_is_refused_by_name_before_it_is_grounded(rule):
         Model(f"1: !On(A)\n{rule}").ground(store, memory_limit="2GB")
 
 
+def test_a_hub_that_averages_hide_is_seen():
+    members = [(str(n), "hub" if n < 300 else str(n)) for n in range(60_000)]
+    model = Model("1: In(A, G) & In(B, G) & In(C, G) -> On(G)")
+    with pytest.raises(LimitError, match=r"about 2\d,\d+,\d+ ground rules"):
+        model.ground(store_of(targets={"In": members}), memory_limit="200MB")
+
+
 def test_a_generous_estimate_alone_refuses_nothing():
     edges = [(str(n), "hub") for n in range(700)] + [("hub", str(n)) for n in range(700)]
     store = store_of({"Edge": edges, "Rare": [("1", "2")]}, {"On": ["1"]})
