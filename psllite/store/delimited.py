@@ -55,15 +55,17 @@ class TextFile:
     def _cut(self, layout: Layout, arity: int | None) -> Cut:
         body, separator = self._text[layout.offset :], layout.separator
         decimal = self._options.get("decimal")
+        how = separator.encode(), layout.width, decimal
         if (layout.quoted and '"' in body) or separator == " " or not separator.isascii():
             rows, numbers = self._parse(body, layout)
         else:
-            columns = fields.split(f"{body.rstrip()}\n".encode(), separator.encode(), decimal)
-            if _is_whole(columns, layout.width):
+            columns = fields.split(f"{body.rstrip()}\n".encode(), *how)
+            # With no empty cell at either end, trimming the lines would change nothing.
+            if columns and all(columns[0].cells) and all(columns[-1].cells):
                 return columns, range(layout.first_line, layout.first_line + len(columns[0]))
             lines, numbers = self._trim(body, layout)
-            columns = fields.split("\n".join([*lines, ""]).encode(), separator.encode(), decimal)
-            if len(columns) == layout.width:
+            columns = fields.split("\n".join([*lines, ""]).encode(), *how)
+            if columns:
                 return columns, numbers
             rows = [line.split(separator) for line in lines]
         self._even_out(rows, numbers, layout, arity)
@@ -122,12 +124,7 @@ class TextFile:
             if picking and max(layout.chosen or ()) < len(row) < layout.width:
                 row.extend([""] * (layout.width - len(row)))
                 continue
-            problem = f"{excerpt(row)} has {len(row)} columns, but other rows have {layout.width}"
+            problem = f"other rows have {layout.width} columns, but {excerpt(row)} has {len(row)}"
             if arity is not None and not layout.chosen and len(row) - arity not in (0, 1):
                 problem = wrong_width(row, arity)
             raise DataError(f"{self._name}:{number}: {problem}")
-
-
-def _is_whole(columns: Sequence[Column], width: int) -> bool:
-    """Whether trimming the lines would change nothing."""
-    return len(columns) == width and all(columns[0].cells) and all(columns[-1].cells)

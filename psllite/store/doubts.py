@@ -29,6 +29,8 @@ def doubts_about(relation: Relation, sheet: Sheet, ids: Ids, known: int) -> Iter
         if empty is not None and len(rows := np.flatnonzero(ids[position] == empty)):
             yield f"{sheet.place(int(rows[0]))}: {argument} is empty"
         column = sheet.columns[position]
+        if column.rounded:
+            yield f"{sheet.name}: {argument} holds floats too large to be exact; use integers"
         if column.textual:
             continue
         texts = relation.constants.texts(ids[position, :_SAMPLE]).tolist()

@@ -18,12 +18,11 @@ _LONGEST_HASHED = 128
 _MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
 
 
-def split(data: bytes, separator: bytes, decimal: str | None) -> list[Column]:
+def split(data: bytes, separator: bytes, width: int, decimal: str | None) -> list[Column]:
     """The trimmed columns of UTF-8 lines that each end in a newline.
 
-    There are none unless all lines have the same number of fields.
+    There are none unless every line has ``width`` fields.
     """
-    width = data.count(separator, 0, data.index(b"\n")) + 1
     if len(data) <= _FEW_BYTES:
         rows = [line.split(separator.decode()) for line in data.decode().split("\n")[:-1]]
         if any(len(row) != width for row in rows):

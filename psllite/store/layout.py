@@ -7,13 +7,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from psllite.errors import DataError
+from psllite.errors import DataError, LimitError
 from psllite.store import headers, separators
 from psllite.store.headers import Header, Row
 from psllite.store.loading import excerpt, wrong_width
 from psllite.store.options import ReadingOptions, chosen_columns
 from psllite.store.separators import TAB, cells_of, is_number
 from psllite.store.sheet import parse_value
+
+MAX_COLUMNS = 10_000
 
 _SAMPLE_LINES = 60
 _MOST_TITLES = 20
@@ -56,6 +58,9 @@ def layout_of(
         separator, lines = separator or hint[1], lines[1:]
     if not lines:
         return None
+    for line in lines:
+        if len(line.text) > MAX_COLUMNS <= max(map(line.text.count, separator or "\t,;|")):
+            raise LimitError(f"{name}:{line.number}: a line may have {MAX_COLUMNS:,} columns")
     if separator is None:
         known = arity if options.get("columns") is None else None
         texts = [line.text for line in lines]

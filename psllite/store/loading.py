@@ -168,6 +168,8 @@ def _check_new(relation: Relation, partition: Partition, sheet: Sheet, ids: Ids)
             why = (
                 "it is listed twice" if other is partition else "it cannot be observed and a target"
             )
+            if other is partition and not sheet.lines:
+                why += " (store.set changes one atom, and store.clear removes them all)"
             raise DataError(
                 f"{sheet.place(row)}: {relation.atom(ids[:, row].tolist())} is already "
                 f"{ROLES[other]}; {why}"

@@ -5,6 +5,8 @@ from typing import TypedDict
 
 from psllite.errors import OptionError, check_choice
 
+TEXT_OPTIONS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")
+
 _SEPARATOR_NAMES = {
     "tab": "\t",
     "\\t": "\t",

@@ -104,7 +104,7 @@ def _of_one_argument(name: str, tables: dict[str, list[list[str]]]) -> tuple[str
         if len(valid) * 2 < len(pairs) or not valid or rows[-1] not in pairs:
             continue
         start = rows.index(pairs[0])
-        if start > 5 or len(pairs) * 2 <= len(rows) - start:
+        if start > min(5, 2 * len(pairs) - 1) or len(pairs) * 2 <= len(rows) - start:
             continue
         example = separator.join(valid[0])
         fractions = any(not row[1].isdigit() for row in valid)
@@ -116,7 +116,9 @@ def _of_one_argument(name: str, tables: dict[str, list[list[str]]]) -> tuple[str
                 )
         elif fractions:
             return separator, None
-        elif len(valid) == len(rows) - start == len({row[0] for row in valid}):
+        elif len(valid) == len(rows) - start == len({row[0] for row in valid}) > 1:
+            if start and len(rows[start - 1]) != 2:
+                continue
             return separator, (
                 f"{name}: {example!r} is read as a constant and its value; if it is one "
                 "constant, give the option separator as tab"

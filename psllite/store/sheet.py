@@ -71,6 +71,11 @@ class Column:
         """Whether it holds what a program gave as text, and so did not mean as numbers."""
         return not self.trimmed and all(isinstance(cell, str) for cell in self.cells)
 
+    @property
+    def rounded(self) -> bool:
+        """Whether it holds floats too large to tell one integer from the next."""
+        return False
+
     def first_missing(self) -> int | None:
         """The first row whose cell cannot be an argument."""
         if self.trimmed or set(map(type, self.cells)) <= {str, int}:
@@ -108,6 +113,10 @@ class NumberColumn(Column):
 
     def cell(self, row: int) -> Any:
         return self._array[row].item()
+
+    @property
+    def rounded(self) -> bool:
+        return self._array.dtype.kind == "f" and bool(np.spacing(abs(self._array).max()) > 1)
 
     @cached_property
     def _distinct(self) -> tuple[list[Any], Ids]:

@@ -17,7 +17,7 @@ from psllite.files.text import read_bytes
 from psllite.store import frames
 from psllite.store.delimited import TextFile
 from psllite.store.loading import excerpt, wrong_width
-from psllite.store.options import ReadingOptions, checked, chosen_columns
+from psllite.store.options import TEXT_OPTIONS, ReadingOptions, checked, chosen_columns
 from psllite.store.relation import as_arguments
 from psllite.store.sheet import Sheet, Source, column_of
 
@@ -32,6 +32,8 @@ def source_of(data: Any, name: str, arity: int | None, options: ReadingOptions) 
         if not parquet and Path(data).suffix.lower() != ".parquet":
             return TextFile(str(data), content, options)
         name, frame = str(data), frames.read_parquet(Path(data))
+    elif unused := [option for option in TEXT_OPTIONS if options.get(option) is not None]:
+        raise OptionError(f"{name}: the option {unused[0]} is only for text files")
     elif (networkx := sys.modules.get("networkx")) and isinstance(data, networkx.Graph):
         return _edges(data, name, options)
     else:

@@ -89,6 +89,16 @@ def test_arrays_are_copied_and_integral_floats_are_ids():
     assert list(store.rows("P")) == [(1, 2, 1, 1.0), (2, 3, 0, 1.0)]
 
 
+def test_floats_that_cannot_hold_their_ids():
+    with pytest.warns(PSLWarning, match="too large to be exact"):
+        observed(np.array([20_000_001], np.float32))
+
+
+def test_options_for_text_are_refused_for_other_data():
+    with pytest.raises(OptionError, match="header is only for text files"):
+        observed(ROWS, header=True)
+
+
 def test_rows_may_leave_out_their_value():
     assert observed([("a", "b"), ("a", "c", 0.5)]) == [("a", "b", 1.0), ("a", "c", 0.5)]
     with pytest.raises(DataError, match=r"row 1: .* has 2 columns"):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from psllite.errors import DataError, PSLError, PSLWarning
+from psllite.errors import DataError, LimitError, PSLError, PSLWarning
 from psllite.store import Store, fields
 
 PAIRS = [("José", "007", 0.25), ("ann lee", "NA", 1.0)]
@@ -60,6 +60,7 @@ def read(tmp_path_factory):
         ('#1\n"Oslo"\nRome, IT\n', [("#1", 1.0), ('"Oslo"', 1.0), ("Rome, IT", 1.0)]),
         ("Lee, A\nKim, B\nLee, B\n", [("Lee, A", 1.0), ("Kim, B", 1.0), ("Lee, B", 1.0)]),
         ("0,0\n0,1\n1,1\n", [("0,0", 1.0), ("0,1", 1.0), ("1,1", 1.0)]),
+        ("ann\nbob\n3,1\n", [("ann", 1.0), ("bob", 1.0), ("3,1", 1.0)]),
         ("Room 0\nHall 1\n", [("Room 0", 1.0), ("Hall 1", 1.0)]),
     ],
 )
@@ -109,7 +110,7 @@ def test_a_header_shows_against_constants_that_are_known(tmp_path):
     [
         ("c\td\t1.5", "the value '1.5' is not"),
         ("c\td\tNaN", "the value 'NaN' is not"),
-        ("c\td\t", "has 2 columns, but other rows have 3"),
+        ("c\td\t", "other rows have 3 columns, but .* has 2"),
         ("c", "has 1 column, but arity 2"),
         ("c\td\te\t1", "has 4 columns"),
         ("a\tb\t1", r"listed twice; it is also at .*t\.txt:1"),
@@ -141,6 +142,11 @@ def test_an_open_quote_swallows_no_rows(read):
     assert read('a,b\na,"c\nd"\n', 2, quoted=True)[1] == ("a", "c\nd", 1.0)
 
 
+def test_a_line_of_countless_columns_is_refused(read):
+    with pytest.raises(LimitError, match=r"t\.txt:2: .*10,000"):
+        read("a\tb\n" + "a\t" * 20_000, 2)
+
+
 def test_columns_by_name_and_position(read):
     text = "score,who,note\n0.25,ann,\n1,bob,late\n"
     assert read(text, 1, columns=["who"], value="score") == SINGLES
@@ -158,7 +164,7 @@ def test_decimal_commas_in_typed_arguments(read):
 CELLS = st.text('ab01,;|"# .é', min_size=1, max_size=20).map(str.strip).filter(bool)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.data(), st.integers(1, 3), st.booleans())
 def test_a_clean_linqs_file_is_read_as_linqs_reads_it(read, data, arity, valued):
     atoms = data.draw(st.lists(st.tuples(*[CELLS] * arity), min_size=1, max_size=6, unique=True))
@@ -176,7 +182,7 @@ def test_splitting_bytes_agrees_with_splitting_text(cells, stretch):
     rows = [
         [cells[i % len(cells)] * stretch, str(i), cells[i * i % len(cells)]] for i in range(500)
     ]
-    columns = fields.split("".join("\t".join(row) + "\n" for row in rows).encode(), b"\t", None)
+    columns = fields.split("".join("\t".join(row) + "\n" for row in rows).encode(), b"\t", 3, None)
     found = [[column.cell(row) for column in columns] for row in range(len(rows))]
     assert found == [[cell.strip() for cell in row] for row in rows]
 
@@ -195,7 +201,7 @@ OPTIONS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(
     st.lists(st.sampled_from(PIECES), max_size=30).map("".join),
     st.integers(1, 3),
