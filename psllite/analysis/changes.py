@@ -1,0 +1,72 @@
+"""What a what-if edit did to the answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from psllite.analysis.outline import Line, Outlined, Section, clip, counted, truth_value
+from psllite.grounding import GroundAtom, Potentials, keys
+from psllite.solvers import Solution, Status
+
+# Two optimal answers may differ by this much through the solver's tolerance alone.
+_MOVED = 2e-3
+_MOST_MOVES = 10
+
+
+@dataclass(frozen=True)
+class Move:
+    """``before`` is None for a new target."""
+
+    atom: GroundAtom
+    before: float | None
+    after: float
+
+
+@dataclass(frozen=True, repr=False)
+class Changes(Outlined):
+    """How many targets ``moved`` or are new, and the ``largest`` moves."""
+
+    before: Solution
+    after: Solution
+    moved: int
+    largest: tuple[Move, ...]
+
+    def _sections(self) -> list[Section]:
+        heading = f"With the edits: {_verdict(self.before)} -> {_verdict(self.after)}"
+        if Status.INFEASIBLE not in (self.before.status, self.after.status):
+            heading += f"; {counted(self.moved, 'target')} changed"
+        lines = [
+            Line(
+                f"{'new' if move.before is None else truth_value(move.before)} -> "
+                f"{truth_value(move.after):6}",
+                clip(move.atom),
+            )
+            for move in self.largest
+        ]
+        return [Section(heading, lines)]
+
+
+def _verdict(solution: Solution) -> str:
+    if solution.status is Status.OPTIMAL:
+        return f"objective {round(solution.objective, 8):.6g}"
+    return str(solution.status)
+
+
+def changes(old: Potentials, before: Solution, new: Potentials, after: Solution) -> Changes:
+    """``new`` must come from updating ``old``, so that they number constants alike."""
+    if Status.INFEASIBLE in (before.status, after.status):
+        return Changes(before, after, 0, ())
+    earlier = np.full(len(after.values), np.nan)
+    for key in new.columns.keys() & old.columns.keys():
+        ours, theirs = (list(p.catalog.listings[key].target_table.ids) for p in (new, old))
+        values = np.append(before.values[old.columns[key]], np.nan)
+        earlier[new.columns[key]] = values[keys.find(ours, theirs)]
+    steps = np.nan_to_num(np.abs(after.values - earlier), nan=np.inf)
+    moved = np.flatnonzero(steps > _MOVED)
+    largest = tuple(
+        Move(new.atom(i), None if np.isnan(earlier[i]) else earlier.item(i), after.values.item(i))
+        for i in moved[np.argsort(-steps[moved], kind="stable")[:_MOST_MOVES]].tolist()
+    )
+    return Changes(before, after, len(moved), largest)

@@ -1,0 +1,63 @@
+"""Why a model is infeasible."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from psllite.analysis.outline import Line, Outlined, Section, atom_value, clip, counted
+from psllite.grounding import GroundAtom, GroundRule, Potentials
+from psllite.language import Rule
+from psllite.solvers import Solution, Status, find_conflict
+
+_MOST_LINES = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Conflict(Outlined):
+    """Hard ``ground_rules`` that no values in [0, 1] satisfy, given their ``observations``."""
+
+    ground_rules: tuple[GroundRule, ...]
+    observations: tuple[GroundAtom, ...]
+    _rules: tuple[Rule, ...]
+
+    def _sections(self) -> list[Section]:
+        count = len(self.ground_rules)
+        heading = (
+            "This hard ground rule cannot hold with its targets in [0, 1]:"
+            if count == 1
+            else f"These {count:,} hard ground rules cannot hold together:"
+        )
+        sections = [Section(heading, self._rule_lines())]
+        if self.observations:
+            lines = [Line("", atom_value(atom)) for atom in self.observations[:_MOST_LINES]]
+            if len(self.observations) > len(lines):
+                lines.append(Line("", f"and {len(self.observations) - len(lines):,} more"))
+            sections.append(Section("The observations in them:", lines))
+        return sections
+
+    def _rule_lines(self) -> list[Line]:
+        """A long conflict shows the first few ground rules of every rule, so that none hides."""
+        indexes = sorted({ground.rule for ground in self.ground_rules})
+        short = len(self.ground_rules) <= _MOST_LINES
+        most = _MOST_LINES if short else max(1, _MOST_LINES // len(indexes))
+        lines = []
+        for index in indexes:
+            own = [ground for ground in self.ground_rules if ground.rule == index]
+            place = self._rules[index].location
+            in_file = place and not place.source.startswith("<")
+            where = f"  ({place.source}:{place.line})" if place and in_file else ""
+            lines += [Line(f"rule {index}", clip(ground) + where) for ground in own[:most]]
+            if len(own) > most:
+                lines.append(Line("", f"and {counted(len(own) - most, 'more ground rule')} of it"))
+        return lines
+
+
+def conflict(potentials: Potentials, solution: Solution) -> Conflict | None:
+    """A small set of hard ground rules that cannot hold together; None unless infeasible."""
+    if solution.status is not Status.INFEASIBLE:
+        return None
+    rules = potentials.ground_rules(np.sort(find_conflict(potentials.problem, solution)))
+    observed = dict.fromkeys(atom for rule in rules for atom in rule.atoms if atom.column is None)
+    return Conflict(tuple(rules), tuple(observed), potentials.program.rules)

@@ -1,0 +1,139 @@
+"""The report's table of atoms and their explanations, within a fixed budget of bytes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from psllite.analysis.explanation import explain_targets
+from psllite.analysis.forces import pushes_by_block
+from psllite.analysis.outline import clip
+from psllite.arrays import Floats, Indices
+from psllite.grounding import GroundAtom, Potentials
+from psllite.solvers import Solution
+
+MOST_LISTED = 50_000
+MOST_EXPLAINED = 2_000
+TABLE_BYTES = 4_000_000
+EXPLANATION_BYTES = 5_000_000
+_FORCES = 6
+_RULES = 4
+_BATCH = 250
+# A long sum has to be traced whole, however little of it is shown.
+_MOST_TRACED_ATOMS = 500_000
+
+
+def as_json(value: object) -> str:
+    """JSON that cannot end the script element that holds it."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def atom_data(potentials: Potentials, solution: Solution, truth: Floats) -> str:
+    """The most telling targets first, as JSON for report.js."""
+    columns = _by_interest(potentials, solution, truth)[:MOST_LISTED]
+    rows = _within(_rows(potentials, solution, truth, columns), TABLE_BYTES)
+    explained = columns[: min(len(rows), MOST_EXPLAINED)]
+    explanations = _within(_explanations(potentials, solution, explained), EXPLANATION_BYTES)
+    rules = as_json([clip(rule) for rule in potentials.program.rules])
+    return (
+        f'{{"targets":{len(truth)},"rules":{rules},"atoms":[{",".join(rows)}],'
+        f'"explanations":[{",".join(explanations)}]}}'
+    )
+
+
+def _within(values: Iterator[object], budget: int) -> list[str]:
+    texts = []
+    for text in map(as_json, values):
+        budget -= len(text) + 1
+        if budget < 0:
+            break
+        texts.append(text)
+    return texts
+
+
+def _by_interest(potentials: Potentials, solution: Solution, truth: Floats) -> Indices:
+    """Take turns among the predicates, and in each among the wrongest, the most torn and any."""
+    size = len(truth)
+    tension = np.zeros(size)
+    for pushes in pushes_by_block(potentials, solution, np.arange(size)):
+        np.add.at(tension, pushes.places, np.abs(pushes.forces))
+    error = np.abs(solution.values - truth)
+    chance = np.random.default_rng(0).random(size)
+    turn = np.full(size, size)
+    for span in potentials.columns.values():
+        for score in (error[span], tension[span], chance[span]):
+            ranked = span.start + np.argsort(-score)[: np.count_nonzero(score > 0)]
+            turn[ranked] = np.minimum(turn[ranked], np.arange(len(ranked)))
+    return np.argsort(turn, kind="stable")
+
+
+def _rows(
+    potentials: Potentials, solution: Solution, truth: Floats, columns: Indices
+) -> Iterator[object]:
+    """[atom, value, truth, tension, [rule, force, rule, force, ...]], where rule -1 is the rest."""
+    sides = [_strongest_rules(potentials, solution, columns, sign) for sign in (1, -1)]
+    names = _names(potentials, columns)
+    for place, column in enumerate(columns.tolist()):
+        forces: list[float] = []
+        for rules, strongest, total in sides:
+            pairs = list(zip(rules[place].tolist(), strongest[place].tolist(), strict=True))
+            rest = total[place] - sum(force for _, force in pairs)
+            for rule, force in [*pairs, (-1, rest)]:
+                if abs(force) > 1e-9 * abs(total[place]):
+                    forces += rule, _short(force)
+        known = None if np.isnan(truth[column]) else round(truth.item(column), 4)
+        tension = max(abs(total[place]) for _, _, total in sides)
+        yield [names[place], round(solution.values.item(column), 4), known, _short(tension), forces]
+
+
+def _short(number: float) -> float:
+    return float(f"{number:.4g}")
+
+
+def _strongest_rules(
+    potentials: Potentials, solution: Solution, columns: Indices, sign: int
+) -> tuple[Indices, Floats, Floats]:
+    """For each column and one direction: the strongest few rules, their forces, and the total."""
+    size, every = len(columns), np.arange(len(columns))
+    rules, forces, total = (
+        np.zeros((size, _RULES), np.int64),
+        np.zeros((size, _RULES)),
+        np.zeros(size),
+    )
+    blocks = zip(potentials.origins, pushes_by_block(potentials, solution, columns), strict=True)
+    for rule, own in groupby(blocks, lambda pair: pair[0].rule):
+        force = np.zeros(size)
+        for _, pushes in own:
+            force += np.bincount(pushes.places, np.maximum(sign * pushes.forces, 0), size)
+        total += force
+        weakest = forces.argmin(axis=1)
+        better = force > forces[every, weakest]
+        rules[better, weakest[better]], forces[better, weakest[better]] = rule, force[better]
+    return rules, sign * forces, sign * total
+
+
+def _names(potentials: Potentials, columns: Indices) -> list[str]:
+    names = [""] * len(columns)
+    for key, span in potentials.columns.items():
+        listing = potentials.catalog.listings[key]
+        inside = np.flatnonzero((columns >= span.start) & (columns < span.stop))
+        ids = listing.target_table.ids[:, columns[inside] - span.start]
+        for place, *arguments in zip(
+            inside, *map(potentials.store.constants.texts, ids), strict=True
+        ):
+            names[place] = clip(GroundAtom(listing.name, tuple(arguments)))
+    return names
+
+
+def _explanations(potentials: Potentials, solution: Solution, columns: Indices) -> Iterator[object]:
+    traced = 0
+    for begin in range(0, len(columns), _BATCH):
+        batch = explain_targets(potentials, solution, columns[begin : begin + _BATCH], _FORCES)
+        yield from (explanation._sections() for explanation in batch)
+        rules = {id(f.ground_rule): f.ground_rule for found in batch for f in found.forces}
+        traced += sum(len(rule.atoms) for rule in rules.values() if rule)
+        if traced > _MOST_TRACED_ATOMS:
+            return

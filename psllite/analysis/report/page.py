@@ -1,0 +1,109 @@
+"""Putting the report's parts together."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from psllite.analysis.conflict import conflict
+from psllite.analysis.outline import clip, counted
+from psllite.analysis.report import charts, graph
+from psllite.analysis.report.atoms import atom_data
+from psllite.analysis.summary import summarize
+from psllite.arrays import Floats
+from psllite.display import html_table
+from psllite.files.atomic import write_atomically
+from psllite.grounding import Potentials
+from psllite.solvers import Solution, Status
+
+Scores = Mapping[str, Mapping[str, float]]
+
+_MOST_HISTOGRAMS = 24
+
+
+def write_report(potentials: Potentials, solution: Solution, path: Path, scores: Scores) -> None:
+    """An infeasible model's report has its conflict, and none of its meaningless values."""
+    figures = [charts.convergence(solution.history), graph.draw(graph.predicate_graph(potentials))]
+    found = conflict(potentials, solution)
+    if found is not None:
+        verdict, atoms = f'<section id="conflict">{found._repr_html_()}</section>', ""
+    else:
+        truth = potentials.truth()
+        verdict = _cautions(potentials, solution) + _metrics(scores)
+        figures = _histograms(potentials, solution, truth) + figures
+        data = atom_data(potentials, solution, truth)
+        atoms = Template(_asset("atoms.html")).substitute(data=data, script=_asset("report.js"))
+    page = Template(_asset("page.html")).substitute(
+        title=html.escape(_title(potentials)),
+        style=_asset("report.css"),
+        status=solution.status,
+        facts=_facts(potentials, solution),
+        verdict=verdict,
+        figures="".join(figures),
+        rules=summarize(potentials, solution)._repr_html_(),
+        atoms=atoms,
+    )
+    with write_atomically(path) as file:
+        file.write(page)
+
+
+def _asset(name: str) -> str:
+    return files("psllite.analysis.report").joinpath(name).read_text(encoding="utf-8")
+
+
+def _title(potentials: Potentials) -> str:
+    """The name of the rules' file, without the folders of the machine that it was on."""
+    sources = (rule.location.source for rule in potentials.program.rules if rule.location)
+    name = next((Path(source).name for source in sources if not source.startswith("<")), None)
+    return f"psllite report: {name}" if name else "psllite report"
+
+
+def _facts(potentials: Potentials, solution: Solution) -> str:
+    facts = {}
+    if solution.status is not Status.INFEASIBLE:
+        facts = {
+            "objective": f"{round(solution.objective, 10):.8g}",
+            "relative gap": f"{solution.gap:.1e}",
+            "worst hard violation": f"{solution.max_violation:.1e}",
+        }
+    facts |= {
+        "ground rules": f"{len(potentials):,}",
+        "targets": f"{len(solution.values):,}",
+        f"passes ({solution.solver})": f"{solution.iterations:,}",
+    }
+    return "".join(f"<div><dt>{name}</dt><dd>{fact}</dd></div>" for name, fact in facts.items())
+
+
+def _cautions(potentials: Potentials, solution: Solution) -> str:
+    notes = []
+    if solution.status is not Status.OPTIMAL:
+        notes.append("The solver stopped early, so these values are not proven to be the optimum.")
+    if count := len(potentials.undetermined):
+        example = f"such as {clip(potentials.atom(potentials.undetermined[0]))}"
+        notes.append(
+            f"In no ground rule, so given the value 0: {counted(count, 'target')}, {example}."
+        )
+    if empty := [str(index) for index, count in enumerate(potentials.counts) if not count]:
+        notes.append(clip(f"No ground rules: rule {', '.join(empty)}."))
+    return "".join(f'<p class="caution">{html.escape(note)}</p>' for note in notes)
+
+
+def _metrics(scores: Scores) -> str:
+    names = list(dict.fromkeys(name for metrics in scores.values() for name in metrics))
+    rows = [[predicate, *map(metrics.get, names)] for predicate, metrics in scores.items()]
+    table = html_table(["predicate", *names], rows)
+    return f'<section id="metrics"><h2>Metrics</h2>{table}</section>' if names else ""
+
+
+def _histograms(potentials: Potentials, solution: Solution, truth: Floats) -> list[str]:
+    spans = list(potentials.columns.items())
+    figures = [
+        charts.histogram(potentials.catalog.listings[key].name, solution.values[span], truth[span])
+        for key, span in spans[:_MOST_HISTOGRAMS]
+    ]
+    if hidden := len(spans) - len(figures):
+        figures.append(f"<p>Not drawn: {counted(hidden, 'more predicate')}.</p>")
+    return figures

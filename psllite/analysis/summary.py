@@ -1,0 +1,80 @@
+"""What each rule contributes to an answer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from psllite.analysis.outline import clip
+from psllite.display import html_table, text_table
+from psllite.grounding import Potentials
+from psllite.language import Rule
+from psllite.solvers import Solution, Status
+from psllite.solvers.certificate import MAX_VIOLATION
+
+# An optimal value may be off by this much, so a smaller distance proves no violation.
+VIOLATED = 1e-3
+
+
+@dataclass(frozen=True)
+class RuleStatistics:
+    """``cost`` is the rule's part of the objective, and ``seconds`` its time to ground."""
+
+    rule: Rule
+    ground_rules: int
+    violated: int
+    cost: float
+    share: float
+    seconds: float
+
+
+@dataclass(frozen=True, repr=False)
+class RuleSummary:
+    """A `RuleStatistics` for each rule, in the model's order."""
+
+    _rows: tuple[RuleStatistics, ...]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> RuleStatistics:
+        return self._rows[index]
+
+    def __iter__(self) -> Iterator[RuleStatistics]:
+        return iter(self._rows)
+
+    def _table(self) -> tuple[list[str], list[list[object]]]:
+        rows: list[list[object]] = []
+        for index, row in enumerate(self):
+            priced = not row.rule.hard and math.isfinite(row.cost)
+            cost = [round(row.cost, 6), round(100 * row.share, 1)] if priced else [None, None]
+            counts = index, row.ground_rules, row.violated
+            rows.append([*counts, *cost, round(row.seconds, 3), clip(row.rule)])
+        return ["#", "ground rules", "violated", "cost", "share %", "seconds", "rule"], rows
+
+    def __repr__(self) -> str:
+        return text_table(*self._table())
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table())
+
+
+def summarize(potentials: Potentials, solution: Solution) -> RuleSummary:
+    """Costs and shares are NaN for an infeasible model, which has no objective."""
+    rules = potentials.program.rules
+    violated, costs = [0] * len(rules), [0.0] * len(rules)
+    for piece in potentials.origins:
+        block = piece.block
+        distances = block.distances(solution.values)
+        slack = MAX_VIOLATION if block.hard else VIOLATED
+        violated[piece.rule] += int(np.count_nonzero(distances > slack))
+        if not block.hard:
+            costs[piece.rule] += float((block.weights * distances**block.exponent).sum())
+    if solution.status is Status.INFEASIBLE:
+        costs = [math.nan] * len(rules)
+    shares = [cost / (sum(costs) or 1.0) for cost in costs]
+    columns = rules, potentials.counts, violated, costs, shares, potentials.seconds
+    return RuleSummary(tuple(RuleStatistics(*row) for row in zip(*columns, strict=True)))

@@ -1,0 +1,107 @@
+"""``psllite explain``."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from psllite.cli.infer import exit_by_status
+from psllite.cli.inputs import Job, model_options, solver_options
+from psllite.cli.output import echo_json, json_option, progress_bar
+from psllite.cli.whatif import edit_options, infer_edited, read_edits
+
+if TYPE_CHECKING:
+    from psllite.analysis.changes import Changes
+    from psllite.analysis.explanation import Explanation
+    from psllite.analysis.forces import Force
+    from psllite.grounding import GroundAtom, GroundRule
+    from psllite.result import Result
+
+
+@click.command("explain")
+@model_options
+@click.argument("atoms", nargs=-1, metavar="[ATOM]...")
+@click.option(
+    "--depth", type=click.IntRange(1), default=1, help="Steps of the chain to follow [1]."
+)
+@edit_options
+@solver_options
+@json_option
+def command(atoms: tuple[str, ...], depth: int, as_json: bool, **flags: Any) -> None:
+    """Say why each ATOM, such as "Smokes(bob)", has its value.
+
+    With no ATOM, summarise the rules. For an infeasible model, show the conflict. The what-if
+    flags may be repeated, and change no file.
+    """
+    from psllite.analysis.given import parse_ground_atom
+
+    asked = [parse_ground_atom(text) for text in atoms]
+    edits = read_edits(flags)
+    with progress_bar() as progress, warnings.catch_warnings():
+        # The conflict is this command's output.
+        warnings.filterwarnings("ignore", "the model is infeasible")
+        job = Job(flags, progress)
+        result, changes = infer_edited(job, job.load(), edits)
+    found = [result.explain(atom.predicate, *atom.arguments, depth=depth) for atom in asked]
+    if as_json:
+        echo_json(_as_object(result, found, changes))
+    else:
+        parts: list[object] = [changes] if changes else []
+        verdict = repr(result).partition("\n")[0]
+        parts += found or [verdict, result.conflict() or result.rule_summary()]
+        click.echo("\n\n".join(map(str, parts)))
+    exit_by_status(result)
+
+
+def _as_object(result: Result, found: list[Explanation], changes: Changes | None) -> dict[str, Any]:
+    conflict = result.conflict()
+    return {
+        "status": str(result.status),
+        "objective": result.objective,
+        "explanations": list(map(_explanation, found)),
+        "rules": [vars(row) | {"rule": str(row.rule)} for row in result.rule_summary()],
+        "conflict": conflict
+        and {
+            "ground_rules": list(map(_ground_rule, conflict.ground_rules)),
+            "observations": list(map(_atom, conflict.observations)),
+        },
+        "changes": changes
+        and {
+            "status_before": str(changes.before.status),
+            "objective_before": changes.before.objective,
+            "moved": changes.moved,
+            "largest": [vars(move) | {"atom": str(move.atom)} for move in changes.largest],
+        },
+    }
+
+
+def _explanation(explanation: Explanation) -> dict[str, Any]:
+    return _atom(explanation.atom) | {
+        "kind": explanation.kind,
+        "note": explanation.note,
+        "forces": list(map(_force, explanation.forces)),
+        "imbalance": explanation.imbalance,
+        "unfired": list(map(vars, explanation.unfired)),
+        "uses": list(map(_force, explanation.uses)),
+        "causes": list(map(_explanation, explanation.causes)),
+    }
+
+
+def _force(force: Force) -> dict[str, Any]:
+    return vars(force) | {"ground_rule": force.ground_rule and _ground_rule(force.ground_rule)}
+
+
+def _ground_rule(rule: GroundRule) -> dict[str, Any]:
+    atoms = list(map(_atom, rule.atoms))
+    return {"rule": rule.rule, "text": str(rule), "bindings": dict(rule.bindings), "atoms": atoms}
+
+
+def _atom(atom: GroundAtom) -> dict[str, Any]:
+    return {
+        "predicate": atom.predicate,
+        "arguments": atom.arguments,
+        "value": atom.value,
+        "inferred": atom.column is not None,
+    }

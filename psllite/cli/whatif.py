@@ -1,0 +1,88 @@
+"""The flags that edit a model or its data after a first run, for `explain` and `report`."""
+
+from __future__ import annotations
+
+import warnings
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from psllite.cli.inputs import Job, _together
+from psllite.errors import OptionError, PSLWarning, warn
+
+if TYPE_CHECKING:
+    from psllite.analysis.changes import Changes
+    from psllite.config import Setup
+    from psllite.result import Result
+
+
+def _edit(flag: str, metavar: str, what: str) -> Any:
+    return click.option(flag, metavar=metavar, multiple=True, help=f"What if: {what}")
+
+
+edit_options = _together(
+    _edit("--observe", "ATOM[=VALUE]", 'observe an atom, as in "Friend(a,b)=0.2".'),
+    _edit("--target", "ATOM", "infer this atom too."),
+    _edit("--remove", "ATOM", "leave this atom out of the data."),
+    _edit("--weight", "RULE=WEIGHT", "reweigh a rule, by its number from 0, as in 2=0.5."),
+    _edit("--add-rule", "TEXT", "add a rule."),
+    _edit("--drop-rule", "RULE", "leave out a rule, by its number from 0."),
+)
+
+
+def read_edits(flags: dict[str, Any]) -> dict[str, Any]:
+    """The keyword arguments of `Result.update`; none if no flag asks for an edit."""
+    from psllite.analysis.given import parse_ground_atom
+    from psllite.language import parse_rules
+
+    edits: dict[str, Any] = defaultdict(dict)
+    for name in ("observe", "target", "remove"):
+        for text in flags[name]:
+            value = 1.0
+            if name == "observe" and not text.rstrip().endswith(")") and "=" in text:
+                text, value = _assignment("--observe", text, "Friend(a,b)=0.2")
+                if not 0 <= value <= 1:
+                    raise OptionError(f"--observe {text}: the value {value:g} is not in [0, 1]")
+            atom = parse_ground_atom(text, f"--{name}")
+            edits[name].setdefault(atom.predicate, {})[atom.arguments] = value
+    for text in flags["weight"]:
+        rule, weight = _assignment("--weight", text, "2=0.5")
+        edits["weights"][_rule_name(rule)] = weight
+    if flags["add_rule"]:
+        edits["add_rules"] = [r for text in flags["add_rule"] for r in parse_rules(text, "<added>")]
+    if flags["drop_rule"]:
+        edits["drop_rules"] = list(map(_rule_name, flags["drop_rule"]))
+    return dict(edits)
+
+
+def _assignment(flag: str, text: str, example: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    try:
+        if name.strip():
+            return name, float(number)
+    except ValueError:
+        pass
+    raise OptionError(f'{flag} "{text}" should end in = and a number, as in "{example}"')
+
+
+def _rule_name(text: str) -> int | str:
+    try:
+        return int(text)
+    except ValueError:
+        return text
+
+
+def infer_edited(job: Job, setup: Setup, edits: dict[str, Any]) -> tuple[Result, Changes | None]:
+    """Infer, then apply the edits. Warnings about the first run say that it was the first."""
+    from psllite.analysis.changes import changes
+
+    if not edits:
+        return job.infer(setup), None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", PSLWarning)
+        first = job.infer(setup)
+    for warning in caught:
+        warn(f"before the edits, {warning.message}")
+    result = first.update(**edits, progress=job.progress)
+    return result, changes(first.potentials, first.solution, result.potentials, result.solution)
