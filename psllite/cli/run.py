@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from psllite.cli import learn
 from psllite.cli.ground import write_ground_rules
 from psllite.cli.infer import as_object, evaluations, exit_by_status, summary
 from psllite.cli.inputs import Job, model_options, solver_options
@@ -98,16 +99,8 @@ def _learn(
     with progress_bar() as progress:
         job = Job(flags, progress)
         setup = _load(files, job, "learn", None)
-        options = setup.options
-        model = Model(setup.program.rules).learn(
-            job.store(setup),
-            method=options.learner,
-            loss=options.loss,
-            evaluations=setup.evaluations or None,
-            steps=options.steps,
-            seed=options.seed,
-            **job.grounding(setup) | job.solving(setup),
-        )
+        model = learn.learned(job, setup)
+    options = setup.options
     rules = setup.unrelaxed(model.rules)
     path = options.learned_path
     if path is None and flags["model"].suffix.lower() == ".psl":

@@ -6,7 +6,7 @@ from typing import Any
 
 from psllite.errors import Location, RuleError
 from psllite.language.coefficients import combine, finite, negate
-from psllite.language.lalr import Token, Tree
+from psllite.language.nodes import Token, Tree
 from psllite.language.rules import (
     Argument,
     ArithmeticRule,

@@ -7,9 +7,9 @@ from os import PathLike
 from psllite.errors import LimitError, Location, RuleError, warn
 from psllite.files.text import read_text
 from psllite.language.checks import check_rule
-from psllite.language.lalr import Token
 from psllite.language.limits import RULE_FILE_BYTES
 from psllite.language.lowering import Lowering
+from psllite.language.nodes import Token
 from psllite.language.rules import Atom, Constant, Rule
 from psllite.language.slips import warn_of_slips
 from psllite.language.source import Locate, locator

@@ -1,8 +1,16 @@
 """The tokens of one rule to a tree, or to a message that says what was expected."""
 
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+from lark import Lark, UnexpectedToken
+from lark.lexer import Lexer
+
 from psllite.errors import LimitError, RuleError
-from psllite.language.lalr import Token, Tree, Unexpected, parse
 from psllite.language.limits import NESTING
+from psllite.language.nodes import Token, Tree
 from psllite.language.source import Locate
 from psllite.language.tokens import OPERAND_STARTS
 
@@ -11,16 +19,32 @@ _WORDS = {"and": "&", "or": "|", "not": "!", "implies": "->", "then": "->", "v":
 _ENDING = "a rule has a weight and may end in ^2, or has no weight and ends in a dot"
 
 
+class _ReadyTokens(Lexer):
+    def __init__(self, _: object) -> None:
+        pass
+
+    def lex(self, tokens: Any) -> Iterator[Token]:  # type: ignore[override]
+        return iter(tokens)
+
+
+@cache
+def _parser() -> Lark:
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", lexer=_ReadyTokens, tree_class=Tree)
+
+
 def parse_tree(tokens: list[Token], locate: Locate) -> Tree:
-    tokens = with_implied_times(tokens, locate)
+    tokens = _with_implied_times(tokens, locate)
     try:
-        return parse(tokens)
-    except Unexpected as error:
-        message, offset = _diagnose(tokens, error.index, error.expected)
+        return cast(Tree, _parser().parse(tokens))
+    except UnexpectedToken as error:
+        stop = error.token
+        index = next((i for i, token in enumerate(tokens) if token is stop), len(tokens))
+        message, offset = _diagnose(tokens, index, set(error.expected))
         raise RuleError(message, locate(offset)) from None
 
 
-def with_implied_times(tokens: list[Token], locate: Locate) -> list[Token]:
+def _with_implied_times(tokens: list[Token], locate: Locate) -> list[Token]:
     """Write out the ``*`` of ``0.5 A(X)``, and hold brackets to the nesting limit."""
     written: list[Token] = []
     opened_by_name: list[bool] = []

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from psllite.errors import LimitError, RuleError
-from psllite.language.lalr import Token
 from psllite.language.limits import FILE_TOKENS, NAME_LENGTH, RULE_TOKENS
+from psllite.language.nodes import Token
 from psllite.language.source import Locate
 
 NAME = r"[A-Za-z][A-Za-z0-9_]*"

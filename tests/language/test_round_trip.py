@@ -1,17 +1,11 @@
-import json
 import warnings
 from dataclasses import replace
 
-import lark
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from psllite.language import format_rules, lalr, parse_rule, parse_rules, quote
-from psllite.language.compile_grammar import compile_table, lark_parser
-from psllite.language.source import locator
-from psllite.language.syntax import with_implied_times
-from psllite.language.tokens import statements
+from psllite.language import format_rules, parse_rule, parse_rules, quote
 from tests.properties.strategies import rule_texts
 
 pytestmark = pytest.mark.filterwarnings("ignore::psllite.errors.PSLWarning")
@@ -81,30 +75,3 @@ def test_sums_mean_what_they_do_in_python_and_print_back(signed):
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".*LINQS")
         assert parse_rule(str(rule)) == rule
-
-
-LARK = lark_parser()
-
-
-def _plain(node):
-    if isinstance(node, lark.Tree | lalr.Tree):
-        kind = node.data if isinstance(node, lark.Tree) else node.kind
-        return [str(kind), *map(_plain, node.children)]
-    return node and str(node)
-
-
-@given(rule_texts())
-def test_the_compiled_table_builds_larks_trees(text):
-    locate = locator(text, "<rule>")
-    (tokens,) = statements(text, locate)
-    tokens = with_implied_times(tokens, locate)
-    expected = LARK.parse([lark.Token(token.kind, str(token)) for token in tokens])
-    assert _plain(lalr.parse(tokens)) == _plain(expected)
-
-
-def test_the_compiled_table_is_up_to_date():
-    def symbols(states):
-        return sorted(sorted(s for s in state if not s.startswith("__")) for state in states)
-
-    stored = json.loads(lalr.TABLE.read_bytes())
-    assert symbols(stored["states"]) == symbols(compile_table()["states"])

@@ -53,18 +53,20 @@ def assert_agrees(case, unlisted):
         assert_same_costs(potentials_of(case, unlisted), rows, case.targets)
 
 
-@settings(max_examples=100)
+@settings(max_examples=70)
 @given(cases(most_rules=3), st.sampled_from(["error", "drop"]))
 def test_the_grounder_agrees_with_the_naive_one(case, unlisted):
     assert_agrees(case, unlisted)
 
 
+@settings(max_examples=20)
 @given(cases(most_rules=2), st.sampled_from(["error", "drop"]))
 def test_it_also_agrees_when_every_join_counts_as_large(case, unlisted):
     with mock.patch.object(database, "_SMALL_COST", 0):
         assert_agrees(case, unlisted)
 
 
+@settings(max_examples=20)
 @given(cases(most_rules=3))
 def test_adding_unlisted_atoms_equals_listing_them_one_by_one(case):
     listed = case

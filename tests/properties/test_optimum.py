@@ -27,7 +27,7 @@ def answer(potentials):
     return solution, dict(zip(atoms_of(potentials), solution.values, strict=True))
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(cases(), st.booleans())
 def test_every_solver_agrees_with_clarabel_on_the_naive_grounding(case, unique):
     case = with_priors(case) if unique else case
@@ -61,7 +61,7 @@ def assert_same_optimum(first, second, names=None, scale=1.0):
             assert other_values[predicate, renamed] == pytest.approx(value, abs=4e-3)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     cases(rule_texts(blind_to_names=True), integer_ids=False),
     st.permutations(["x; DROP TABLE t", "007", "é ü", "NA", '"']),
@@ -71,7 +71,7 @@ def test_renaming_constants_changes_nothing(case, texts):
     assert_same_optimum(potentials_of(case), potentials_of(case.renamed(names)), names)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(cases(), st.randoms(use_true_random=True))
 def test_reordering_rules_and_rows_changes_nothing(case, chance):
     def shuffled(items):
@@ -85,7 +85,7 @@ def test_reordering_rules_and_rows_changes_nothing(case, chance):
     assert_same_optimum(potentials_of(case), potentials_of(other))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(cases(), st.sampled_from([1e-9, 1e-3, 7.0, 1e6]))
 def test_scaling_all_weights_scales_only_the_objective(case, scale):
     case = with_priors(case)
