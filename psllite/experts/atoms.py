@@ -21,7 +21,9 @@ def add(
     partition: Partition = Partition.OBSERVED,
 ) -> None:
     store.declare(name, len(arguments), open=True if partition is Partition.TARGET else None)
-    columns: list[Column] = [Column(list(texts), codes) for texts, codes in arguments]
+    columns: list[Column] = [
+        Column(list(texts), codes.astype(np.int32)) for texts, codes in arguments
+    ]
     if values is not None:
         columns.append(NumberColumn(np.clip(values, 0.0, 1.0)))
     sheet = Sheet(name, columns, valued=values is not None)

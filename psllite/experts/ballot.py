@@ -155,7 +155,7 @@ class Ballot:
                 if step.conflict(self.candidates[first], self.candidates[second]):
                     self.conflicts[first].append(second)
                     self.conflicts[second].append(first)
-        for row, (state, slot) in enumerate(zip(self.owners, self.slots, strict=True)):
+        for row, (state, slot) in enumerate(zip(self.owners.tolist(), self.slots, strict=True)):
             if self.conflicts[slot]:
                 rivals = np.isin(self.slots, self.conflicts[slot])
                 self.rows.conflicts[row] = np.flatnonzero(rivals).tolist()
@@ -263,8 +263,12 @@ def _facts(name: str, prefix: tuple[str, ...], given: Any) -> Iterator[Fact]:
         return
     if not isinstance(given, Mapping):
         given = {given: 1.0} if isinstance(given, str) else {(): given}
+    atoms = {}
     for key, value in given.items():
         if not isinstance(value, Real | np.bool_) or not 0 <= float(value) <= 1:
             raise DataError(f"fact {name}: a value must be from 0 to 1, not {value!r:.80}")
-        arguments = key if isinstance(key, tuple) else (key,)
-        yield name, (*prefix, *map(constant_text, arguments)), float(value)
+        arguments = tuple(map(constant_text, key if isinstance(key, tuple) else (key,)))
+        if arguments in atoms:
+            raise DataError(f"fact {name}: two keys are the same constants, {arguments}")
+        atoms[arguments] = float(value)
+    yield from ((name, (*prefix, *arguments), value) for arguments, value in atoms.items())

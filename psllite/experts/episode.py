@@ -92,7 +92,9 @@ class Round:
                 prior,
                 posterior,
             )
-            for row, (state, slot) in enumerate(zip(ballot.owners, ballot.slots, strict=True))
+            for row, (state, slot) in enumerate(
+                zip(ballot.owners.tolist(), ballot.slots, strict=True)
+            )
             for expert, action, prior, posterior in zip(
                 ballot.experts, actions[row], priors[row], posteriors[row], strict=True
             )

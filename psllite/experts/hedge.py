@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from psllite.arrays import Floats
-from psllite.errors import check_choice
+from psllite.errors import OptionError, check_choice
 from psllite.experts import meta_experts, rungs, sampling, voting
 from psllite.experts.ballot import Ballot, Trust, Verdict
 from psllite.experts.checks import check_range
@@ -50,6 +50,8 @@ class Hedge(Learner):
         check_range("eta", eta, 0, 1000)
         check_range("beta", beta, 1, 1000)
         super().__init__(process, **options)
+        if rung in _FLOORED and self._p_min == 0:
+            raise OptionError(f"rung {rung!r} needs a p_min above 0: it is also the learning rate")
         self._rung, self._eta, self._beta = rung, float(eta), float(beta)
         self._settings.update(rung=rung, eta=self._eta, beta=self._beta)
         self._by_name = {history.step.name: history for history in self._histories}

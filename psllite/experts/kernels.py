@@ -131,8 +131,9 @@ def similarities(kernel: Kernel, queries: NDArray[Any], past: NDArray[Any]) -> F
     else:
         kappa = _BUILT_IN[kernel.similarity](queries, past, kernel.scale)
     threshold = _THRESHOLDS[kernel.on] if kernel.threshold is None else kernel.threshold
-    kappa[kappa < max(0.0, threshold - 1e-12)] = 0.0
-    return np.minimum(kappa, 1.0, out=kappa)
+    np.clip(kappa, 0.0, 1.0, out=kappa)
+    kappa *= kappa >= threshold - 1e-12
+    return kappa
 
 
 def _rbf(queries: Floats, past: Floats, scale: float) -> Floats:

@@ -299,7 +299,7 @@ def spans(ballots: Sequence[Ballot]) -> Iterator[tuple[Ballot, slice]]:
 
 def _cuts_by_step(process: Process, cut: Cut | Mapping[str, Cut]) -> dict[str, Cut]:
     names = [step.name for step in process.steps]
-    cuts = dict(cut) if isinstance(cut, Mapping) else dict.fromkeys(names, cut)
+    cuts: dict[str, Cut] = dict(cut) if isinstance(cut, Mapping) else dict.fromkeys(names, cut)
     for name, value in cuts.items():
         check_choice("step", name, names)
         if isinstance(value, str):

@@ -70,6 +70,9 @@ class Memory:
         self._waiting = 0
         facts = {name.upper() for step in steps for name in (*step.facts, *step.action_facts)}
         self._own = {*RESERVED, *facts}
+        self._arities = {
+            key: one.arity for key, one in self._store.relations.items() if key in facts
+        }
         for history in self.histories if header else ():
             try:
                 rows = records.read(self._store, history)
@@ -102,6 +105,7 @@ class Memory:
         encodings = [
             history.encode(rows) for history, rows in zip(self.histories, tables, strict=False)
         ]
+        self._arities = self._fact_arities(tables)
         for index, (rows, encoding) in enumerate(zip(tables, encodings, strict=True)):
             rows.episode = np.full(len(rows), self.episodes)
             self.histories[index].append(rows, encoding)
@@ -110,6 +114,17 @@ class Memory:
         self.episodes += 1
         if self._waiting >= max(_WRITE_EVERY, len(self._store.constants) // 10):
             self._write()
+
+    def _fact_arities(self, tables: Sequence[Candidates]) -> dict[str, int]:
+        """Checked on arrival, since a later bulk write must not fail."""
+        arities = dict(self._arities)
+        for name, arguments, _ in (fact for rows in tables for own in rows.facts for fact in own):
+            if arities.setdefault(name.upper(), len(arguments) + 1) != len(arguments) + 1:
+                raise DataError(
+                    f"fact {name} has {len(arguments) + 1} arguments here, but "
+                    f"{arities[name.upper()]} elsewhere"
+                )
+        return arities
 
     def _write(self) -> None:
         for history, tables in zip(self.histories, self._unwritten, strict=True):

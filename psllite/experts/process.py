@@ -71,8 +71,13 @@ class Step:
             check_positive(f"{place}: timeout", self.timeout)
         if self.candidates is None and (self.probes or self.conflict):
             raise OptionError(f"{place}: probes and conflict need candidates")
-        predicates = [name.upper() for name in (*self.facts, *self.action_facts)]
+        predicates = [str(name).upper() for name in (*self.facts, *self.action_facts)]
         check_names(f"{place}: facts", [*RESERVED, *predicates])
+        for name in predicates:
+            if not (name.isascii() and name.isidentifier()):
+                raise OptionError(
+                    f"{place}: a fact's name takes ASCII letters, digits and _: {name}"
+                )
 
 
 @dataclass(frozen=True, eq=False)

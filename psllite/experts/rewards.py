@@ -44,7 +44,7 @@ def _collect(ballot: Ballot, reward: Reward | None, silence: bool) -> tuple[Floa
     best = leaders(ballot.q)[0]
     for row, actions in enumerate(ballot.rows.actions.tolist()):
         slot, state = ballot.slots[row], ballot.states[ballot.owners[row]].value
-        earned = {}
+        earned: dict[int, float] = {}
         for at in sorted({*actions, SILENT if silence else UNASKED} - {UNASKED}):
             action = ballot.options[slot][at]
             value = reward(Proposal(ballot.name, state, ballot.candidates[slot], action))

@@ -19,6 +19,10 @@ def mean_where_rewarded(values: Floats, rewards: Floats) -> Floats:
     return np.where(known, values, 0.0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
 
 
+def _unrewarded(rewards: Floats) -> Mask:
+    return np.isnan(rewards).all(axis=0, keepdims=True).T
+
+
 def gains(predictions: Floats, rewards: Floats) -> Floats:
     """m(d)·reward, with rewards rescaled to [−1, 1]."""
     return predictions * (2 * rewards[..., None] - 1)
@@ -34,7 +38,7 @@ def exp4p(
 ) -> Floats:
     """p_min/2·([asked]·R̄ + η)/iw (19), each candidate's part times its boost (20 to 22)."""
     asked = mean_where_rewarded(boosts[..., None] * (gains(predictions, rewards) + eta), rewards)
-    unasked = np.isnan(rewards).all(axis=0)[:, None]
+    unasked = _unrewarded(rewards)
     return p_min / 2 * np.where(unasked, eta, asked) / iw
 
 
@@ -69,4 +73,4 @@ def track(log_v: Floats, forecasts: Floats, rewards: Floats) -> Floats:
     loss = mean_where_rewarded((forecasts - rewards[..., None]) ** 2, rewards)
     v = np.exp(log_v - FORECAST_RATE * loss)
     v = (1 - FIXED_SHARE) * v / v.sum(axis=-1, keepdims=True) + FIXED_SHARE / v.shape[-1]
-    return np.where(np.isnan(rewards).all(axis=0)[:, None], log_v, np.log(v))
+    return np.where(_unrewarded(rewards), log_v, np.log(v))

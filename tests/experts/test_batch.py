@@ -44,7 +44,9 @@ def test_a_hedge_run_s_store_trains_the_psl_learner_with_a_weight_per_kernel():
     learner = BatchPSL(regional(), store=hedge.store, steps=10)
     assert learner.episodes == 250
     assert accuracy(learner, items(200, seed=1)) > 0.87
-    rule = next(rule for rule in learner.models["guess", "a_priori"].rules if "MD3(" in str(rule))
+    rule = next(
+        rule for rule in learner.models["guess", "a_priori"].rules if " Forecast(" in str(rule)
+    )
     assert dict(rule.weights)["x",] > dict(rule.weights)["all",]
 
 

@@ -118,6 +118,13 @@ def test_features_that_change_length_are_refused_and_nothing_is_lost():
     assert learner.fit([([2], None)]).episodes == len(list(learner.store.rows("Candidate"))) == 2
 
 
+def test_a_fact_that_changes_arity_is_refused_and_nothing_is_lost():
+    learner = MajorityVote(one_step({"a": str}, facts={"Kind": lambda state, _: state}))
+    with pytest.raises(DataError, match="fact Kind has 1 arguments here, but 2 elsewhere"):
+        learner.fit([("text", None), (0.5, None)])
+    assert list(learner.store.rows("Kind")) == [("s/0/0", "text", 1)]
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [

@@ -33,7 +33,13 @@ def test_draws_keep_the_budget_and_the_floor(scores, budget, floor, seed):
 
 
 @settings(max_examples=35)
-@given(tables, st.sampled_from(RUNGS), unit, st.integers(1, 3), st.sampled_from([0.1, 1000]))
+@given(
+    tables,
+    st.sampled_from(RUNGS),
+    st.floats(0.01, 1),
+    st.integers(1, 3),
+    st.sampled_from([0.1, 1000]),
+)
 def test_weights_stay_finite_and_chances_above_p_min(table, rung, floor, budget, eta):
     p_min = floor / table.shape[1]
     process = announcers(table.shape[1], budget=budget, kernels=[Kernel("row", lambda row: row)])
