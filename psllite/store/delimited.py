@@ -61,7 +61,7 @@ class TextFile:
         else:
             columns = fields.split(f"{body.rstrip()}\n".encode(), *how)
             # With no empty cell at either end, trimming the lines would change nothing.
-            if columns and all(columns[0].cells) and all(columns[-1].cells):
+            if columns and not (columns[0].has_empty or columns[-1].has_empty):
                 return columns, range(layout.first_line, layout.first_line + len(columns[0]))
             lines, numbers = self._trim(body, layout)
             columns = fields.split("\n".join([*lines, ""]).encode(), *how)

@@ -4,13 +4,16 @@ DuckDB's reader takes longer to split the same files than this takes to split an
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Ids, Indices
+from psllite.arrays import Floats, Ids, Indices
 from psllite.store.distinct import GOLDEN, factorize
-from psllite.store.sheet import Column
+from psllite.store.sheet import Column, LazyColumn
+
+Words = list[NDArray[np.uint64]]
 
 _NEWLINE = ord("\n")
 _FEW_BYTES = 2000
@@ -19,7 +22,7 @@ _MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
 
 
 def split(data: bytes, separator: bytes, width: int, decimal: str | None) -> list[Column]:
-    """The trimmed columns of UTF-8 lines that each end in a newline.
+    """The trimmed columns of UTF-8 lines that each end in a newline and hold no zero byte.
 
     There are none unless every line has ``width`` fields.
     """
@@ -28,25 +31,21 @@ def split(data: bytes, separator: bytes, width: int, decimal: str | None) -> lis
         if any(len(row) != width for row in rows):
             return []
         return [text_column(cells, decimal) for cells in zip(*rows, strict=True)]
-    padded = np.frombuffer(data + bytes(8), np.uint8)
-    breaks = padded == _NEWLINE
+    data += bytes(8)
+    characters = np.frombuffer(data, np.uint8)
+    breaks = characters == _NEWLINE
     lines = np.count_nonzero(breaks)
-    breaks |= padded == separator[0]
+    breaks |= characters == separator[0]
     ends = np.flatnonzero(breaks)
-    if len(ends) != lines * width or (padded.take(ends[width - 1 :: width]) != _NEWLINE).any():
+    if len(ends) != lines * width or (characters.take(ends[width - 1 :: width]) != _NEWLINE).any():
         return []
-    spaced = not data.isascii() or b" " in data or separator != b"\t"
-    columns = []
+    columns: list[Column] = []
     for position in range(width):
         if position:
             starts = ends[position - 1 :: width] + 1
         else:
             starts = np.concatenate([[0], ends[width - 1 : -1 : width] + 1])
-        lengths = ends[position::width] - starts
-        codes, first = _factorize(data, padded, starts, lengths)
-        cells = _texts(padded, starts[first], lengths[first])
-        cells = [cell.strip() for cell in cells] if spaced else cells
-        columns.append(Column(cells, codes, trimmed=True, decimal=decimal))
+        columns.append(_Fields(data, starts, ends[position::width] - starts, decimal))
     return columns
 
 
@@ -57,39 +56,74 @@ def text_column(cells: Sequence[str], decimal: str | None) -> Column:
     return Column([cell.strip() for cell in code_of], codes, trimmed=True, decimal=decimal)
 
 
-def _factorize(
-    data: bytes, padded: NDArray[np.uint8], starts: Indices, lengths: Indices
-) -> tuple[Ids, Indices]:
-    """Number the distinct fields, by reading their bytes eight at a time as integers."""
-    longest = int(lengths.max())
-    eights = np.ndarray(len(data), "<u8", padded, strides=(1,))
-    if longest <= 8:
-        return factorize(eights[starts] & _MASKS.take(lengths))
-    if longest <= _LONGEST_HASHED:
-        words = [
-            eights[np.minimum(starts + offset, len(data) - 1)]
-            & _MASKS.take(lengths - offset, mode="clip")
-            for offset in range(0, longest, 8)
-        ]
-        hashed = np.zeros(len(starts), np.uint64)
-        for word in words:
-            hashed ^= word
-            hashed *= GOLDEN
+class _Fields(LazyColumn):
+    """Stretches of some bytes, which are followed by at least eight more."""
+
+    trimmed = True
+
+    def __init__(self, data: bytes, starts: Indices, lengths: Indices, decimal: str | None) -> None:
+        self._data, self._starts, self._lengths = data, starts, lengths
+        self._longest = int(lengths.max())
+        self.decimal = decimal
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    @property
+    def has_empty(self) -> bool:
+        return self._long_numbers is None and super().has_empty
+
+    @cached_property
+    def numbers(self) -> Floats:
+        return super().numbers if self._long_numbers is None else self._long_numbers
+
+    @cached_property
+    def _long_numbers(self) -> Floats | None:
+        """Fractions of many digits seldom repeat, so they are parsed without looking for that."""
+        start = self._data[self._starts[0] : self._starts[0] + 2]
+        if not (8 < self._longest <= 32 and start in (b"0.", b"1.")):
+            return None
+        texts = np.stack(self._words(), axis=1).astype("<u8", copy=False)
+        try:
+            if not (texts.view(np.uint8) == ord("_")).any():
+                return texts.view(f"S{texts.shape[1] * 8}").ravel().astype(float)
+        except ValueError:
+            pass
+        return None
+
+    def _find_distinct(self) -> tuple[Sequence[str], Ids]:
+        found = self._by_hashing() if self._longest <= _LONGEST_HASHED else None
+        joined, codes = found or self._one_by_one()
+        cells = joined.decode().split("\n")
+        return list(map(str.strip, cells)), codes
+
+    def _words(self) -> Words:
+        """The fields' bytes as integers, eight at a time, padded with zeros."""
+        eights = np.ndarray(len(self._data) - 7, "<u8", self._data, strides=(1,))
+        words = [eights[self._starts] & _MASKS.take(self._lengths, mode="clip")]
+        for offset in range(8, self._longest, 8):
+            starts = np.minimum(self._starts + offset, len(eights) - 1)
+            words.append(eights[starts] & _MASKS.take(self._lengths - offset, mode="clip"))
+        return words
+
+    def _by_hashing(self) -> tuple[bytes, Ids] | None:
+        """The distinct fields, one a line, and each row's; None if two of them share a hash."""
+        words = self._words()
+        hashed = words[0]
+        for word in words[1:]:
+            hashed = hashed * GOLDEN
             hashed ^= hashed >> np.uint64(29)
+            hashed ^= word
         codes, first = factorize(hashed)
-        if all((word[first][codes] == word).all() for word in words):
-            return codes, first
-    code_of: dict[bytes, int] = {}
-    spans = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
-    return factorize(np.array([code_of.setdefault(data[a:b], len(code_of)) for a, b in spans]))
+        distinct = [word[first] for word in words]
+        pairs = zip(distinct, words, strict=True)
+        if len(words) > 1 and any((few.take(codes) != word).any() for few, word in pairs):
+            return None
+        lines = np.stack([*distinct, np.full(len(first), _NEWLINE, np.uint64)], axis=1)
+        return lines.astype("<u8", copy=False).tobytes().translate(None, b"\0")[:-1], codes
 
-
-def _texts(padded: NDArray[np.uint8], starts: Indices, lengths: Indices) -> list[str]:
-    """Some fields as text, decoded in one call."""
-    sizes = lengths + 1
-    stops = np.cumsum(sizes)
-    positions = np.repeat((starts - stops + sizes).astype(np.int32), sizes)
-    positions += np.arange(stops[-1], dtype=np.int32)
-    joined = padded[positions]
-    joined[stops - 1] = _NEWLINE
-    return joined[:-1].tobytes().decode().split("\n")
+    def _one_by_one(self) -> tuple[bytes, Ids]:
+        code_of: dict[bytes, int] = {}
+        spans = zip(self._starts.tolist(), (self._starts + self._lengths).tolist(), strict=True)
+        codes = [code_of.setdefault(self._data[start:end], len(code_of)) for start, end in spans]
+        return b"\n".join(code_of), np.array(codes, np.int32)

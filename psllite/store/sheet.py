@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -62,6 +63,10 @@ class Column:
         return int(np.argmax(self.codes == code))
 
     @property
+    def has_empty(self) -> bool:
+        return "" in self.cells
+
+    @property
     def whole(self) -> bool:
         """Whether it holds integers that were given as numbers."""
         return not self.trimmed and any(map(is_whole, self.cells))
@@ -100,8 +105,28 @@ class Column:
         return np.array([parse_value(cell, self.decimal) for cell in self.cells], float)[self.codes]
 
 
-class NumberColumn(Column):
-    """An array of numbers, whose distinct cells are found only if it is an argument."""
+class LazyColumn(Column, ABC):
+    """A column whose distinct cells are found only when asked for, as values seldom need them."""
+
+    @abstractmethod
+    def _find_distinct(self) -> tuple[Sequence[Any], Ids]:
+        """The cells and the codes."""
+
+    @cached_property
+    def _distinct(self) -> tuple[Sequence[Any], Ids]:
+        return self._find_distinct()
+
+    @property
+    def cells(self) -> Sequence[Any]:  # type: ignore[override]
+        return self._distinct[0]
+
+    @property
+    def codes(self) -> Ids:  # type: ignore[override]
+        return self._distinct[1]
+
+
+class NumberColumn(LazyColumn):
+    """An array of numbers."""
 
     trimmed, decimal, textual = False, ".", False
 
@@ -118,22 +143,13 @@ class NumberColumn(Column):
     def rounded(self) -> bool:
         return self._array.dtype.kind == "f" and bool(np.spacing(abs(self._array).max()) > 1)
 
-    @cached_property
-    def _distinct(self) -> tuple[list[Any], Ids]:
+    def _find_distinct(self) -> tuple[Sequence[Any], Ids]:
         array = self._array
         if array.dtype.kind != "f":
             codes, first = factorize(array)
             return array[first].tolist(), codes
         codes, first = factorize(array.astype(float).view(np.uint64))
         return list(array[first]), codes
-
-    @property
-    def cells(self) -> Sequence[Any]:  # type: ignore[override]
-        return self._distinct[0]
-
-    @property
-    def codes(self) -> Ids:  # type: ignore[override]
-        return self._distinct[1]
 
     @cached_property
     def numbers(self) -> Floats:

@@ -187,6 +187,15 @@ def test_splitting_bytes_agrees_with_splitting_text(cells, stretch):
     assert found == [[cell.strip() for cell in row] for row in rows]
 
 
+def test_long_values_are_exact_and_checked(read):
+    rows = [(str(number), number / 997) for number in range(500)]
+    text = "".join(f"{atom}\t{value!r}\n" for atom, value in rows)
+    assert read(text, 1) == rows
+    assert read(f"{text}x\t0,5\n", 1) == [*rows, ("x", 0.5)]
+    with pytest.raises(DataError, match=r"501: the value '0\.1_0'"):
+        read(f"{text}x\t0.1_0\n", 1)
+
+
 PIECES = [*'\t\t\n\n\n,;|" #', "a", "b c", "0", "1", "0.5", "value", "id", "sep=", "\x1f", "\xa0"]
 OPTIONS = st.fixed_dictionaries(
     {},
