@@ -8,9 +8,9 @@ from typing import Any
 from psllite.errors import DataError, OptionError, check_choice
 from psllite.files.text import read_text
 from psllite.imitation.cells import read_rows
-from psllite.imitation.reading import tokenise
 from psllite.imitation.scoring import OUTSIDE
 from psllite.imitation.sentences import Corpus, composed
+from psllite.imitation.tokens import tokenise
 
 Heuristic = Callable[[Sequence[str]], Sequence[str | None]]
 """From a sentence's words to a tag for each, or None where it has no opinion."""

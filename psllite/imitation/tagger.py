@@ -10,10 +10,10 @@ from psllite.imitation import tagger_file
 from psllite.imitation.features import Features, Vectors, featurise
 from psllite.imitation.heuristics import Heuristic, heuristic_tags
 from psllite.imitation.policy import LinearPolicy, Policy
-from psllite.imitation.reading import split_text
 from psllite.imitation.scoring import METRICS, metric_for
 from psllite.imitation.sentences import Corpus, Sentences, as_sentences, gold_tags
 from psllite.imitation.tagger_file import View
+from psllite.imitation.tokens import split_text
 
 
 class Tagger:

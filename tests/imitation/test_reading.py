@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from psllite.errors import DataError, PSLError
+from psllite.errors import DataError, PSLError, PSLWarning
 from psllite.imitation import Sentence, read_sentences
 
 ROWS = [
@@ -41,6 +41,7 @@ VARIANTS = {
     "decomposed": unicodedata.normalize("NFD", CLEAN),
     "header": "Token\tGold\tHeuristic\n" + CLEAN,
     "title": "My tags, May\n\nword\ttag\theuristic\n" + CLEAN,
+    "empty column": "".join(f"\t{line}" for line in CLEAN.splitlines(keepends=True)),
     "comments": "# sent_id = 1\n" + CLEAN,
     "empty rows": "\n\t\t\n" + CLEAN.replace("\n\n", "\n\t\t\n \n") + "\n\n",
     "commas": spreadsheet(","),
@@ -53,6 +54,15 @@ VARIANTS = {
 @pytest.mark.parametrize("name", VARIANTS)
 def test_files_as_people_save_them(read, name):
     assert read(VARIANTS[name]) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("My tags\n\n" + CLEAN, "as a title"), (CLEAN.replace("O\n", "O\tok\n"), "--tag-column")],
+)
+def test_a_title_or_a_column_of_remarks_is_left_out_with_a_warning(read, text, message):
+    with pytest.warns(PSLWarning, match=message):
+        assert read(text) == EXPECTED
 
 
 def test_a_header_names_the_columns(read):
@@ -90,6 +100,7 @@ def test_conllu(read):
         ("Hello, world\nYes, we can, Ann\n", ["Hello , world", "Yes , we can , Ann"]),
         ('He said "no, thanks".\n', ['He said " no , thanks " .']),
         ("Oslo\nis\n\nnear\n", ["Oslo is", "near"]),
+        ("so👩\u200d🔬🇵🇹 ok\n", ["so 👩\u200d🔬 🇵🇹 ok"]),
         ("I work at IBM\n", ["I work at IBM"]),
         ("नमस्ते दुनिया\n", ["नमस्ते दुनिया"]),
     ],

@@ -1,0 +1,127 @@
+"""Which rows of a token-per-line file are tokens, and which of its columns is which."""
+
+import re
+from collections import Counter
+
+from psllite.errors import DataError, warn
+from psllite.imitation.cells import Row
+
+DOCUMENT = "-DOCSTART-"
+NO_TAG = ("", "_")
+
+_SPAN_TAG = re.compile(r"O|[BIES]-\S+")
+_HEADINGS = {
+    "word": {"word", "words", "token", "tokens", "form", "text"},
+    "tag": {"tag", "tags", "gold", "label", "labels", "ner", "ner_tag", "ner_tags", "gold_tag"},
+    "heuristic": {"heuristic", "weak", "guess", "heuristic_tag"},
+    "other": {"pos", "upos", "xpos", "chunk", "lemma", "id"},
+}
+_TITLE_ROWS = 10
+
+Columns = dict[str, int]
+"""Where the word, the tag and the heuristic's tag are, counting from 0."""
+
+
+def token_rows(
+    rows: list[Row], separator: str, given: Columns, source: str
+) -> tuple[list[Row], Columns]:
+    """The rows without titles, header and comments, and what their columns hold."""
+    rows, headed = _below_header(rows)
+    documents = any(cells[:1] == [DOCUMENT] for _, cells in rows)
+    rows = [(line, [] if cells[:1] == [DOCUMENT] else cells) for line, cells in rows]
+    rows = [row for row in rows if not is_comment_row(row[1], separator)]
+    if separator != " ":
+        rows = _below_titles(rows, source)
+    if headed or "tag" in given:
+        columns = (headed or {"word": 1}) | given
+    else:
+        columns = _usual_columns(rows, separator, documents, given, source)
+    _check_widths(rows, columns, separator, source)
+    return rows, columns
+
+
+def is_comment_row(cells: list[str], separator: str) -> bool:
+    if separator == " ":
+        return cells[:1] == ["#"] and (cells[2:3] == ["="] or len(cells) > 10)
+    return len(cells) == 1 and cells[0].startswith("# ")
+
+
+def _below_header(rows: list[Row]) -> tuple[list[Row], Columns]:
+    """The rows under a header, if there is one, and the columns that it names."""
+    for index, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
+        names = [cell.lower().replace(" ", "_") for cell in cells]
+        columns = {
+            role: number
+            for role, headings in _HEADINGS.items()
+            for number, name in reversed(list(enumerate(names, 1)))
+            if name in headings
+        }
+        # "text POS" may be a word and its tag: a heading comes once, a tag again and again.
+        if "word" in columns and len(columns) > 1:
+            below = [row for row in rows[index + 1 :] if row[1] != cells]
+            tags = {cell for _, row in below[:2000] for cell in row[1:]}
+            if all(cells[n - 1] not in tags for role, n in columns.items() if role != "word"):
+                other = columns.pop("other", None)
+                if other and len(cells) == 2:
+                    columns["tag"] = other
+                return below, columns
+    return rows, {}
+
+
+def _below_titles(rows: list[Row], source: str) -> list[Row]:
+    """Without the lines of one cell above a table of several columns."""
+    top = next((n for n, (_, cells) in enumerate(rows[:_TITLE_ROWS]) if len(cells) > 1), 0)
+    titles = [row for row in rows[:top] if row[1]]
+    if not titles or _usual_width(rows) < 2:
+        return rows
+    for line, cells in titles:
+        warn(f"{source}:{line}: {cells[0][:60]!r} has no tag, and is left out as a title")
+    return rows[top:]
+
+
+def _usual_columns(
+    rows: list[Row], separator: str, documents: bool, given: Columns, source: str
+) -> Columns:
+    """Word, tag and heuristic; or else, as in CoNLL-2003, the word first and the tag last."""
+    width = _usual_width(rows)
+    cells = {n: {row[n - 1] for _, row in rows if len(row) >= n} for n in range(1, width + 1)}
+    filled = [n for n in cells if cells[n] != {""}] or [1]
+    word = given.get("word", filled[0])
+    free = [n for n in filled if n != word and n not in given.values()]
+    if documents or len(free) < 2 or given.get("heuristic"):
+        return {"word": word, "tag": free[-1] if free else 0} | given
+    gold, guess = free[:2]
+    spans = {n: all(map(_SPAN_TAG.fullmatch, cells[n] - set(NO_TAG))) for n in free}
+    alike = not cells[gold].isdisjoint(cells[guess] | set(NO_TAG)) or (spans[gold] and spans[guess])
+    if len(free) > 2 and spans[free[-1]] and not spans[gold]:
+        return {"word": word, "tag": free[-1]} | given
+    if not alike or len(free) > 2:
+        advice = (
+            f"it is not clear that column {gold} holds the gold tags and column {guess} a "
+            "heuristic's; name the gold column with --tag-column (tag_column=)"
+        )
+        if not alike and (separator == " " or spans[guess] or len(free) > 2):
+            raise DataError(f"{source}: {advice}")
+        warn(f"{source}: {advice}")
+    return {"word": word, "tag": gold, "heuristic": guess} | given
+
+
+def _usual_width(rows: list[Row]) -> int:
+    widths = Counter(len(cells) for _, cells in rows if cells)
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _check_widths(rows: list[Row], columns: Columns, separator: str, source: str) -> None:
+    usual = _usual_width(rows)
+    # Between tabs or commas, the heuristic's cell and those after it may be left empty.
+    least = usual if separator == " " else max(columns["word"], columns.get("tag", 0))
+    most = usual if separator == " " else max(usual, *columns.values())
+    if usual and least > usual:
+        raise DataError(f"{source} has {usual} columns, so there is no column {least}")
+    for line, cells in rows:
+        if cells and not least <= len(cells) <= most:
+            raise DataError(
+                f"{source}:{line}: expected {usual} columns like the other lines, but found "
+                f"{len(cells)}: {' '.join(cells)[:60]!r}; mend or delete the line, or read plain "
+                "text with --format text (file_format=)"
+            )
