@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from psllite.errors import DataError
 from psllite.files.text import decode
 from psllite.store import fields
-from psllite.store.headers import Header
 from psllite.store.layout import Layout, layout_of
 from psllite.store.loading import excerpt, wrong_width
 from psllite.store.options import ReadingOptions
@@ -49,7 +48,7 @@ class TextFile:
             lines,
             valued=None if self._options.get("value") is None else True,
             doubts=layout.doubts,
-            header=None if layout.header is Header.NO else layout.header is Header.LIKELY,
+            header=layout.header,
         )
 
     def _cut(self, layout: Layout, arity: int | None) -> Cut:

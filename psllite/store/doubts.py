@@ -7,7 +7,7 @@ import numpy as np
 
 from psllite.arrays import Ids
 from psllite.store.relation import Relation
-from psllite.store.sheet import Sheet, parse_value
+from psllite.store.sheet import Header, Sheet, parse_value
 
 _SAMPLE = 20
 _WHOLE_AS_FLOAT = re.compile(r"-?\d+\.0|-?\d\.\d{6,}[eE]\+\d\d")
@@ -54,8 +54,8 @@ def _are_values(texts: list[str]) -> bool:
 def _starts_with_header(sheet: Sheet, ids: Ids, known: int) -> bool:
     """Whether a doubtful first row has only constants that are met nowhere else."""
     first, rest = ids[:, 0], ids[:, 1:]
-    if sheet.header is None or (first < known).any():
+    if sheet.header is Header.NO or (sheet.header < Header.LIKELY and (first < known).any()):
         return False
     if any((rest == constant).any() for constant in first):
         return False
-    return sheet.header or (len(sheet) > 2 and bool((rest < known).all()))
+    return sheet.header >= Header.POSSIBLE or (len(sheet) > 2 and bool((rest < known).all()))

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from enum import IntEnum
 
 from psllite.store.separators import is_number
+from psllite.store.sheet import Header
 
 Row = Sequence[str]
 
@@ -19,15 +19,6 @@ _MISSING = re.compile(r"nan?|n/a|null|none|nil|missing|inf(inity)?|yes|no", re.I
 _SPOILT_VALUE = re.compile(r"^#|\b\d|\d[.,]\d")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _DIGIT = re.compile(r"\d")
-
-
-class Header(IntEnum):
-    """How surely a row names the columns."""
-
-    NO = 0
-    POSSIBLE = 1
-    LIKELY = 2
-    CERTAIN = 3
 
 
 def judge(row: Row, below: Sequence[Row], valued: bool, numeric: Sequence[bool]) -> Header:

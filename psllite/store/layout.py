@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 from psllite.errors import DataError, LimitError
 from psllite.store import headers, separators
-from psllite.store.headers import Header, Row
+from psllite.store.headers import Row
 from psllite.store.loading import excerpt, wrong_width
 from psllite.store.options import ReadingOptions, chosen_columns
 from psllite.store.separators import TAB, cells_of, is_number
-from psllite.store.sheet import parse_value
+from psllite.store.sheet import Header, parse_value
 
 MAX_COLUMNS = 10_000
 
@@ -156,8 +156,8 @@ class _Sample:
         skip = option or verdict is Header.CERTAIN or (verdict is Header.LIKELY and not clean)
         self._check_titles(top, announced=bool(skip))
         if not skip:
-            if verdict is Header.POSSIBLE and self.separator != TAB and self.width > 1:
-                verdict = Header.LIKELY
+            if verdict is Header.POSSIBLE and (self.separator == TAB or self.width == 1):
+                verdict = Header.UNLIKELY
             return top, (), verdict
         if option is None and not headers.is_plain(row):
             self.doubts.append(

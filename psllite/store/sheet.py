@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -173,6 +174,16 @@ def column_of(cells: Sequence[Any] | NDArray[Any]) -> Column:
     return Column(list(cells), np.arange(len(cells), dtype=np.int32))
 
 
+class Header(IntEnum):
+    """How surely a table's first row names the columns."""
+
+    NO = 0
+    UNLIKELY = 1
+    POSSIBLE = 2
+    LIKELY = 3
+    CERTAIN = 4
+
+
 class Source(Protocol):
     """Data that can be read again, once its predicate's arity is known."""
 
@@ -189,8 +200,7 @@ class Sheet:
 
     ``lines`` gives each row's line in a file. ``valued`` says whether the last column holds
     values, if the source tells. ``short_row`` is the first row that left that column out.
-    ``doubts`` are warnings, to be issued if the rows are accepted. ``header`` is True if the first
-    row looks like a header, and False if it merely could be one.
+    ``doubts`` are warnings, to be issued if the rows are accepted.
     """
 
     name: str
@@ -199,7 +209,7 @@ class Sheet:
     valued: bool | None = None
     short_row: int | None = None
     doubts: tuple[str, ...] = ()
-    header: bool | None = None
+    header: Header = Header.NO
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0

@@ -96,6 +96,14 @@ def test_suspicious_constants(read, text, message):
         assert len(read(text, 2)) == 1
 
 
+def test_a_header_is_doubted_in_every_file_that_has_it(tmp_path):
+    (tmp_path / "t.txt").write_text("user\nann\nbob\n")
+    store = Store()
+    for name in ("Smokes", "Drinks"):
+        with pytest.warns(PSLWarning, match="may be a header"):
+            store.target(name, tmp_path / "t.txt")
+
+
 def test_a_header_shows_against_constants_that_are_known(tmp_path):
     (tmp_path / "t.txt").write_text("pupil\nann\nbob\n")
     store = Store()
