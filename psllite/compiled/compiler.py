@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
@@ -14,7 +15,12 @@ from numba.extending import intrinsic
 from psllite.compiled import source
 
 # Sums may be regrouped, so that they vectorise; infinities must keep their meaning.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "nnan"}}
+_OPTIONS = {
+    "error_model": "numpy",
+    "forceinline": True,
+    "_nrt": False,
+    "fastmath": {"reassoc", "contract", "nsz", "nnan"},
+}
 
 
 def _pointer_cast(item: Any) -> Any:
@@ -55,7 +61,20 @@ def _shift(typing_context: Any, pointer: Any, items: Any) -> Any:
     return pointer(pointer, types.int64), generate
 
 
+@intrinsic
+def _prefetch(typing_context: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        byte, whole = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, whole, whole, whole])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [builder.bitcast(arguments[0], byte), whole(0), whole(3), whole(1)])
+        return context.get_dummy_value()
+
+    return types.void(pointer), generate
+
+
 _BUILT_IN = {
+    source.prefetch.__name__: _prefetch,
     source.shift.__name__: _shift,
     source.f64_at.__name__: _pointer_cast(types.float64),
     source.i64_at.__name__: _pointer_cast(types.int64),
@@ -71,17 +90,16 @@ def _numba_type(annotation: Any) -> Any:
     return types.CPointer(getattr(types, get_args(annotation)[1]))
 
 
-def _namespace(kernel: Callable[..., None]) -> dict[str, Any]:
-    """A copy of the kernel's globals, with each helper replaced by one that numba inlines."""
-    namespace = dict(kernel.__globals__)
-    inline = numba.njit(
-        forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS
-    )
-    for name, value in kernel.__globals__.items():
-        if isinstance(value, FunctionType):
-            namespace[name] = inline(FunctionType(value.__code__, namespace))
-    namespace.update(_BUILT_IN)
-    return namespace
+def _namespace(original: dict[str, Any], copies: dict[int, dict[str, Any]]) -> dict[str, Any]:
+    """A copy of a module's globals, with each function replaced by one that numba inlines."""
+    if id(original) not in copies:
+        namespace = copies[id(original)] = original | _BUILT_IN
+        inline = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+        for name, value in namespace.items():
+            if isinstance(value, FunctionType):
+                home = _namespace(value.__globals__, copies)
+                namespace[name] = inline(FunctionType(value.__code__, home))
+    return copies[id(original)]
 
 
 def compile_kernels(kernels: Sequence[Callable[..., None]], machine: Any, prefix: str) -> bytes:
@@ -89,11 +107,12 @@ def compile_kernels(kernels: Sequence[Callable[..., None]], machine: Any, prefix
     with global_compiler_lock:  # LLVM's global context is not safe to share with numba's threads
         linked = llvm.parse_assembly("")
         linked.triple = machine.triple
+        copies: dict[int, dict[str, Any]] = {}
         for kernel in kernels:
             parameters = inspect.signature(kernel).parameters.values()
             signature = types.void(*(_numba_type(each.annotation) for each in parameters))
-            function = FunctionType(kernel.__code__, _namespace(kernel))
-            compiled = numba.cfunc(signature, forceinline=True, _nrt=False, **_OPTIONS)(function)
+            function = FunctionType(kernel.__code__, _namespace(kernel.__globals__, copies))
+            compiled = numba.cfunc(signature, **_OPTIONS)(function)
             module = llvm.parse_assembly(compiled.inspect_llvm())
             module.get_function(compiled.native_name).name = prefix + kernel.__name__
             for symbol in (*module.functions, *module.global_variables):

@@ -85,14 +85,16 @@ class Library:
     def _path(self, *platform: str) -> Path:
         key = hashlib.sha256(repr(platform).encode())
         sources = {Path(kernel.__code__.co_filename) for kernel in self._kernels}
-        for source in (*sorted(sources), Path(__file__), Path(__file__).with_name("compiler.py")):
+        # A package of kernels also holds their helpers and constants.
+        folders = {source.parent for source in sources if source.parent.name == "kernels"}
+        for folder in (*folders, Path(__file__).parent):
+            sources.update(folder.glob("*.py"))
+        for source in sorted(sources):
             key.update(source.read_bytes())
         return cache_folder() / f"{self._name}-{key.hexdigest()[:24]}.bin"
 
     def _compile(self, path: Path, machine: Any) -> bytes:
-        _say(
-            f"compiling the {self._name}' kernels for this machine; this takes a few seconds, once"
-        )
+        _say(f"compiling kernels ({self._name}) for this machine; this happens once")
         from psllite.compiled.compiler import compile_kernels
 
         code = compile_kernels(self._kernels, machine, _PREFIX)

@@ -1,7 +1,7 @@
 """What kernel source is written with. Importing it does not import numba.
 
 A kernel is a function of integers, floats and raw pointers, as its annotations say, that returns
-nothing and allocates nothing. Other functions of its module are inlined into it.
+nothing and allocates nothing. The plain functions that it calls are inlined into it.
 """
 
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ I32 = Annotated[Any, "int32"]
 
 
 def f64_at(address: int) -> F64:
-    """An address as a pointer. The compiler replaces this function and the three below."""
+    """An address as a pointer. The compiler replaces this function and those below."""
     raise TypeError("only compiled code can follow an address")
 
 
@@ -28,3 +28,8 @@ def i32_at(address: int) -> I32:
 def shift(pointer: Any, items: int) -> Any:
     """The pointer that is so many items further on."""
     return f64_at(pointer)
+
+
+def prefetch(pointer: Any) -> None:
+    """Start bringing memory into the cache. Any address is safe."""
+    f64_at(pointer)

@@ -6,27 +6,35 @@ the iteration reads
 
     x⁺ = project(x − τ·Aᵀy),    y⁺ = prox(y + σ·(A(2x⁺ − x) + b)),
 
-where a row of k atoms with penalty ρ has σ = ρ/k, and 1/τ = Σ ρ·a² over an atom's rows.
+where a row of k atoms with penalty ρ has σ = ρ/k, and 1/τ = Σ ρ·a² over an atom's rows. The
+penalties change only at restarts.
 """
 
 import math
 
 import numpy as np
 
-from psllite.solvers.certificate import Referee
-from psllite.solvers.engine import Engine, Vector
-from psllite.solvers.kernels import rows
-from psllite.solvers.problem import Problem, Solution, Start
+from psllite.solvers.certificate import Measures
+from psllite.solvers.engine import Engine
+from psllite.solvers.kernels import layout
+from psllite.solvers.table import Vector
 
 _SHORTEST_EPOCH = 8
 _PENALTY_RANGE = (1e-2, 1e5)
-R = 3
 
 
-def solve(problem: Problem, start: Start | None, referee: Referee) -> Solution:
-    engine = Engine(problem, start, referee)
-    engine.recall(start, squared=True)
-    return _Admm(engine).run()
+def run(engine: Engine) -> Measures:
+    """Iterate from the engine's state until the referee says stop."""
+    engine.store_squared()
+    engine.anchor = Vector(engine.problem.rows)
+    try:
+        return _Admm(engine).run()
+    finally:
+        engine.anchor = engine.y  # frees it
+
+
+def _clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
 
 
 class _Admm:
@@ -39,29 +47,25 @@ class _Admm:
         """About how far an atom may still move."""
         self.steps = 0
 
-    def run(self) -> Solution:
+    def run(self) -> Measures:
         engine, referee = self.engine, self.referee
         engine.scale.data[:] = math.sqrt(referee.lightest * referee.heaviest)
-        engine.tau.data[:] = 1.0
-        engine.project(engine.x, self.g, 0.0, engine.tau, self.mu, engine.projected)
-        engine.x.data[:] = engine.projected.data
-        violation = math.inf
         while True:
             measures = engine.measure(engine.tau)
-            stop = referee.stops(measures)
-            stuck = measures.violation > max(0.5 * violation, 1e-9)
-            if referee.shortfall > 1 and stuck and engine.refuted():
-                return engine.solution("admm", measures, infeasible=True)
-            if stop:
-                return engine.solution("admm", measures)
-            violation = measures.violation
-            self._rescale()
+            of_atoms, of_rows = engine.shortfalls(measures)
+            if engine.stops(measures):
+                return measures
+            if self.steps:
+                # A high penalty settles the rows, and a low one the atoms.
+                balance = (2 * (of_rows + 1e-9) / (of_atoms + 1e-9)) ** 0.25
+                self.penalty = _clip(self.penalty * _clip(balance, 0.25, 2.0), *_PENALTY_RANGE)
+            self._restart()
             self._epoch()
+            self._adapt()
 
-    def _rescale(self) -> None:
+    def _restart(self) -> None:
         engine = self.engine
-        engine.settings.data[[rows.PENALTY, rows.REACH]] = self.penalty, self.reach
-        engine.sweep(rows.RESCALE, engine.x)
+        engine.rescale(self.penalty, self.reach, engine.table)
         np.reciprocal(engine.stiffness.data + 1e-3 * self.referee.lightest, out=engine.tau.data)
         self.g.data[:] = self.g0.data[:] = engine.forces.data
         self.x0.data[:] = engine.x.data
@@ -69,12 +73,10 @@ class _Admm:
 
     def _epoch(self) -> None:
         """Iterate from one anchor until the step has shrunk enough, or for long enough."""
-        engine, referee = self.engine, self.referee
-        x, averaged = engine.x, engine.projected
-        longest = max(_SHORTEST_EPOCH, int(0.25 * self.steps))
-        enough = (
-            min(0.5, max(0.2, 0.7 * referee.aim / referee.shortfall)) if referee.shortfall else 0.2
-        )
+        engine, referee, kernels = self.engine, self.referee, self.engine.kernels
+        x, averaged, reflected = engine.x, engine.projected, self.reflected
+        longest = max(_SHORTEST_EPOCH, self.steps // 4)
+        enough = _clip(0.7 * referee.aim / referee.shortfall, 0.2, 0.5)
         first = previous = math.inf
         last = False
         for count in range(1, longest + 1):
@@ -82,33 +84,30 @@ class _Admm:
             referee.iterations += 1
             last = last or count == longest or referee.exhausted
             engine.project(x, self.g, 1.0, engine.tau, self.mu, averaged)
-            np.subtract(averaged.data, x.data, out=self.reflected.data)
-            self.reflected.data += averaged.data
-            engine.settings.data[rows.BLEND] = blend = count / (count + 1)
-            engine.sweep(rows.STEP, self.reflected, commit=last)
+            engine.share(kernels.reflect, engine.parts, engine.size, x, averaged, reflected)
+            engine.settings.data[layout.BLEND] = blend = count / (count + 1)
+            engine.sweep(layout.STEP, reflected, commit=last)
             if last:
                 break
-            engine.kernels.anchor(
-                *(engine.size, blend, engine.tau.at, x.at, self.g.at, self.reflected.at),
-                *(engine.forces.at, self.x0.at, self.g0.at, engine.results.at),
+            engine.share(
+                *(kernels.anchor, engine.parts, engine.size, blend, engine.tau, x, self.g),
+                *(reflected, engine.forces, self.x0, self.g0, engine.results),
             )
-            length = math.sqrt(max(engine.results.data[0] + engine.totals[rows.MOVE], 0.0))
+            squared = sum(engine.results.data[: engine.parts].tolist()) + engine.totals[layout.MOVE]
+            length = math.sqrt(max(squared, 0.0))
             first = length if count == 1 else first
             if count >= _SHORTEST_EPOCH - 1:
                 last = length <= enough * first or previous < length <= 0.8 * first
             previous = length
         x.data[:] = averaged.data
-        self._adapt()
 
     def _adapt(self) -> None:
         """Balance how far the values and the multipliers went, each in its own metric."""
         engine = self.engine
         moves = np.square(engine.x.data - self.x0.data)
-        primal, dual = float((moves / engine.tau.data).sum()), float(engine.totals[rows.TRAVEL])
-        ratio = ((dual + rows.TINY) / (primal + rows.TINY)) ** 0.25
-        low, high = _PENALTY_RANGE
-        self.penalty = min(max(self.penalty * min(max(ratio, 0.25), 4.0), low), high)
-        typical = math.sqrt(float(np.square(moves).sum() / (moves.sum() + rows.TINY)))
-        self.reach = max(R * typical, 0.25 * self.reach, 1e-6)
+        primal, dual = float((moves / engine.tau.data).sum()), float(engine.totals[layout.TRAVEL])
+        self.penalty *= _clip(((dual + layout.TINY) / (primal + layout.TINY)) ** 0.25, 2 / 3, 1.5)
+        typical = math.sqrt(float(np.square(moves).sum() / (moves.sum() + layout.TINY)))
+        self.reach = max(typical, 0.25 * self.reach, 1e-6)
         np.sqrt(engine.stiffness.data, out=engine.scale.data)
         engine.scale.data += self.referee.lightest

@@ -7,7 +7,7 @@ import numpy as np
 
 from psllite.arrays import Floats
 from psllite.progress import Progress
-from psllite.solvers.problem import Check, Problem, Solution, Status
+from psllite.solvers.problem import Check, Multipliers, Problem, Solution, Status
 
 MAX_VIOLATION = 1e-4
 # A ray must prove that some hard row is broken by this much, so that rounding proves nothing.
@@ -15,7 +15,7 @@ RAY_MARGIN = 1e-9
 # Below this many rows iterations are so cheap that solvers aim well past the tolerance.
 _SMALL_ROWS = 20_000
 _SMALLEST_AIM = 1e-5
-_EXTRA_ITERATIONS = 2000
+_EXTRA_ITERATIONS = 1000
 
 
 class Measures(NamedTuple):
@@ -55,10 +55,13 @@ class Referee:
         self.lightest = max(lightest, 1e-12 * self.heaviest)
         self.tolerance = tolerance
         self.max_iterations = max_iterations
+        self.limit = max_iterations
+        """The iteration at which the solver at work must stop or hand over."""
         self.iterations = 0
         self.shortfall = math.inf
         """How many times too large the worst of the three measures is."""
         self.aim = min(1.0, max((problem.rows / _SMALL_ROWS) ** 2, _SMALLEST_AIM))
+        """The shortfall to stop at, if it can be had soon after the tolerance is met."""
         self._floor = max(1e-2 * lightest, 1e-8 * self.heaviest)
         self._problem = problem
         self._progress = progress
@@ -67,7 +70,7 @@ class Referee:
 
     @property
     def exhausted(self) -> bool:
-        return self.iterations >= self.max_iterations
+        return self.iterations >= self.limit
 
     def gap(self, measures: Measures) -> float:
         excess = max(measures.objective - max(measures.bound, 0.0), 0.0) + measures.debt
@@ -89,13 +92,18 @@ class Referee:
         self._progress(f"solving (gap {gap:.0e})", self.iterations, None)
         self.shortfall = self.shortfall_of(measures)
         if self.shortfall <= 1:
+            if self.aim <= _SMALLEST_AIM and measures.objective > 1e3 * self.lightest:
+                # The lightest rule must still place its atoms, however small its share.
+                self.aim = _SMALLEST_AIM * max(1e3 * self.lightest / measures.objective, 1e-4)
             if self._certified_at is None:
                 self._certified_at = self.iterations
             if self.iterations - self._certified_at >= _EXTRA_ITERATIONS:
                 return True
         return self.shortfall <= self.aim or self.exhausted
 
-    def solution(self, solver: str, values: Floats, y: Floats, measures: Measures) -> Solution:
+    def solution(
+        self, solver: str, values: Floats, y: Floats | Multipliers, measures: Measures
+    ) -> Solution:
         status = Status.OPTIMAL if self.shortfall_of(measures) <= 1 else Status.ITERATION_LIMIT
         bound = max(measures.bound, 0.0)
         return self._solution(status, solver, values, y, measures, bound, self.gap(measures))
@@ -109,7 +117,7 @@ class Referee:
         status: Status,
         solver: str,
         values: Floats,
-        y: Floats,
+        y: Floats | Multipliers,
         measures: Measures,
         bound: float,
         gap: float,
@@ -117,7 +125,7 @@ class Referee:
         return Solution(
             status=status,
             values=values,
-            multipliers=self._problem.split(y),
+            multipliers=y if isinstance(y, Multipliers) else Multipliers(self._problem, y),
             objective=float(measures.objective),
             bound=float(bound),
             gap=float(gap),

@@ -1,42 +1,21 @@
-"""A problem laid out for the kernels, with the state and the passes that ADMM and L-BFGS share."""
+"""The state and the passes that ADMM and L-BFGS share, so that one can take over from the other."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from psllite.arrays import Floats, Indices
 from psllite.compiled.threads import run_all, thread_count
 from psllite.solvers.certificate import RAY_MARGIN, Measures, Referee
-from psllite.solvers.kernels import LIBRARY, atoms, rows
-from psllite.solvers.problem import Block, Problem, Solution, Start
+from psllite.solvers.kernels import LIBRARY, layout
+from psllite.solvers.problem import Multipliers, Problem, Solution, Start
+from psllite.solvers.table import Table, Vector
 
-_NO_LIMIT = np.array([rows.HUGE])
 _MOST_LANES = 32
 _LANE_ENTRIES = 40_000  # fewer are not worth waking a thread for
-_ENTRIES_PER_ATOM = 8  # each lane has sums of its own to clear and merge
-
-
-def address(array: NDArray[Any]) -> int:
-    return array.ctypes.data
-
-
-class Vector:
-    """An array with its address, which is slow to look up."""
-
-    __slots__ = ("at", "data")
-
-    def __init__(self, size: int, dtype: type = np.float64) -> None:
-        self.data: NDArray[Any] = np.zeros(size, dtype)
-        self.at = address(self.data)
-
-
-class Table:
-    """Some of the blocks, as the kernels read them."""
-
-    def __init__(self, lines: Indices) -> None:
-        self.lines = lines
-        self.at, self.count = address(lines), len(lines)
+_PART_ATOMS = 20_000
+_ENTRIES_PER_ATOM = 12  # each lane has sums of its own to clear and merge
 
 
 class Engine:
@@ -49,172 +28,181 @@ class Engine:
         self.kernels = LIBRARY.load()
         self.problem, self.referee, self.size = problem, referee, problem.size
         size, count = problem.size, problem.rows
-        self._arrays: list[NDArray[Any]] = []
-        lines, offset = [], 0
-        for block in problem.blocks:
-            if len(block) and (block.hard or block.weights.any()):
-                lines.append(self._line(block, offset))
-            offset += len(block)
-        self.table = Table(np.array(lines, np.int64).reshape(-1, rows.FIELDS))
-        hard = [line for line in lines if line[rows.EXPONENT] == 0]
-        hard.sort(key=lambda line: -line[rows.EQUALITY])
-        self.hard = Table(np.array(hard, np.int64).reshape(-1, rows.FIELDS))
+        self.table = Table.of(problem)
+        self.hard = self.table.only(0)
 
         self.lanes = _lanes(count + sum(block.columns.size for block in problem.blocks), size)
+        self.parts = min(self.lanes, 2 * (size // (2 * _PART_ATOMS)) or 1)
         self.threads = thread_count() if self.lanes > 1 else 1
-        self._memory = Vector(self.lanes * (rows.TOTALS + 2 * size + 5 * rows.TILE))
-        self.totals = self._memory.data[: rows.TOTALS]
-        # Pages that are never written cost nothing: L-BFGS has no anchor, and σ only where needed.
-        self.y, self.anchor, self.sigma = Vector(count), Vector(count), Vector(count, np.float32)
+        self._memory = Vector(self.lanes * (layout.SUMS + 2 * size))
+        self.totals = self._memory.data[: layout.TOTALS]
+        # Pages that are never written cost nothing, and a smooth model writes none of these.
+        self.y, self.sigma = Vector(count), Vector(count, np.float32)
+        self.anchor = self.y
         self.x, self.forces, self.stiffness = Vector(size), Vector(size), Vector(size)
         self.scale, self.tau = Vector(size), Vector(size)
         self.projected, self.work = Vector(size), Vector(size)
-        self.settings, self.results = Vector(rows.SETTINGS), Vector(2)
-        self.settings.data[rows.LIGHTEST] = referee.lightest
+        self.settings, self.results = Vector(layout.SETTINGS), Vector(_MOST_LANES)
+        self.settings.data[layout.LIGHTEST] = referee.lightest
+
+        self.implicit = False
+        """Whether squared rows' multipliers are 2w·d, in place of what y holds."""
+        self.warm = start is not None
+        self.infeasible = False
+        self._violation = math.inf
         self._choose_groups()
-        self._warm = start is not None
         if start is not None:
-            np.clip(start.values, 0.0, 1.0, out=self.x.data)
-
-    def _line(self, block: Block, offset: int) -> list[int]:
-        def place(array: NDArray[Any], dtype: type) -> int:
-            self._arrays.append(np.ascontiguousarray(array, dtype))
-            return address(self._arrays[-1])
-
-        def per_row(array: Floats) -> tuple[int, int]:
-            shared = len(array) == 1 or array.strides[0] == 0
-            return place(array[:1] if shared else array, np.float64), int(not shared)
-
-        return [
-            len(block),
-            offset,
-            block.exponent,
-            int(block.equality),
-            len(block.coefficients) if block.starts is None else 0,
-            0 if block.starts is None else place(block.starts, np.int64),
-            place(block.columns, np.int32),
-            place(block.coefficients, np.float64),
-            *per_row(block.constants),
-            *per_row(_NO_LIMIT if block.hard else block.weights),
-        ]
+            self._recall(start)
+        if len(self.mu.data):
+            self.tau.data[:] = 1.0
+            self.project(self.x, self.forces, 0.0, self.tau, Vector(len(self.mu.data)), self.work)
+            self.x, self.work = self.work, self.x
 
     def _choose_groups(self) -> None:
-        hard = self.hard.lines
-        most = min(int(hard[:, rows.LENGTH].sum()), self.size) if len(hard) else 0
-        self.groups = Vector(1 + (most + 1) * atoms.GROUP_FIELDS, np.int64)
-        self.loose_rows = 0
-        """How many hard rows are left to the multipliers."""
-        if len(hard):
-            owner = Vector(self.size, np.int32)
+        most = min(sum(len(block) for block, _ in self.hard.blocks), self.size)
+        self.groups = Vector(1 + (most + 1) * layout.GROUP_FIELDS, np.int64)
+        self._owner = Vector(self.size, np.int32)
+        if most:
             self.kernels.choose_groups(
-                self.hard.at, len(hard), owner.at, self.sigma.at, self.groups.at
+                self.hard.at, self.hard.count, self._owner.at, self.sigma.at, self.groups.at
             )
-            self.loose_rows = sum(int(np.count_nonzero(self.sigma.data[s])) for s in spans(hard))
-        self.mu = Vector(self.groups.data[0])
-        self._group_rows = self.groups.data[1 + atoms.ROW :: atoms.GROUP_FIELDS][
-            : len(self.mu.data)
-        ]
+        self.loose_entries = sum(
+            int(np.count_nonzero(self.sigma.data[rows])) * max(block.columns.size / len(block), 1)
+            for block, rows in self.hard.blocks
+        )
+        """About how many entries lie in hard rows that no projection takes care of."""
+        found = int(self.groups.data[0])
+        self.mu = Vector(found)
+        self._group_rows = self.groups.data[1 + layout.ROW :: layout.GROUP_FIELDS][:found]
 
-    def recall(self, start: Start | None, *, squared: bool) -> None:
-        """Take over a start's multipliers, moved into range; those of squared rows if asked."""
-        if start is None or start.multipliers is None:
-            return
-        mine = self.problem.split(self.y.data)
-        for block, y, given in zip(self.problem.blocks, mine, start.multipliers, strict=True):
-            if given is not None and (squared or block.exponent != 2):
-                upper = np.where(block.weights > 0, np.inf, 0.0) if block.exponent else np.inf
-                upper = block.weights if block.exponent == 1 else upper
-                np.clip(given, -upper if block.equality else 0.0, upper, out=y)
+    def _recall(self, start: Start) -> None:
+        """Take over a start, moved into range."""
+        self.x.data[:] = start.values.clip(0.0, 1.0)
+        given = start.multipliers or [None] * len(self.problem.blocks)
+        offset = 0
+        for block, y in zip(self.problem.blocks, given, strict=True):
+            if y is None:
+                self.implicit |= block.exponent == 2
+            else:
+                upper = np.inf if block.hard else block.weights
+                if block.exponent == 2:
+                    upper = np.where(upper, np.inf, 0.0)
+                mine = self.y.data[offset : offset + len(block)]
+                np.maximum(np.minimum(y, upper), -upper if block.equality else 0.0, out=mine)
+            offset += len(block)
         self.mu.data[:] = self.y.data[self._group_rows]
-        for span in spans(self.hard.lines):
-            self.y.data[span] *= self.sigma.data[span] > 0
+        for _, rows in self.hard.blocks:
+            self.y.data[rows] *= self.sigma.data[rows] > 0
+
+    def store_squared(self) -> None:
+        if self.implicit:
+            self.sweep(layout.GRADIENT, self.x, commit=True, table=self.table.only(2))
+            self.implicit = False
 
     def sweep(
         self, mode: int, x: Vector, *, commit: bool = False, table: Table | None = None
     ) -> None:
         """One pass. With ``commit``, the forces that it finds become the multipliers."""
         table = table or self.table
-        self.settings.data[rows.COMMIT] = commit
+        self.settings.data[layout.COMMIT] = commit
+        state = self.y, self.anchor, self.sigma, self.scale, self.settings, self._memory
+        self.share(self.kernels.sweep, self.lanes, table, table.count, mode, x, self.size, *state)
+        sums = self._memory, self.lanes, self.size, commit or mode != layout.STEP
+        self.share(self.kernels.merge, self.parts, *sums, self.forces, self.stiffness)
 
-        def lane(number: int) -> None:
-            self.kernels.sweep(
-                *(table.at, table.count, mode, x.at, number, self.lanes, self.size),
-                *(self.y.at, self.anchor.at, self.sigma.at, self.scale.at),
-                *(self.settings.at, self._memory.at),
-            )
+    def share(self, kernel: Callable[..., None], parts: int, *arguments: Any) -> None:
+        """Run a kernel whose last two arguments say which part of the work to do, of how many."""
+        plain = [getattr(argument, "at", argument) for argument in arguments]
+        if parts == 1:
+            kernel(*plain, 0, 1)
+            return
 
-        if self.lanes == 1:
-            lane(0)
-        else:
-            run_all(lane, self.lanes, self.threads)
-        self.kernels.merge(
-            self._memory.at, self.lanes, self.size, self.forces.at, self.stiffness.at
-        )
+        def task(part: int, kept_alive: object = (self, arguments)) -> None:
+            kernel(*plain, part, parts)
+
+        run_all(task, parts, self.threads)
+
+    def rescale(self, penalty: float, reach: float, table: Table) -> None:
+        """Choose σ for the table's rows, from the atoms' ``scale``."""
+        self.settings.data[layout.PENALTY], self.settings.data[layout.REACH] = penalty, reach
+        self.sweep(layout.RESCALE, self.x, table=table)
 
     def project(
         self, x: Vector, g: Vector, length: float, tau: Vector, mu: Vector, out: Vector
     ) -> None:
-        self.kernels.project(self.groups.at, self.size, x.at, g.at, length, tau.at, mu.at, out.at)
+        domain = self.groups, self._owner, self.size
+        self.share(self.kernels.project, self.parts, *domain, x, g, length, tau, mu, out)
 
-    def certify(self, tau: Vector) -> Measures:
-        """The certificate at x, after a pass there. Leaves x's scaled step in ``projected``."""
-        self.project(self.x, self.forces, 1.0, tau, self.mu, self.projected)
+    def _balance(self, rate: Vector) -> list[float]:
         self.kernels.balance(
             *(self.groups.at, self.size, self.x.at, self.forces.at, self.mu.at),
-            *(self.projected.at, self.work.at, self.results.at),
+            *(rate.at, self.work.at, self.results.at),
         )
-        gap, residual = self.results.data.tolist()
+        return self.results.data[:2].tolist()
+
+    def certify(self, tau: Vector, rate: Vector) -> Measures:
+        """The certificate at x, after a pass there. Leaves x's step by τ in ``projected``.
+
+        ``rate`` is how far a unit of force would move each atom.
+        """
+        self.project(self.x, self.forces, 1.0, tau, self.mu, self.projected)
+        gap, residual = self._balance(rate)
         totals = self.totals.tolist()
         return Measures(
-            objective=totals[rows.OBJECTIVE],
-            bound=totals[rows.LAGRANGIAN] - gap,
-            debt=totals[rows.DEBT],
-            violation=totals[rows.VIOLATION],
-            residual=max(residual, totals[rows.RESIDUAL]),
+            objective=totals[layout.OBJECTIVE],
+            bound=totals[layout.LAGRANGIAN] - gap,
+            debt=totals[layout.DEBT],
+            violation=abs(totals[layout.VIOLATION]),
+            residual=max(residual, totals[layout.RESIDUAL]),
         )
 
-    def measure(self, tau: Vector) -> Measures:
-        """The certificate of x and the stored multipliers. Overwrites ``tau``."""
-        self.sweep(rows.MEASURE, self.x)
-        np.reciprocal(self.stiffness.data + self.referee.lightest, out=tau.data)
-        return self.certify(tau)
+    def measure(self, rate: Vector) -> Measures:
+        """The certificate of x and the stored multipliers. Fills ``rate``."""
+        self.sweep(layout.MEASURE, self.x)
+        np.reciprocal(self.stiffness.data + self.referee.lightest, out=rate.data)
+        return self.certify(rate, rate)
 
-    def refuted(self) -> bool:
-        """Whether the hard rows' multipliers prove that they cannot hold together."""
-        self.sweep(rows.MEASURE, self.x, table=self.hard)
-        self.kernels.balance(
-            *(self.groups.at, self.size, self.x.at, self.forces.at, self.mu.at),
-            *(self.x.at, self.work.at, self.results.at),
+    def shortfalls(self, measures: Measures) -> tuple[float, float]:
+        """The latest certificate's shortfall: that of the atoms, and that of the rows."""
+        objective, totals = measures.objective, self.totals.tolist()
+        atoms_gap = totals[layout.LAGRANGIAN] - measures.bound
+        rows_gap = abs(objective - totals[layout.LAGRANGIAN]) + measures.debt
+        of_atoms = Measures(objective, objective, atoms_gap, 0.0, float(self.results.data[1]))
+        of_rows = Measures(
+            objective, objective, rows_gap, measures.violation, totals[layout.RESIDUAL]
         )
-        norm = sum(np.abs(self.y.data[span]).sum() for span in spans(self.hard.lines))
-        proof = self.totals[rows.LAGRANGIAN] - self.results.data[0]
-        return bool(proof > RAY_MARGIN * (norm + np.abs(self.mu.data).sum()))
+        return self.referee.shortfall_of(of_atoms), self.referee.shortfall_of(of_rows)
 
-    def solution(self, solver: str, measures: Measures, *, infeasible: bool = False) -> Solution:
-        """End the solve. The multipliers must have been committed."""
+    def stops(self, measures: Measures) -> bool:
+        """Ask the referee, and look for a ray while the hard rows come no nearer to holding."""
+        stop = self.referee.stops(measures)
+        stuck = measures.violation > max(0.5 * self._violation, RAY_MARGIN)
+        self._violation = measures.violation
+        if stuck and self.referee.shortfall > 1:
+            self.sweep(layout.MEASURE, self.x, table=self.hard)
+            proof = self.totals[layout.LAGRANGIAN] - self._balance(self.tau)[0]
+            norm = sum(np.abs(self.y.data[rows]).sum() for _, rows in self.hard.blocks)
+            self.infeasible = bool(proof > RAY_MARGIN * (norm + np.abs(self.mu.data).sum()))
+        return stop or self.infeasible
+
+    def solution(self, solver: str, measures: Measures) -> Solution:
+        """End the solve."""
         x, y = self.x.data, self.y.data
-        if self._warm and x[self.stiffness.data == 0].any():
-            self.sweep(rows.COUNT, self.x)
+        if self.warm and x[(self.stiffness.data == 0) & (self._owner.data == 0)].any():
+            self.sweep(layout.COUNT, self.x)
             x[self.stiffness.data == 0] = 0.0  # no row holds these atoms any more
         y[self._group_rows] = self.mu.data
-        if not infeasible:
-            return self.referee.solution(solver, x, y, measures)
-        for block, part in zip(self.problem.blocks, self.problem.split(y), strict=True):
-            if not block.hard:
-                part[:] = 0.0
-        return self.referee.infeasible(solver, x, y, measures)
-
-
-def spans(lines: Indices) -> list[slice]:
-    """The rows of each block in a table."""
-    return [slice(at, at + length) for at, length in lines[:, [rows.OFFSET, rows.LENGTH]].tolist()]
+        if self.infeasible:
+            for _, rows in self.table.only(1, 2).blocks:
+                y[rows] = 0.0
+            return self.referee.infeasible(solver, x, y, measures)
+        multipliers = Multipliers(self.problem, y, x if self.implicit else None)
+        return self.referee.solution(solver, x, multipliers, measures)
 
 
 def _lanes(entries: int, size: int) -> int:
     """How many parts a pass has. The thread count has no say, so it cannot change the answer."""
     if entries < 2 * _LANE_ENTRIES:
         return 1
-    most = min(
-        _MOST_LANES, entries // (4 * _LANE_ENTRIES), entries // (_ENTRIES_PER_ATOM * size + 1)
-    )
+    most = min(entries // (4 * _LANE_ENTRIES), entries // (_ENTRIES_PER_ATOM * size), _MOST_LANES)
     return 1 << max(1, most.bit_length() - 1)

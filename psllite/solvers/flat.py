@@ -8,7 +8,7 @@ from psllite.solvers.problem import Problem, Start
 
 
 class Flat:
-    """Entries (``rows``, ``columns``, ``coefficients``) and one array for each property of a row."""
+    """Entries (``rows``, ``columns``, ``coefficients``), and an array for each trait of a row."""
 
     def __init__(self, problem: Problem) -> None:
         blocks = problem.blocks
@@ -53,7 +53,7 @@ class Flat:
         return np.clip(x, 0.0, 1.0) * self.used, np.clip(y, self.lower, self.upper)
 
     def multipliers(self, problem: Problem, start: Start) -> Floats:
-        y = np.zeros(self.count)
+        y = 2 * self.weights * self.squared * self.excess(start.values)
         for mine, given in zip(problem.split(y), start.multipliers or (), strict=False):
             if given is not None:
                 mine[:] = given

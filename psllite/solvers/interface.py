@@ -1,6 +1,7 @@
 """One way in to all solvers."""
 
 import contextlib
+import math
 from numbers import Integral, Real
 
 import numpy as np
@@ -15,7 +16,10 @@ SOLVERS = ("auto", "admm", "osqp", "lbfgs")
 _MAX_ITERATIONS = 100_000
 _DENSE_ATOMS = 60
 _DENSE_ROWS = 600
-_LBFGS_PASSES = 400
+# Who works in turn, and for how many iterations. ADMM starts fast, L-BFGS follows a long flat
+# valley faster, and ADMM copes best with weights that lie far apart.
+_SMOOTH_PLAN = (("lbfgs", 300), ("admm", math.inf))
+_ROUGH_PLAN = (("admm", 100), ("lbfgs", 1000), ("admm", math.inf))
 
 
 def solve(
@@ -43,9 +47,18 @@ def solve(
     referee = Referee(problem, tolerance, limit, progress)
     if problem.size == 0:
         return _solve_without_atoms(problem, solver, referee)
-    if solver == "auto":
-        return _solve_by_structure(problem, start, referee)
-    return _run(solver, problem, start, referee)
+    if solver == "osqp":
+        from psllite.solvers import quadratic
+
+        return quadratic.solve(problem, start, referee)
+    if solver == "auto" and start is None and _is_tiny(problem):
+        from psllite.solvers import interior
+
+        solution = interior.solve(problem, referee)
+        if solution.status is not Status.ITERATION_LIMIT or referee.exhausted:
+            return solution
+        start = solution.start
+    return _solve_on_kernels(problem, solver, start, referee)
 
 
 def preload() -> None:
@@ -57,31 +70,29 @@ def preload() -> None:
         LIBRARY.load()
 
 
-def _run(solver: str, problem: Problem, start: Start | None, referee: Referee) -> Solution:
-    if solver == "osqp":
-        from psllite.solvers import quadratic
+def _is_tiny(problem: Problem) -> bool:
+    return problem.size <= _DENSE_ATOMS and problem.rows <= _DENSE_ROWS
 
-        return quadratic.solve(problem, start, referee)
+
+def _solve_on_kernels(
+    problem: Problem, solver: str, start: Start | None, referee: Referee
+) -> Solution:
     from psllite.solvers import admm, lbfgs
+    from psllite.solvers.engine import Engine
 
-    return (admm if solver == "admm" else lbfgs).solve(problem, start, referee)
-
-
-def _solve_by_structure(problem: Problem, start: Start | None, referee: Referee) -> Solution:
-    if start is None and problem.size <= _DENSE_ATOMS and problem.rows <= _DENSE_ROWS:
-        from psllite.solvers import interior
-
-        solution = interior.solve(problem, referee)
-    elif not any(block.exponent == 1 and len(block) for block in problem.blocks):
-        limit = referee.max_iterations
-        referee.max_iterations = min(limit, _LBFGS_PASSES)
-        solution = _run("lbfgs", problem, start, referee)
-        referee.max_iterations = limit
-    else:
-        return _run("admm", problem, start, referee)
-    if solution.status is not Status.ITERATION_LIMIT or referee.exhausted:
-        return solution
-    return _run("admm", problem, solution.start, referee)
+    engine = Engine(problem, start, referee)
+    plan: tuple[tuple[str, float], ...] = ((solver, math.inf),)
+    if solver == "auto":
+        linear = sum(block.columns.size for block, _ in engine.table.blocks if block.exponent == 1)
+        plan = _SMOOTH_PLAN if linear + engine.loose_entries < 0.2 * problem.size else _ROUGH_PLAN
+    for name, share in plan:
+        referee.limit = int(min(referee.max_iterations, referee.iterations + share))
+        measures = (admm if name == "admm" else lbfgs).run(engine)
+        if referee.shortfall <= 1 and (referee.shortfall <= referee.aim or not referee.exhausted):
+            break
+        if engine.infeasible or referee.iterations >= referee.max_iterations:
+            break
+    return engine.solution(name, measures)
 
 
 def _solve_without_atoms(problem: Problem, solver: str, referee: Referee) -> Solution:

@@ -14,13 +14,14 @@ from psllite.solvers.flat import Flat
 from psllite.solvers.problem import Problem, Solution
 
 _MOST_STEPS = 60
+_PATIENCE = 4
 _HARD_WEIGHT = 1e4  # times the sum of all other weights
 
 
 def solve(problem: Problem, referee: Referee) -> Solution:
     flat = Flat(problem)
     path = _Path(flat, referee)
-    best = None
+    best, improved = None, 0
     for _ in range(min(_MOST_STEPS, referee.max_iterations)):
         referee.iterations += 1
         moved = path.step()
@@ -33,7 +34,9 @@ def solve(problem: Problem, referee: Referee) -> Solution:
             return referee.infeasible("interior", x, ray, measures)
         if best is None or referee.shortfall < best[0]:
             best = referee.shortfall, x, y, measures
-        if stop or not moved:
+            improved = referee.iterations
+        stalled = best[0] <= 1 and referee.iterations - improved >= _PATIENCE
+        if stop or stalled or not moved:
             break
     if best is None:
         x, y = flat.feasible(*path.point())

@@ -9,127 +9,113 @@ import math
 
 import numpy as np
 
-from psllite.solvers.certificate import Measures, Referee
-from psllite.solvers.engine import Engine, Table, Vector
-from psllite.solvers.kernels import rows
-from psllite.solvers.problem import Problem, Solution, Start
+from psllite.solvers.certificate import Measures
+from psllite.solvers.engine import Engine
+from psllite.solvers.kernels import layout
+from psllite.solvers.table import Vector
 
 _MEMORY = 8
 _SLOTS = _MEMORY + 1  # a trial step must not overwrite a pair that is still in use
 _MOST_PENALTY = 1e6
+_QUICK_ROUND = 15
 _LONGEST_ROUND = 200
 
 
-def solve(problem: Problem, start: Start | None, referee: Referee) -> Solution:
-    engine = Engine(problem, start, referee)
-    engine.recall(start, squared=False)
-    return _Lbfgs(engine).run()
+def run(engine: Engine) -> Measures:
+    """Iterate from the engine's state until the referee says stop."""
+    solver = _Lbfgs(engine)
+    return solver.run_smooth() if solver.smooth else solver.run_augmented()
 
 
 class _Lbfgs:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.referee = engine, engine.referee
-        size, lines = engine.size, engine.table.lines
-        self.rough = Table(lines[lines[:, rows.EXPONENT] != 2])
-        self.smooth = not engine.loose_rows and self.rough.count == engine.hard.count
+        size = engine.size
+        self.smooth = not engine.loose_entries and all(
+            block.exponent != 1 for block, _ in engine.table.blocks
+        )
         self.trial, self.g, self.step, self.diagonal = (Vector(size) for _ in range(4))
         self.pairs, self.products = Vector(2 * _SLOTS * size, np.float32), Vector(2 * _SLOTS)
         self.mu = Vector(len(engine.mu.data))
+        self.rate = engine.tau if self.smooth else Vector(size)
         self.newest = self.kept = 0
         self.merit = 0.0
 
-    def run(self) -> Solution:
-        engine = self.engine
-        if len(self.mu.data):
-            engine.tau.data[:] = 1.0
-            engine.project(engine.x, self.g, 0.0, engine.tau, self.mu, self.trial)
-            engine.x, self.trial = self.trial, engine.x
-        return self._run_smooth() if self.smooth else self._run_augmented()
-
-    def _run_smooth(self) -> Solution:
-        engine = self.engine
-        self._evaluate(engine.x)
-        while not self.referee.stops(measures := self._arrive()):
-            if not self._advance():
-                break
-        engine.sweep(rows.GRADIENT, engine.x, commit=True)
-        return engine.solution("lbfgs", measures)
-
-    def _run_augmented(self) -> Solution:
-        engine, referee = self.engine, self.referee
-        engine.sweep(rows.GRADIENT, engine.x)
-        engine.scale.data[:] = engine.stiffness.data + math.sqrt(
-            referee.lightest * referee.heaviest
-        )
-        penalty, error, violation = 2.0, math.inf, math.inf
+    def run_smooth(self) -> Measures:
+        referee = self.referee
+        self.engine.implicit = True
+        self._evaluate(self.engine.x)
         while True:
-            engine.settings.data[[rows.PENALTY, rows.REACH]] = penalty, rows.HUGE
-            engine.sweep(rows.RESCALE, engine.x, table=self.rough)
+            measures = self._arrive()
+            # An atom's error can be several times its residual, and a pass or two more is cheap.
+            settled = referee.stops(measures) and measures.residual <= 3 * referee.tolerance
+            if settled or not self._advance():
+                return measures
+
+    def run_augmented(self) -> Measures:
+        engine, referee = self.engine, self.referee
+        rough = engine.table.only(0, 1)
+        if engine.warm or referee.iterations:
+            penalty = 32.0
+            engine.store_squared()
+            engine.sweep(layout.MEASURE, engine.x)
+            engine.scale.data[:] = engine.stiffness.data + referee.lightest
+        else:
+            penalty = 2.0
+            engine.sweep(layout.GRADIENT, engine.x)
+            engine.scale.data[:] = engine.stiffness.data
+            engine.scale.data += math.sqrt(referee.lightest * referee.heaviest)
+        np.reciprocal(engine.scale.data, out=self.rate.data)
+        error = math.inf
+        while True:
+            engine.rescale(penalty, layout.HUGE, rough)
+            began = referee.iterations
             solved = self._minimise()
-            engine.sweep(rows.GRADIENT, engine.x, commit=True)
-            previous, error = error, float(engine.totals[rows.RESIDUAL])
-            measures = engine.measure(self.step)
+            engine.sweep(layout.GRADIENT, engine.x, commit=True)
+            previous, error = error, float(engine.totals[layout.RESIDUAL])
+            measures = engine.measure(self.rate)
+            _, of_rows = engine.shortfalls(measures)
             np.add(engine.stiffness.data, referee.lightest, out=engine.scale.data)
-            stop = referee.stops(measures)
-            stuck = measures.violation > max(0.5 * violation, 1e-9)
-            if referee.shortfall > 1 and stuck and engine.refuted():
-                return engine.solution("lbfgs", measures, infeasible=True)
-            if stop:
-                return engine.solution("lbfgs", measures)
-            violation = measures.violation
+            if engine.stops(measures):
+                return measures
             if not solved:
                 penalty = max(0.5 * penalty, 0.5)
-            elif error > 0.3 * previous:
+            elif (
+                of_rows > referee.aim
+                and error > 0.3 * previous
+                and referee.iterations - began < _QUICK_ROUND
+            ):
                 penalty = min(2 * penalty, _MOST_PENALTY)
 
     def _minimise(self) -> bool:
         """One round at fixed multipliers. False if it had to be cut short."""
         engine, referee = self.engine, self.referee
+        if referee.exhausted:
+            return False
         self._evaluate(engine.x)
         began = referee.iterations
         while True:
-            measures = self._arrive()
-            totals = engine.totals.tolist()
-            atoms_gap = totals[rows.LAGRANGIAN] - measures.bound
-            rows_gap = abs(measures.objective - totals[rows.LAGRANGIAN]) + measures.debt
-            inner = Measures(
-                measures.objective, measures.objective - atoms_gap, 0, 0, engine.results.data[1]
-            )
-            if referee.shortfall_of(inner) <= 0.3 * referee.aim:
+            of_atoms, of_rows = engine.shortfalls(self._arrive())
+            if of_atoms <= max(2 * of_rows * (referee.iterations > began), 0.3 * referee.aim):
                 return True
-            outer = Measures(
-                measures.objective,
-                measures.objective - rows_gap,
-                0,
-                measures.violation,
-                totals[rows.RESIDUAL],
-            )
-            if referee.iterations > began and referee.shortfall_of(
-                inner
-            ) <= 0.5 * referee.shortfall_of(outer):
-                return True
-            if (
-                referee.exhausted
-                or referee.iterations - began > _LONGEST_ROUND
-                or not self._advance()
-            ):
+            if referee.iterations - began > _LONGEST_ROUND or not self._advance():
                 return False
 
     def _evaluate(self, x: Vector) -> float:
         self.referee.iterations += 1
-        self.engine.sweep(rows.GRADIENT, x)
-        return float(self.engine.totals[rows.MERIT])
+        self.engine.sweep(layout.GRADIENT, x)
+        return float(self.engine.totals[layout.MERIT])
 
     def _arrive(self) -> Measures:
         """Take up the pass that was just made at x."""
         engine, diagonal = self.engine, self.diagonal.data
-        self.merit = float(engine.totals[rows.MERIT])
+        self.merit = float(engine.totals[layout.MERIT])
         # A hinge that has just gone idle is near, so its curvature is forgotten slowly.
         diagonal *= 0.7
         np.maximum(diagonal, engine.stiffness.data, out=diagonal)
         np.maximum(diagonal, self.referee.lightest, out=diagonal)
         np.reciprocal(diagonal, out=engine.tau.data)
-        measures = engine.certify(engine.tau)
+        measures = engine.certify(engine.tau, self.rate)
         self.g, engine.forces = engine.forces, self.g
         return measures
 
@@ -160,7 +146,7 @@ class _Lbfgs:
                 *(size, engine.x.at, self.g.at, self.trial.at, engine.forces.at),
                 *(self.pairs.at + 8 * slot * size, engine.results.at),
             )
-            before, after = engine.results.data.tolist()
+            before, after = engine.results.data[:2].tolist()
             if abs(rise) <= 1e-12 * abs(self.merit):
                 rise = 0.5 * (before + after)  # slopes stay accurate after differences are lost
             if before < 0 and rise <= 1e-4 * before:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -110,6 +111,32 @@ class Start:
     multipliers: tuple[Floats | None, ...] | None = None
 
 
+class Multipliers(Sequence[Floats]):
+    """y for each block. Given ``values``, a squared block's y = 2w·d is worked out on demand."""
+
+    def __init__(self, problem: Problem, y: Floats, values: Floats | None = None) -> None:
+        self._blocks = problem.blocks
+        self._values = None if values is None else values.copy()
+        self.stored = tuple(
+            None if values is not None and block.exponent == 2 else part
+            for block, part in zip(problem.blocks, problem.split(y), strict=True)
+        )
+        self._known = list(self.stored)
+
+    def __len__(self) -> int:
+        return len(self._blocks)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        if self._known[index] is None and self._values is not None:
+            block = self._blocks[index]
+            excess = block.product(self._values) + block.constants
+            distances = excess if block.equality else np.maximum(excess, 0.0, out=excess)
+            self._known[index] = 2 * block.weights * distances
+        return self._known[index]
+
+
 class Check(NamedTuple):
     """Where a solver stood when it checked its certificate."""
 
@@ -130,7 +157,7 @@ class Solution:
 
     status: Status
     values: Floats
-    multipliers: tuple[Floats, ...]
+    multipliers: Multipliers
     objective: float
     bound: float
     gap: float
@@ -141,4 +168,5 @@ class Solution:
 
     @property
     def start(self) -> Start:
-        return Start(self.values, None if self.status is Status.INFEASIBLE else self.multipliers)
+        infeasible = self.status is Status.INFEASIBLE
+        return Start(self.values, None if infeasible else self.multipliers.stored)

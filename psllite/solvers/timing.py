@@ -6,7 +6,7 @@ from psllite.progress import silent
 from psllite.solvers.certificate import Referee
 from psllite.solvers.engine import Engine
 from psllite.solvers.interface import solve
-from psllite.solvers.kernels import rows
+from psllite.solvers.kernels import layout
 from psllite.solvers.problem import Problem, Start
 
 
@@ -18,6 +18,6 @@ def time_passes(problem: Problem, passes: int, threads: int) -> list[float]:
     seconds = []
     for _ in range(passes + 1):
         began = time.perf_counter()
-        engine.sweep(rows.GRADIENT, engine.x)
+        engine.sweep(layout.GRADIENT, engine.x)
         seconds.append(time.perf_counter() - began)
     return seconds[1:]  # the first pass also maps memory and starts threads

@@ -1,7 +1,7 @@
 """The solvers' inner loops. `psllite.compiled.source` describes how they are written."""
 
 from psllite.compiled.library import Library
-from psllite.solvers.kernels import atoms, rows
+from psllite.solvers.kernels import atoms, curvature, rows
 
 LIBRARY = Library(
     "solvers",
@@ -11,8 +11,9 @@ LIBRARY = Library(
         atoms.choose_groups,
         atoms.project,
         atoms.balance,
-        atoms.direction,
-        atoms.remember,
+        curvature.direction,
+        curvature.remember,
+        atoms.reflect,
         atoms.anchor,
     ),
 )

@@ -5,7 +5,14 @@ projected on alone. ``groups`` holds their number, then a line for each.
 """
 
 from psllite.compiled.source import F32, F64, I32, I64, f64_at, i32_at, i64_at, shift
-from psllite.solvers.kernels.rows import (
+from psllite.solvers.kernels.layout import (
+    COEFFICIENTS_AT,
+    COLUMNS_AT,
+    CONSTANT_AT,
+    GROUP_FIELDS,
+    IS_EQUALITY,
+    MEMBERS,
+    ROW,
     COEFFICIENTS,
     COLUMNS,
     CONSTANT_STRIDE,
@@ -20,11 +27,8 @@ from psllite.solvers.kernels.rows import (
     WIDTH,
 )
 
-# A group's line: its row, and the addresses of that row's own columns, coefficients and constant.
-ROW, MEMBERS, IS_EQUALITY, COLUMNS_AT, COEFFICIENTS_AT, CONSTANT_AT, GROUP_FIELDS = range(7)
 
-
-def _group(groups: I64, number: int) -> I64:
+def group_line(groups: I64, number: int) -> I64:
     return shift(groups, 1 + number * GROUP_FIELDS)
 
 
@@ -55,7 +59,7 @@ def choose_groups(table: I64, blocks: int, owner: I32, sigma: F32, groups: I64) 
             if block[STARTS] != 0:
                 starts = shift(i64_at(block[STARTS]), i)
                 begin, width, skip = starts[0], starts[1] - starts[0], starts[0]
-            group = _group(groups, found)
+            group = group_line(groups, found)
             group[ROW], group[MEMBERS] = block[OFFSET] + i, width
             group[IS_EQUALITY] = block[EQUALITY]
             group[COLUMNS_AT] = block[COLUMNS] + 4 * begin
@@ -76,7 +80,7 @@ def choose_groups(table: I64, blocks: int, owner: I32, sigma: F32, groups: I64) 
                 for j in range(taken):
                     owner[columns[j]] = 0
                 rival = owner[columns[0]] if width == 2 else 0
-                implied = rival != 0 and _repeats(group, _group(groups, rival - 1))
+                implied = rival != 0 and _repeats(group, group_line(groups, rival - 1))
                 sigma[group[ROW]] = 0.0 if implied else 1.0
     groups[0] = found
 
@@ -125,21 +129,34 @@ def _project_group(group: I64, x: F64, g: F64, t: float, tau: F64, mu: float, ou
     return mu
 
 
-def project(groups: I64, size: int, x: F64, g: F64, t: float, tau: F64, mu: F64, out: F64) -> None:
+def project(
+    groups: I64,
+    owner: I32,
+    size: int,
+    x: F64,
+    g: F64,
+    t: float,
+    tau: F64,
+    mu: F64,
+    out: F64,
+    part: int,
+    parts: int,
+) -> None:
     """The point of the domain nearest to x − t·τ·g, in the metric 1/τ. ``mu`` is updated."""
-    for j in range(size):
-        out[j] = min(max(x[j] - t * tau[j] * g[j], 0.0), 1.0)
-    for number in range(groups[0]):
-        mu[number] = _project_group(_group(groups, number), x, g, t, tau, mu[number], out)
+    for j in range(size * part // parts, size * (part + 1) // parts):
+        if owner[j] == 0:
+            out[j] = min(max(x[j] - t * tau[j] * g[j], 0.0), 1.0)
+    for number in range(groups[0] * part // parts, groups[0] * (part + 1) // parts):
+        mu[number] = _project_group(group_line(groups, number), x, g, t, tau, mu[number], out)
 
 
-def balance(groups: I64, size: int, x: F64, g: F64, mu: F64, p: F64, net: F64, out: F64) -> None:
-    """The atoms' share of the gap, and their worst residual, given `project`'s p and multipliers."""
+def balance(groups: I64, size: int, x: F64, g: F64, mu: F64, rate: F64, net: F64, out: F64) -> None:
+    """The atoms' share of the gap, and the longest step that their net forces ask for."""
     gap = residual = 0.0
     for j in range(size):
         net[j] = g[j]
     for number in range(groups[0]):
-        group = _group(groups, number)
+        group = group_line(groups, number)
         columns, a = i32_at(group[COLUMNS_AT]), f64_at(group[COEFFICIENTS_AT])
         excess = f64_at(group[CONSTANT_AT])[0]
         for k in range(group[MEMBERS]):
@@ -148,100 +165,13 @@ def balance(groups: I64, size: int, x: F64, g: F64, mu: F64, p: F64, net: F64, o
         gap -= mu[number] * excess
     for j in range(size):
         gap += net[j] * (x[j] - (net[j] < 0))
-        residual = max(residual, abs(x[j] - p[j]))
+        residual = max(residual, abs(min(max(net[j] * rate[j], x[j] - 1), x[j])))
     out[0], out[1] = gap, residual
 
 
-def _precondition(groups: I64, size: int, mu: F64, p: F64, tau: F64, v: F64, power: int) -> None:
-    """Project τᵖ·v onto the face of the domain on which p lies, in the metric 1/τ."""
-    for j in range(size):
-        v[j] *= (tau[j] if power else 1.0) * ((p[j] > 0) & (p[j] < 1))
-    for number in range(groups[0]):
-        group = _group(groups, number)
-        if group[IS_EQUALITY] or mu[number] > 0:
-            columns, a = i32_at(group[COLUMNS_AT]), f64_at(group[COEFFICIENTS_AT])
-            along, norm = 0.0, TINY
-            for k in range(group[MEMBERS]):
-                j = columns[k]
-                along += a[k] * v[j]
-                norm += a[k] * a[k] * tau[j] * ((p[j] > 0) & (p[j] < 1))
-            along /= norm
-            for k in range(group[MEMBERS]):
-                j = columns[k]
-                v[j] -= along * a[k] * tau[j] * ((p[j] > 0) & (p[j] < 1))
-
-
-def _dot(size: int, first: F32, second: F64) -> float:
-    total = 0.0
-    for j in range(size):
-        total += first[j] * second[j]
-    return total
-
-
-def _add(size: int, factor: float, source: F32, target: F64) -> None:
-    for j in range(size):
-        target[j] += factor * source[j]
-
-
-def direction(
-    groups: I64,
-    size: int,
-    x: F64,
-    p: F64,
-    mu: F64,
-    tau: F64,
-    pairs: F32,
-    products: F64,
-    capacity: int,
-    newest: int,
-    kept: int,
-    work: F64,
-    out: F64,
-) -> None:
-    """L-BFGS's two loops on the face of p; atoms off that face go straight to p.
-
-    The step is −τ·out, as `project` takes it. ``products`` holds s·y for each pair, then room for
-    as many numbers again.
-    """
-    for j in range(size):
-        work[j] = x[j] - p[j]
-    _precondition(groups, size, mu, p, tau, work, 0)
-    for j in range(size):
-        out[j] = x[j] - p[j] - work[j]
-        work[j] /= tau[j]
-    for age in range(kept):
-        slot = (newest - age + capacity) % capacity
-        s = shift(pairs, 2 * slot * size)
-        products[capacity + slot] = _dot(size, s, work) / products[slot]
-        _add(size, -products[capacity + slot], shift(s, size), work)
-    _precondition(groups, size, mu, p, tau, work, 1)
-    if kept:
-        y = shift(pairs, (2 * newest + 1) * size)
-        norm = TINY
-        for j in range(size):
-            norm += y[j] * tau[j] * y[j] * ((p[j] > 0) & (p[j] < 1))
-        factor = min(products[newest] / norm, 10.0)
-        for j in range(size):
-            work[j] *= factor
-    for age in range(kept - 1, -1, -1):
-        slot = (newest - age + capacity) % capacity
-        s = shift(pairs, 2 * slot * size)
-        excess = products[capacity + slot] - _dot(size, shift(s, size), work) / products[slot]
-        _add(size, excess, s, work)
-    _precondition(groups, size, mu, p, tau, work, 0)
-    for j in range(size):
-        out[j] = (out[j] + work[j]) / tau[j]
-
-
-def remember(size: int, x: F64, g: F64, new_x: F64, new_g: F64, pair: F32, out: F64) -> None:
-    """Store a step s and the gradient's change along it; give the slopes at both ends of s."""
-    before = after = 0.0
-    for j in range(size):
-        step = new_x[j] - x[j]
-        pair[j], pair[size + j] = step, new_g[j] - g[j]
-        before += g[j] * step
-        after += new_g[j] * step
-    out[0], out[1] = before, after
+def reflect(size: int, x: F64, p: F64, out: F64, part: int, parts: int) -> None:
+    for j in range(size * part // parts, size * (part + 1) // parts):
+        out[j] = 2 * p[j] - x[j]
 
 
 def anchor(
@@ -255,12 +185,14 @@ def anchor(
     x0: F64,
     g0: F64,
     out: F64,
+    part: int,
+    parts: int,
 ) -> None:
     """Halpern's step for x and Aᵀy, and the atoms' share of the squared length of ADMM's step."""
     length = 0.0
-    for j in range(size):
+    for j in range(size * part // parts, size * (part + 1) // parts):
         step = 0.5 * (reflected[j] - x[j])
         length += step * (step / tau[j] - 2 * (new_g[j] - g[j]))
         x[j] = blend * reflected[j] + (1 - blend) * x0[j]
         g[j] = blend * (2 * new_g[j] - g[j]) + (1 - blend) * g0[j]
-    out[0] = length
+    out[part] = length

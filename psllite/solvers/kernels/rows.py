@@ -2,218 +2,12 @@
 
 Rows go by in tiles that stay in the nearest cache. For each tile, `_gather` finds the excess
 e = a·x + b; a loop that the mode chooses turns it into a force y and a stiffness k; and `_scatter`
-adds a·y and a²·k to the atoms. A *lane* is the same fraction of every block, with totals of its own.
+adds a·y and a²·k to the atoms. A *lane* is the same fraction of every block, with its own sums.
 """
 
-import math
-
-from psllite.compiled.source import F32, F64, I64, f64_at, i32_at, i64_at, shift
-
-TILE = 256
-HUGE = 1e150
-TINY = 1e-150
-
-# A block's line in the table. Arrays are given by address; a stride is 0 or 1; CSR has STARTS.
-LENGTH, OFFSET, EXPONENT, EQUALITY, WIDTH, STARTS, COLUMNS, COEFFICIENTS = range(8)
-CONSTANTS, CONSTANT_STRIDE, WEIGHTS, WEIGHT_STRIDE, FIELDS = range(8, 13)
-
-GRADIENT = 0  # forces of the augmented Lagrangian, in which squared rows are exact
-MEASURE = 1  # forces as stored
-STEP = 2  # ADMM's step for each row
-RESCALE = 3  # choose each row's penalty σ
-COUNT = 4  # stiffness 1 for each row that matters
-
-# Settings of a pass.
-COMMIT, LIGHTEST, BLEND, PENALTY, REACH, SETTINGS = range(6)
-# Totals of a pass. The last two are maxima.
-OBJECTIVE, LAGRANGIAN, MERIT, DEBT, MOVE, TRAVEL, VIOLATION, RESIDUAL, TOTALS = range(9)
-
-
-def _gather(block: I64, first: int, count: int, x: F64, excess: F64) -> None:
-    a, width = f64_at(block[COEFFICIENTS]), block[WIDTH]
-    columns = shift(i32_at(block[COLUMNS]), first * width)
-    if width == 1:
-        a0 = a[0]
-        for i in range(count):
-            excess[i] += a0 * x[columns[i]]
-    elif width == 2:
-        a0, a1 = a[0], a[1]
-        for i in range(count):
-            excess[i] += a0 * x[columns[2 * i]] + a1 * x[columns[2 * i + 1]]
-    elif width == 3:
-        a0, a1, a2 = a[0], a[1], a[2]
-        for i in range(count):
-            at = 3 * i
-            excess[i] += a0 * x[columns[at]] + a1 * x[columns[at + 1]] + a2 * x[columns[at + 2]]
-    elif block[STARTS] == 0:
-        for j in range(width):
-            for i in range(count):
-                excess[i] += a[j] * x[columns[width * i + j]]
-    else:
-        starts = shift(i64_at(block[STARTS]), first)
-        for i in range(count):
-            total = 0.0
-            for at in range(starts[i], starts[i + 1]):
-                total += a[at] * x[columns[at]]
-            excess[i] += total
-
-
-def _add(sums: F64, column: int, a: float, force: float, stiffness: float) -> None:
-    pair = shift(sums, 2 * column)
-    first, second = pair[0] + a * force, pair[1] + a * a * stiffness
-    pair[0], pair[1] = first, second
-
-
-def _scatter(block: I64, first: int, count: int, scratch: F64, busy: I64, sums: F64) -> None:
-    force, stiffness = shift(scratch, 2 * TILE), shift(scratch, 3 * TILE)
-    a, width = f64_at(block[COEFFICIENTS]), block[WIDTH]
-    columns = shift(i32_at(block[COLUMNS]), first * width)
-    if width == 1:
-        a0 = a[0]
-        for i in range(count):
-            _add(sums, columns[i], a0, force[i], stiffness[i])
-    elif block[STARTS] == 0:
-        # Most rows are often idle. Listing the others first avoids a branch that cannot be guessed.
-        found = 0
-        for i in range(count):
-            busy[found] = i
-            found += abs(force[i]) + stiffness[i] > 0
-        for j in range(width):
-            aj = a[j]
-            for k in range(found):
-                i = busy[k]
-                _add(sums, columns[width * i + j], aj, force[i], stiffness[i])
-    else:
-        starts = shift(i64_at(block[STARTS]), first)
-        for i in range(count):
-            for at in range(starts[i], starts[i + 1]):
-                _add(sums, columns[at], a[at], force[i], stiffness[i])
-
-
-def _exact(count: int, equality: int, scratch: F64, totals: F64) -> None:
-    """Squared rows as they are: y = 2w·d."""
-    floor = -HUGE if equality else 0.0
-    cost = 0.0
-    for i in range(count):
-        excess, curvature = scratch[i], 2 * scratch[TILE + i]
-        distance = max(excess, floor)
-        cost += 0.5 * curvature * distance * distance
-        scratch[2 * TILE + i] = curvature * distance
-        scratch[3 * TILE + i] = curvature * (excess >= floor)
-    totals[OBJECTIVE] += cost
-    totals[LAGRANGIAN] += cost
-    totals[MERIT] += cost
-
-
-def _augment(count: int, below: float, y: F64, sigma: F32, scratch: F64, totals: F64) -> None:
-    """Linear and hard rows, smoothed around their multipliers."""
-    merit = 0.0
-    for i in range(count):
-        excess, upper, penalty = scratch[i], scratch[TILE + i], sigma[i]
-        wanted = y[i] + penalty * excess
-        force = min(max(wanted, below * upper), upper)
-        merit += force * excess - 0.5 * (force - y[i]) ** 2 / max(penalty, TINY)
-        scratch[2 * TILE + i] = force
-        scratch[3 * TILE + i] = max(penalty * (force == wanted), abs(force))
-    totals[MERIT] += merit
-
-
-def _recall(count: int, squared: bool, y: F64, scratch: F64) -> None:
-    for i in range(count):
-        force = y[i]
-        scratch[2 * TILE + i] = force
-        scratch[3 * TILE + i] = 2 * scratch[TILE + i] * (force != 0) if squared else abs(force)
-
-
-def _measure(
-    count: int, exponent: int, below: float, lightest: float, scratch: F64, totals: F64
-) -> None:
-    """The rows' share of the certificate."""
-    cost = lagrangian = debt = violation = residual = 0.0
-    for i in range(count):
-        excess, weight, force = scratch[i], scratch[TILE + i], scratch[2 * TILE + i]
-        distance = max(excess, below * excess)
-        give = 0.5 * force / max(weight, TINY) * (exponent == 2)
-        upper = weight * (HUGE if exponent == 2 else 1.0)
-        step = (abs(force) if exponent == 0 else weight) + lightest
-        wanted = min(max(force + step * (excess - give), below * upper), upper)
-        residual = max(residual, abs(wanted - force) / step)
-        cost += weight * distance * (distance if exponent == 2 else 1.0)
-        lagrangian += force * (excess - 0.5 * give)
-        debt += abs(force) * distance
-        violation = max(violation, distance)
-    totals[LAGRANGIAN] += lagrangian
-    totals[RESIDUAL] = max(totals[RESIDUAL], residual)
-    if exponent == 0:
-        totals[DEBT] += debt
-        totals[VIOLATION] = max(totals[VIOLATION], violation)
-    else:
-        totals[OBJECTIVE] += cost
-
-
-def _step(
-    count: int,
-    squared: bool,
-    below: float,
-    y: F64,
-    anchor: F64,
-    sigma: F32,
-    settings: F64,
-    scratch: F64,
-    totals: F64,
-) -> None:
-    """The proximal step y⁺ of each row; y becomes a blend of its anchor and 2y⁺ − y."""
-    blend, commit = settings[BLEND], settings[COMMIT]
-    move = travel = 0.0
-    for i in range(count):
-        weight, penalty, old = scratch[TILE + i], sigma[i], y[i]
-        wanted = old + penalty * scratch[i]
-        if squared:
-            wanted *= weight / (weight + 0.5 * penalty + TINY)
-            weight = HUGE
-        force = min(max(wanted, below * weight), weight)
-        inverse = 1 / max(penalty, TINY)
-        move += (force - old) ** 2 * inverse
-        travel += (force - anchor[i]) ** 2 * inverse
-        scratch[2 * TILE + i] = force
-        scratch[3 * TILE + i] = commit * force * force
-        y[i] = blend * (2 * force - old) + (1 - blend) * anchor[i]
-    totals[MOVE] += move
-    totals[TRAVEL] += travel
-
-
-def _rescale(
-    block: I64, first: int, count: int, y: F64, sigma: F32, scale: F64, settings: F64, scratch: F64
-) -> None:
-    """Fit each row's penalty to the forces on its atoms; lower it far from the row's hinge."""
-    a, columns = f64_at(block[COEFFICIENTS]), i32_at(block[COLUMNS])
-    exponent, reach = block[EXPONENT], settings[REACH]
-    for i in range(count):
-        begin, width, skip = (first + i) * block[WIDTH], block[WIDTH], 0
-        if block[STARTS] != 0:
-            starts = shift(i64_at(block[STARTS]), first + i)
-            begin, width, skip = starts[0], starts[1] - starts[0], starts[0]
-        squares = nearby = 0.0
-        for j in range(width):
-            squares += a[skip + j] ** 2
-            nearby += scale[columns[begin + j]]
-        if squares == 0:
-            width, squares, nearby = 1, 1.0, settings[LIGHTEST]
-        size = math.sqrt(squares / width)
-        excess, weight = scratch[i], scratch[TILE + i]
-        force = max(nearby / (width * size), abs(y[i]))
-        idle = block[EQUALITY] == 0 and y[i] == 0 and excess < 0
-        saturated = exponent == 1 and abs(y[i]) == weight and y[i] * excess > 0
-        penalty = settings[PENALTY] * min(force, weight * (size if exponent == 2 else 1.0))
-        penalty /= size * width
-        if idle or saturated:
-            penalty *= max(reach / (reach + abs(excess) / size), 1e-3)
-        if exponent == 2:
-            penalty = min(penalty, 2 * weight)
-        # A penalty of 0 on a hard row says that a projection takes care of it.
-        sigma[i] = 0.0 if exponent == 0 and sigma[i] == 0 else min(penalty, 1e36)
-        scratch[2 * TILE + i] = y[i]
-        scratch[3 * TILE + i] = sigma[i] * width
+from psllite.compiled.source import F32, F64, I64, f64_at, i32_at, i64_at, prefetch, shift
+from psllite.solvers.kernels import layout as at
+from psllite.solvers.kernels.forces import augment, exact, measure, recall, rescale, step
 
 
 def sweep(
@@ -221,56 +15,97 @@ def sweep(
     blocks: int,
     mode: int,
     x: F64,
-    lane: int,
-    lanes: int,
     size: int,
-    y: F64,
-    anchor: F64,
+    y_at: int,
+    anchor_at: int,
     sigma: F32,
     scale: F64,
     settings: F64,
-    address: int,
+    memory_at: int,
+    lane: int,
+    lanes: int,
 ) -> None:
-    """A lane's part of a pass. Its memory holds totals, a pair of sums an atom, and five tiles."""
-    length = TOTALS + 2 * size + 5 * TILE
-    totals = shift(f64_at(address), lane * length)
-    busy = shift(i64_at(address), (lane + 1) * length - TILE)
-    sums = shift(totals, TOTALS)
-    scratch = shift(sums, 2 * size)
-    for i in range(TOTALS + 2 * size):
-        totals[i] = 0.0
+    """A lane's part of a pass. ADMM's uncommitted steps need no stiffness, and sum none."""
+    own_at = memory_at + 8 * lane * (at.SUMS + 2 * size)
+    own, integers = f64_at(own_at), i64_at(own_at)
+    sums, commit = shift(own, at.SUMS), settings[at.COMMIT] != 0
+    paired = commit or mode != at.STEP
+    for i in range(at.TOTALS):
+        own[i] = 0.0
+    for i in range((1 + paired) * size):
+        sums[i] = 0.0
     for number in range(blocks):
-        block = shift(table, number * FIELDS)
-        exponent, below = block[EXPONENT], -1.0 * block[EQUALITY]
-        constants, weights = f64_at(block[CONSTANTS]), f64_at(block[WEIGHTS])
-        end = block[LENGTH] * (lane + 1) // lanes
-        for first in range(block[LENGTH] * lane // lanes, end, TILE):
-            count, row = min(TILE, end - first), block[OFFSET] + first
-            _load(constants, block[CONSTANT_STRIDE], first, count, scratch)
-            _load(weights, block[WEIGHT_STRIDE], first, count, shift(scratch, TILE))
-            _gather(block, first, count, x, scratch)
-            ys, sigmas = shift(y, row), shift(sigma, row)
-            if mode == GRADIENT and exponent == 2:
-                _exact(count, block[EQUALITY], scratch, totals)
-            elif mode == STEP:
-                anchors = shift(anchor, row)
-                _step(count, exponent == 2, below, ys, anchors, sigmas, settings, scratch, totals)
-            elif mode == RESCALE:
-                _rescale(block, first, count, ys, sigmas, scale, settings, scratch)
-            elif mode == COUNT:
-                _load(shift(scratch, TILE), 1, 0, count, shift(scratch, 3 * TILE))
+        block = shift(table, number * at.FIELDS)
+        exponent, width, below = block[at.EXPONENT], block[at.WIDTH], -1.0 * block[at.EQUALITY]
+        begin, end = block[at.LENGTH] * lane // lanes, block[at.LENGTH] * (lane + 1) // lanes
+        smooth = mode == at.GRADIENT and exponent == 2
+        if smooth and not commit and block[at.WEIGHT_STRIDE] == 0 and 1 <= width <= 3:
+            # With the width spelled out, the compiler makes a loop for each.
+            if width == 1:
+                _exact_narrow(block, 1, begin, end, x, own)
+            elif width == 2:
+                _exact_narrow(block, 2, begin, end, x, own)
             else:
-                if mode == GRADIENT:
-                    _augment(count, below, ys, sigmas, scratch, totals)
+                _exact_narrow(block, 3, begin, end, x, own)
+            continue
+        for first in range(begin, end, at.TILE):
+            count, row = min(at.TILE, end - first), block[at.OFFSET] + first
+            y, sigmas = f64_at(y_at + 8 * row), shift(sigma, row)
+            ahead = shift(integers, at.AHEAD)
+            _look_ahead(block, first, y_at, anchor_at if mode == at.STEP else y_at, ahead)
+            constants, weights = f64_at(block[at.CONSTANTS]), f64_at(block[at.WEIGHTS])
+            _copy(constants, block[at.CONSTANT_STRIDE], first, count, shift(own, at.EXCESS))
+            _copy(weights, block[at.WEIGHT_STRIDE], first, count, shift(own, at.WEIGHT))
+            if mode == at.RESCALE:
+                _describe(block, first, count, scale, own)
+            _gather(block, first, count, x, shift(own, at.EXCESS), ahead)
+            if smooth:
+                exact(count, below, own)
+            elif mode == at.STEP:
+                anchor = f64_at(anchor_at + 8 * row)
+                step(count, exponent == 2, below, y, anchor, sigmas, settings, own)
+            elif mode == at.RESCALE:
+                rescale(count, exponent, below, y, sigmas, settings, own)
+            elif mode == at.COUNT:
+                _copy(shift(own, at.WEIGHT), 1, 0, count, shift(own, at.STIFFNESS))
+            else:
+                if mode == at.GRADIENT:
+                    augment(count, below, y, sigmas, own)
                 else:
-                    _recall(count, exponent == 2, ys, scratch)
-                _measure(count, exponent, below, settings[LIGHTEST], scratch, totals)
-            if settings[COMMIT] != 0:
-                _load(shift(scratch, 2 * TILE), 1, 0, count, ys)
-            _scatter(block, first, count, scratch, busy, sums)
+                    recall(count, exponent == 2, y, own)
+                measure(count, exponent, below, settings[at.LIGHTEST], own)
+            if commit:
+                _copy(shift(own, at.FORCE), 1, 0, count, y)
+            if paired:
+                _scatter(block, first, count, True, own, shift(integers, at.BUSY))
+            else:
+                _scatter(block, first, count, False, own, shift(integers, at.BUSY))
 
 
-def _load(source: F64, stride: int, first: int, count: int, tile: F64) -> None:
+def merge(
+    memory: F64, lanes: int, size: int, paired: int, g: F64, h: F64, part: int, parts: int
+) -> None:
+    """Add the lanes up, always in the same order. The totals end in the first lane."""
+    length, begin, end = at.SUMS + 2 * size, size * part // parts, size * (part + 1) // parts
+    if part == 0:
+        for lane in range(1, lanes):
+            for i in range(at.TOTALS):
+                other = memory[lane * length + i]
+                memory[i] = memory[i] + other if i < at.VIOLATION else max(memory[i], other)
+    for first in range(begin, end, at.TILE):
+        last = min(first + at.TILE, end)
+        for lane in range(lanes):
+            sums = shift(memory, lane * length + at.SUMS)
+            if paired:
+                for j in range(first, last):
+                    g[j] = sums[2 * j] + (g[j] if lane else 0.0)
+                    h[j] = sums[2 * j + 1] + (h[j] if lane else 0.0)
+            else:
+                for j in range(first, last):
+                    g[j] = sums[j] + (g[j] if lane else 0.0)
+
+
+def _copy(source: F64, stride: int, first: int, count: int, tile: F64) -> None:
     if stride == 0:
         value = source[0]
         for i in range(count):
@@ -280,16 +115,141 @@ def _load(source: F64, stride: int, first: int, count: int, tile: F64) -> None:
             tile[i] = source[first + i]
 
 
-def merge(memory: F64, lanes: int, size: int, forces: F64, stiffness: F64) -> None:
-    """Add the lanes up, always in the same order; the totals end in the first lane."""
-    for lane in range(1, lanes):
-        other = shift(memory, lane * (TOTALS + 2 * size + 5 * TILE))
-        for i in range(VIOLATION):
-            memory[i] += other[i]
-        for i in range(VIOLATION, TOTALS):
-            memory[i] = max(memory[i], other[i])
-        for i in range(TOTALS, TOTALS + 2 * size):
-            memory[i] += other[i]
-    for j in range(size):
-        forces[j] = memory[TOTALS + 2 * j]
-        stiffness[j] = memory[TOTALS + 2 * j + 1]
+def _look_ahead(block: I64, first: int, y_at: int, anchor_at: int, ahead: I64) -> None:
+    """Note where a later tile's arrays are. Reading in bursts defeats the CPU's own prefetching."""
+    later = first + 2 * at.TILE
+    ahead[0] = block[at.CONSTANTS] + 8 * later * block[at.CONSTANT_STRIDE]
+    ahead[1] = block[at.COLUMNS] + 4 * later * block[at.WIDTH]
+    ahead[2] = y_at + 8 * (block[at.OFFSET] + later)
+    ahead[3] = anchor_at + 8 * (block[at.OFFSET] + later)
+
+
+def _fetch(ahead: I64, i: int) -> None:
+    prefetch(f64_at(ahead[i & 3] + 8 * i))
+
+
+def _gather(block: I64, first: int, count: int, x: F64, excess: F64, ahead: I64) -> None:
+    a, width = f64_at(block[at.COEFFICIENTS]), block[at.WIDTH]
+    columns = shift(i32_at(block[at.COLUMNS]), first * width)
+    if width == 1:
+        a0 = a[0]
+        for i in range(count):
+            _fetch(ahead, i)
+            excess[i] += a0 * x[columns[i]]
+    elif width == 2:
+        a0, a1 = a[0], a[1]
+        for i in range(count):
+            _fetch(ahead, i)
+            excess[i] += a0 * x[columns[2 * i]] + a1 * x[columns[2 * i + 1]]
+    elif width == 3:
+        a0, a1, a2 = a[0], a[1], a[2]
+        for i in range(count):
+            _fetch(ahead, i)
+            row = shift(columns, 3 * i)
+            excess[i] += a0 * x[row[0]] + a1 * x[row[1]] + a2 * x[row[2]]
+    else:
+        for i in range(count):
+            begin, skip, members = _extent(block, first + i)
+            row, total = shift(i32_at(block[at.COLUMNS]), begin), 0.0
+            for j in range(members):
+                _fetch(ahead, i)
+                total += a[skip + j] * x[row[j]]
+            excess[i] += total
+
+
+def _extent(block: I64, row: int) -> tuple[int, int, int]:
+    """Where a row's columns and its coefficients begin, and how many there are."""
+    if block[at.STARTS] == 0:
+        return row * block[at.WIDTH], 0, block[at.WIDTH]
+    starts = shift(i64_at(block[at.STARTS]), row)
+    return starts[0], starts[0], starts[1] - starts[0]
+
+
+def _describe(block: I64, first: int, count: int, scale: F64, own: F64) -> None:
+    """What `rescale` must know of each row: its atoms' scale, width, Σa² and least excess."""
+    a, columns = f64_at(block[at.COEFFICIENTS]), i32_at(block[at.COLUMNS])
+    for i in range(count):
+        begin, skip, members = _extent(block, first + i)
+        squares, nearby, least = 0.0, 0.0, own[at.EXCESS + i]
+        for j in range(members):
+            prefetch(shift(columns, begin + 1024))
+            squares += a[skip + j] ** 2
+            nearby += scale[columns[begin + j]]
+            least += min(a[skip + j], 0.0)
+        own[at.FORCE + i], own[at.STIFFNESS + i] = nearby, max(members, 1)
+        own[at.SIZE + i], own[at.LEAST + i] = squares, least
+
+
+def _add(sums: F64, paired: bool, column: int, a: float, force: float, stiffness: float) -> None:
+    if paired:
+        pair = shift(sums, 2 * column)
+        first, second = pair[0] + a * force, pair[1] + a * a * stiffness
+        pair[0], pair[1] = first, second
+    else:
+        sums[column] += a * force
+
+
+def _scatter(block: I64, first: int, count: int, paired: bool, own: F64, busy: I64) -> None:
+    force, stiffness, sums = shift(own, at.FORCE), shift(own, at.STIFFNESS), shift(own, at.SUMS)
+    a, width = f64_at(block[at.COEFFICIENTS]), block[at.WIDTH]
+    columns = shift(i32_at(block[at.COLUMNS]), first * width)
+    if width == 1:
+        a0 = a[0]
+        for i in range(count):
+            _add(sums, paired, columns[i], a0, force[i], stiffness[i])
+        return
+    if width == 2:
+        a0, a1 = a[0], a[1]
+        for i in range(count):
+            c0, c1, f, k = columns[2 * i], columns[2 * i + 1], force[i], stiffness[i]
+            _add(sums, paired, c0, a0, f, k)
+            _add(sums, paired, c1, a1, f, k)
+        return
+    # Wide rows are mostly idle. Listing the others first avoids a branch that cannot be guessed.
+    found = 0
+    for i in range(count):
+        busy[found] = i
+        found += abs(force[i]) + stiffness[i] > 0
+    if block[at.STARTS] == 0:
+        for j in range(width):
+            aj = a[j]
+            for k in range(found):
+                i = busy[k]
+                _add(sums, paired, columns[width * i + j], aj, force[i], stiffness[i])
+    else:
+        starts = shift(i64_at(block[at.STARTS]), first)
+        for k in range(found):
+            i = busy[k]
+            for j in range(starts[i], starts[i + 1]):
+                _add(sums, paired, columns[j], a[j], force[i], stiffness[i])
+
+
+def _exact_narrow(block: I64, width: int, begin: int, end: int, x: F64, own: F64) -> None:
+    """`_gather`, `exact` and `_scatter` in one loop, for the rows that most models are made of."""
+    a, columns = f64_at(block[at.COEFFICIENTS]), i32_at(block[at.COLUMNS])
+    constants, stride = f64_at(block[at.CONSTANTS]), block[at.CONSTANT_STRIDE]
+    a0, a1, a2 = a[0], a[min(1, width - 1)], a[width - 1]
+    curvature, floor = 2 * f64_at(block[at.WEIGHTS])[0], -at.HUGE * block[at.EQUALITY]
+    sums, cost = shift(own, at.SUMS), 0.0
+    for i in range(begin, end):
+        row = shift(columns, i * width)
+        prefetch(shift(row, 1024))
+        prefetch(shift(constants, (i + 512) * stride))
+        c0, c1, c2 = row[0], row[min(1, width - 1)], row[width - 1]
+        excess = constants[i * stride] + a0 * x[c0]
+        if width > 1:
+            excess += a1 * x[c1]
+        if width > 2:
+            excess += a2 * x[c2]
+            if excess < floor:
+                continue
+        force, stiffness = curvature * max(excess, floor), curvature * (excess >= floor)
+        cost += 0.5 * force * excess
+        _add(sums, True, c0, a0, force, stiffness)
+        if width > 1:
+            _add(sums, True, c1, a1, force, stiffness)
+        if width > 2:
+            _add(sums, True, c2, a2, force, stiffness)
+    own[at.OBJECTIVE] += cost
+    own[at.LAGRANGIAN] += cost
+    own[at.MERIT] += cost

@@ -1,0 +1,28 @@
+"""How the kernels' arguments are laid out."""
+
+TILE = 256
+HUGE = 1e150
+TINY = 1e-150
+
+# A block's line in the table. Arrays are given by address; a stride is 0 or 1; CSR has STARTS.
+LENGTH, OFFSET, EXPONENT, EQUALITY, WIDTH, STARTS, COLUMNS, COEFFICIENTS = range(8)
+CONSTANTS, CONSTANT_STRIDE, WEIGHTS, WEIGHT_STRIDE, FIELDS = range(8, 13)
+
+# A group's line: its row, and the addresses of that row's own columns, coefficients and constant.
+ROW, MEMBERS, IS_EQUALITY, COLUMNS_AT, COEFFICIENTS_AT, CONSTANT_AT, GROUP_FIELDS = range(7)
+
+# What a pass does.
+GRADIENT = 0  # forces of the augmented Lagrangian, in which squared rows are exact
+MEASURE = 1  # forces as stored
+STEP = 2  # ADMM's step for each row
+RESCALE = 3  # choose each row's penalty σ
+COUNT = 4  # a positive stiffness for each row that matters
+
+# Settings of a pass.
+COMMIT, LIGHTEST, BLEND, PENALTY, REACH, SETTINGS = range(6)
+
+# A lane's memory: its totals (the last two are maxima), its tiles, then sums for each atom.
+OBJECTIVE, LAGRANGIAN, MERIT, DEBT, MOVE, TRAVEL, VIOLATION, RESIDUAL, TOTALS = range(9)
+EXCESS, WEIGHT, FORCE, STIFFNESS, SIZE, LEAST, BUSY, AHEAD, SUMS = (
+    TOTALS + tile * (TILE + 8) for tile in range(9)
+)

@@ -1,0 +1,81 @@
+"""Arrays and blocks by address, as the kernels take them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psllite.arrays import Floats
+from psllite.solvers.kernels import layout
+from psllite.solvers.problem import Block, Problem
+
+_NO_LIMIT = np.array([layout.HUGE])
+
+
+class Vector:
+    """An array of zeros with its address, which is slow to look up."""
+
+    __slots__ = ("at", "data")
+
+    def __init__(self, size: int, dtype: type = np.float64) -> None:
+        self.data: NDArray[Any] = np.zeros(size, dtype)
+        self.at = self.data.ctypes.data
+
+
+class _Line(NamedTuple):
+    block: Block
+    rows: slice
+    fields: list[int]
+    arrays: list[NDArray[Any]]  # what the addresses point into
+
+
+class Table:
+    """The blocks that matter, or some of them. A block's arrays are used where they are."""
+
+    def __init__(self, lines: list[_Line]) -> None:
+        self._lines = lines
+        self._fields = np.array([line.fields for line in lines], np.int64)
+        self.at, self.count = self._fields.ctypes.data, len(lines)
+        self.blocks = [(line.block, line.rows) for line in lines]
+
+    @classmethod
+    def of(cls, problem: Problem) -> Table:
+        lines, offset = [], 0
+        for block in problem.blocks:
+            if len(block) and (block.hard or len(block.weights) > 1 or block.weights[0] > 0):
+                lines.append(_line(block, offset))
+            offset += len(block)
+        return cls(lines)
+
+    def only(self, *exponents: int) -> Table:
+        """The blocks of some kinds, equalities first: they gain most from being projected on."""
+        lines = [line for line in self._lines if line.block.exponent in exponents]
+        return Table(sorted(lines, key=lambda line: not line.block.equality))
+
+
+def _line(block: Block, offset: int) -> _Line:
+    arrays = []
+
+    def place(array: NDArray[Any], dtype: type) -> int:
+        arrays.append(np.ascontiguousarray(array, dtype))
+        return arrays[-1].ctypes.data
+
+    def per_row(array: Floats) -> tuple[int, int]:
+        shared = len(array) == 1 or array.strides[0] == 0
+        return place(array[:1] if shared else array, np.float64), int(not shared)
+
+    fields = [
+        len(block),
+        offset,
+        block.exponent,
+        int(block.equality),
+        len(block.coefficients) if block.starts is None else 0,
+        0 if block.starts is None else place(block.starts, np.int64),
+        place(block.columns, np.int32),
+        place(block.coefficients, np.float64),
+        *per_row(block.constants),
+        *per_row(_NO_LIMIT if block.hard else block.weights),
+    ]
+    return _Line(block, slice(offset, offset + len(block)), fields, arrays)
