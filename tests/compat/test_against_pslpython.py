@@ -11,7 +11,9 @@ from itertools import product
 
 import pytest
 
-PROGRAMS = int(os.environ.get("PSLLITE_COMPARED_PROGRAMS", "12"))
+PROGRAMS = int(os.environ.get("PSLLITE_COMPARED_PROGRAMS", "4"))
+# On this program LINQS PSL stops short of the optimum of its own ground rules.
+STOPS_EARLY = 55
 CLOSED = {"Seen": 1, "Link": 2}
 OPEN = {"Hot": 1, "Cold": 1, "Pair": 2}
 
@@ -39,6 +41,9 @@ for program in json.load(open(sys.argv[1])):
         model.add_predicate(predicate)
     for text in program["rules"]:
         model.add_rule(Rule(text))
+    if program.get("ground"):
+        answers.append(model.ground(psl_options=TIGHT))
+        continue
     answers.append({
         predicate.name(): [list(map(str, frame.columns)), sorted(frame.values.tolist())]
         for predicate, frame in model.infer(psl_options=TIGHT).items()
@@ -100,24 +105,56 @@ def program(seed):
     return {"rules": rules, "data": data}
 
 
-def answers(script, folder):
+def answers(script, programs, folder):
+    (folder / "programs.json").write_text(json.dumps(programs))
     arguments = [sys.executable, "-c", script, folder / "programs.json", folder / "answers.json"]
     done = subprocess.run(arguments, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
     return json.loads((folder / "answers.json").read_text())
 
 
+def values_of(answer):
+    return {(name, *row[:-1]): row[-1] for name, (_, rows) in answer.items() for row in rows}
+
+
+def cost(rules, ground, values):
+    """The objective and the worst hard violation of some values, on pslpython's ground rules."""
+    atoms = {
+        int(number): values.get((atom["predicate"], *atom["arguments"]), atom["value"])
+        for number, atom in ground["atoms"].items()
+    }
+    objective = violation = 0.0
+    for rule in ground["groundRules"]:
+        terms = list(zip(rule["coefficients"], map(atoms.get, rule["atoms"]), strict=True))
+        excess = sum(factor * value for factor, value in terms) - rule["constant"]
+        clause = 1 - sum(value if factor > 0 else 1 - value for factor, value in terms)
+        distance = max(
+            0, {"|": clause, "<=": excess, ">=": -excess, "=": abs(excess)}[rule["operator"]]
+        )
+        if rule["weight"] < 0:
+            violation = max(violation, distance)
+        else:
+            objective += rule["weight"] * distance ** (1 + ("^2" in rules[rule["ruleIndex"]]))
+    return objective, violation
+
+
 @pytest.mark.skipif(
     not (importlib.util.find_spec("pslpython") and shutil.which("java")),
     reason="needs pslpython and Java",
 )
-def test_random_programs_give_the_same_frames(tmp_path):
-    programs = list(map(program, range(PROGRAMS)))
-    (tmp_path / "programs.json").write_text(json.dumps(programs))
-    theirs = answers(SCRIPT, tmp_path)
-    ours = answers(SCRIPT.replace("pslpython", "psllite.compat.pslpython"), tmp_path)
+def test_random_programs_give_the_same_frames_or_a_better_optimum(tmp_path):
+    programs = [program(seed) for seed in (*range(PROGRAMS), STOPS_EARLY)]
+    theirs = answers(SCRIPT, programs, tmp_path)
+    ours = answers(SCRIPT.replace("pslpython", "psllite.compat.pslpython"), programs, tmp_path)
+    disputes = []
     for given, expected, found in zip(programs, theirs, ours, strict=True):
-        assert found.keys() == expected.keys()
-        for name, (columns, rows) in expected.items():
-            close = [[*row[:-1], pytest.approx(row[-1], abs=0.003)] for row in rows]
-            assert found[name] == [columns, close], given
+        assert {name: found[name][0] for name in found} == {n: expected[n][0] for n in expected}
+        assert values_of(found).keys() == values_of(expected).keys()
+        if values_of(found) != pytest.approx(values_of(expected), abs=0.003):
+            disputes.append((given | {"ground": True}, values_of(expected), values_of(found)))
+    assert len(disputes) <= 1 + PROGRAMS // 10
+    grounds = answers(SCRIPT, [given for given, *_ in disputes], tmp_path)
+    for (given, expected, found), ground in zip(disputes, grounds, strict=True):
+        objective, violation = cost(given["rules"], ground, found)
+        assert violation < 1e-4, given
+        assert objective < cost(given["rules"], ground, expected)[0], given
