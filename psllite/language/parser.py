@@ -78,8 +78,7 @@ def _only(rules: tuple[Rule, ...], location: Location) -> Rule:
 
 def _parse(text: str, locate: Locate) -> tuple[Rule, ...]:
     rules = []
-    # Listed first, so that a text past a limit is refused before any of it is parsed.
-    for tokens in list(statements(text, locate)):
+    for tokens in statements(text, locate):
         for rule, warnings in _statement(tokens, locate):
             check_rule(rule)
             for message, location in warnings:

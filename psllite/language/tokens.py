@@ -110,18 +110,30 @@ def _take_weight(tokens: list[Token]) -> list[Token]:
     return weight
 
 
+def _check_size(text: str, locate: Locate) -> None:
+    """Counting builds no tokens, so a text past the limit is refused before any is parsed."""
+    if len(text) <= FILE_TOKENS:
+        return
+    count = 0
+    for match in _TOKEN.finditer(text):
+        if match.lastgroup == "STRAY":
+            return
+        count += match.lastgroup != "SKIP"
+        if count > FILE_TOKENS:
+            message = f"a rule file may have at most {FILE_TOKENS:,} names, numbers and signs"
+            raise LimitError(message, locate(match.start()))
+
+
 def statements(text: str, locate: Locate) -> Iterator[list[Token]]:
     """Cut before each weight, and after each dot or exponent with its filters.
 
     A weighted rule with no exponent may run on into a hard rule: see `boundaries`.
     """
+    _check_size(text, locate)
     tokens: list[Token] = []
     in_weight = in_braces = ended = False
     length = 0
-    for count, token in enumerate(tokenize(text, locate)):
-        if count == FILE_TOKENS:
-            message = f"a rule file may have at most {FILE_TOKENS:,} names, numbers and signs"
-            raise LimitError(message, locate(token.start))
+    for token in tokenize(text, locate):
         kind = token.kind
         if kind in ("_COLON", "_LSQB") and tokens and tokens[-1].kind == "NUMBER":
             weight = _take_weight(tokens)
