@@ -18,7 +18,7 @@ from psllite.errors import import_extra
 from psllite.imitation import Sentence, Tagger, imitate, read_sentences
 from psllite.imitation.methods import METHODS
 
-CEILING = "dagger, as margin trains"
+CEILING = "ceiling"  # DAgger with the default method's features and training
 RUNS: dict[str, dict[str, Any]] = {name: {"method": name} for name in METHODS} | {
     CEILING: {"method": "dagger-feat", "passes": 3, "training": "replay", "refit": True}
 }
