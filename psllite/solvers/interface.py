@@ -114,8 +114,8 @@ def _check_start(problem: Problem, start: Start) -> None:
     if start.multipliers is not None and (
         len(start.multipliers) != len(problem.blocks)
         or any(
-            y is not None and len(y) != len(block)
+            y is not None and (len(y) != len(block) or not math.isfinite(np.sum(y)))
             for block, y in zip(problem.blocks, start.multipliers, strict=True)
         )
     ):
-        raise OptionError("a start's multipliers must match the problem's blocks")
+        raise OptionError("a start's multipliers must be finite, and match the problem's blocks")

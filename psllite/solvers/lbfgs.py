@@ -66,11 +66,11 @@ class _Lbfgs:
             engine.scale.data[:] = engine.stiffness.data
             engine.scale.data += math.sqrt(referee.lightest * referee.heaviest)
         np.reciprocal(engine.scale.data, out=self.rate.data)
-        error = math.inf
+        error = best = math.inf
         while True:
             engine.rescale(penalty, layout.HUGE, rough)
             began = referee.iterations
-            solved = self._minimise()
+            solved = self._minimise(best)
             engine.sweep(layout.GRADIENT, engine.x, commit=True)
             previous, error = error, float(engine.totals[layout.RESIDUAL])
             measures = engine.measure(self.rate)
@@ -78,6 +78,7 @@ class _Lbfgs:
             np.add(engine.stiffness.data, referee.lightest, out=engine.scale.data)
             if engine.stops(measures):
                 return measures
+            best = min(best, referee.shortfall)
             if not solved:
                 penalty = max(0.5 * penalty, 0.5)
             elif (
@@ -87,8 +88,11 @@ class _Lbfgs:
             ):
                 penalty = min(2 * penalty, _MOST_PENALTY)
 
-    def _minimise(self) -> bool:
-        """One round at fixed multipliers. False if it had to be cut short."""
+    def _minimise(self, best: float) -> bool:
+        """One round at fixed multipliers. False if it had to be cut short.
+
+        A round is never sloppier than the best shortfall so far, or the multipliers could run away.
+        """
         engine, referee = self.engine, self.referee
         if referee.exhausted:
             return False
@@ -96,7 +100,8 @@ class _Lbfgs:
         began = referee.iterations
         while True:
             of_atoms, of_rows = engine.shortfalls(self._arrive())
-            if of_atoms <= max(2 * of_rows * (referee.iterations > began), 0.3 * referee.aim):
+            enough = 2 * min(of_rows, best) if referee.iterations > began else 0.0
+            if of_atoms <= max(enough, 0.3 * referee.aim):
                 return True
             if referee.iterations - began > _LONGEST_ROUND or not self._advance():
                 return False

@@ -6,24 +6,23 @@ projected on alone. ``groups`` holds their number, then a line for each.
 
 from psllite.compiled.source import F32, F64, I32, I64, f64_at, i32_at, i64_at, shift
 from psllite.solvers.kernels.layout import (
+    COEFFICIENTS,
     COEFFICIENTS_AT,
+    COLUMNS,
     COLUMNS_AT,
     CONSTANT_AT,
-    GROUP_FIELDS,
-    IS_EQUALITY,
-    MEMBERS,
-    ROW,
-    COEFFICIENTS,
-    COLUMNS,
     CONSTANT_STRIDE,
     CONSTANTS,
     EQUALITY,
     FIELDS,
+    GROUP_FIELDS,
     HUGE,
+    IS_EQUALITY,
     LENGTH,
+    MEMBERS,
     OFFSET,
+    ROW,
     STARTS,
-    TINY,
     WIDTH,
 )
 

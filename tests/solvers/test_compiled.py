@@ -1,0 +1,99 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from psllite.compiled import thread_count
+from psllite.compiled.library import Library
+from psllite.compiled.source import F64
+from psllite.compiled.threads import run_all
+from psllite.errors import OptionError
+from psllite.solvers import preload, solve
+from psllite.solvers.timing import time_passes
+from tests.solvers.problems import voters
+
+
+def double(size: int, values: F64) -> None:
+    for i in range(size):
+        values[i] *= 2
+
+
+def load_and_run():
+    values, library = np.arange(3.0), Library("test", [double])
+    library.load().double(3, values.ctypes.data)
+    assert values.tolist() == [0, 2, 4]
+
+
+def test_kernels_compile_once_and_again_if_the_cache_is_damaged(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PSLLITE_CACHE", str(tmp_path))
+    load_and_run()
+    assert "compiling" in capsys.readouterr().err
+    load_and_run()
+    assert capsys.readouterr().err == ""
+    (cached,) = tmp_path.iterdir()
+    cached.write_bytes(cached.read_bytes()[:-100])
+    load_and_run()
+    assert "compiling" in capsys.readouterr().err
+
+
+def test_kernels_run_where_nothing_can_be_cached(tmp_path, monkeypatch, capsys):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("PSLLITE_CACHE", str(tmp_path / "file" / "cache"))
+    load_and_run()
+    assert "set PSLLITE_CACHE" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("size", "loaded"), [(10, []), (1000, ["llvmlite"])])
+def test_a_solve_imports_only_what_it_uses(size, loaded):
+    preload()
+    code = f"""
+import sys, numpy as np
+from psllite.solvers import Block, Problem, solve
+columns = np.arange({size}, dtype=np.int32)[:, None]
+block = Block(columns, -np.ones(1), np.full({size}, 0.5), np.ones(1), 2)
+assert solve(Problem({size}, (block,))).status == "optimal"
+print(*(name for name in ("llvmlite", "numba", "osqp", "scipy") if name in sys.modules))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == loaded
+
+
+@pytest.mark.parametrize("solver", ["admm", "lbfgs"])
+def test_the_answer_does_not_depend_on_the_thread_count(solver, monkeypatch):
+    problem, answers = voters(20_000, 1), []
+    for threads in "13":
+        monkeypatch.setenv("PSLLITE_THREADS", threads)
+        answers.append(solve(problem, solver=solver, max_iterations=12))
+    assert np.array_equal(answers[0].values, answers[1].values)
+    assert answers[0].history == answers[1].history
+    values = answers[0].values
+    cost = sum(b.weights[0] * b.distances(values).sum() for b in problem.blocks if not b.hard)
+    assert answers[0].objective == pytest.approx(cost)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_solve(monkeypatch):
+    monkeypatch.setenv("PSLLITE_THREADS", "2")
+    problem = voters(3000, 2)
+    objective = solve(problem).objective
+    if (child := os.fork()) == 0:
+        os._exit(solve(problem).objective != objective)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_an_error_on_any_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        run_all(lambda number: 1 / (number - 5), 8, 3)
+
+
+def test_a_bad_thread_count_is_refused(monkeypatch):
+    monkeypatch.setenv("PSLLITE_THREADS", "many")
+    with pytest.raises(OptionError, match="PSLLITE_THREADS"):
+        thread_count()
+
+
+def test_each_pass_is_timed():
+    assert len(time_passes(voters(50, 2), 3, threads=2)) == 3
