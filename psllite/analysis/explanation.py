@@ -10,17 +10,17 @@ from numbers import Integral
 import numpy as np
 
 from psllite.analysis.conflict import Conflict, conflict
-from psllite.analysis.forces import Force, as_forces, pushes_on, strongest, valued_rules
-from psllite.analysis.given import leaning_on, look_up
-from psllite.analysis.outline import (
-    Line,
-    Outlined,
-    Section,
-    atom_values,
-    clip,
-    counted,
-    truth_value,
+from psllite.analysis.forces import (
+    Force,
+    as_forces,
+    pushes_on,
+    strongest,
+    summed_force,
+    valued_rules,
 )
+from psllite.analysis.given import leaning_on, look_up
+from psllite.analysis.idle import without_idle_forces
+from psllite.analysis.outline import Line, Outlined, Section, atom_values, clip, truth_value
 from psllite.analysis.unfired import Unfired, unfired
 from psllite.arrays import Indices
 from psllite.errors import OptionError
@@ -91,13 +91,16 @@ class Explanation(Outlined):
     def _pushing(self, direction: int, most: int) -> list[Line]:
         side = [force for force in self.forces if force.force * direction > 0]
         single = [force for force in side if force.ground_rule is not None]
-        if len(single) <= most + 1:
-            return _lines(side)
-        shown = set(map(id, single[:most]))
-        rest = [force for force in side if force.count and id(force) not in shown]
-        text = counted(sum(force.count for force in rest), "weaker ground rule")
-        kept = [force for force in side if not force.count or id(force) in shown]
-        return _lines([*kept, Force(sum(force.force for force in rest), text)])
+        shown = set(map(id, single if len(single) <= most + 1 else single[:most]))
+        kept = [force for force in side if force.rule is None or id(force) in shown]
+        rest: dict[int | None, list[Force]] = {}
+        for force in side:
+            if force.rule is not None and id(force) not in shown:
+                rest.setdefault(force.rule, []).append(force)
+        sums = sorted((_sum(own, rule) for rule, own in rest.items()), key=lambda f: -abs(f.force))
+        if len(sums) > most:
+            sums[most - 1 :] = [_sum(sums[most - 1 :], None)]
+        return _lines(kept + sums)
 
     def _silent(self) -> list[Line]:
         """A rule that fired for other bindings is mentioned only while such misses are few."""
@@ -110,6 +113,10 @@ class Explanation(Outlined):
                 more = f"; {miss.count - 1:,} more like it" if miss.count > 1 else ""
                 lines.append(Line("", f"  as {miss.place}: {miss.reason}{more}"))
         return lines
+
+
+def _sum(forces: Sequence[Force], rule: int | None) -> Force:
+    return summed_force(sum(f.force for f in forces), rule, sum(f.count for f in forces))
 
 
 def _lines(forces: Sequence[Force]) -> list[Line]:
@@ -140,6 +147,7 @@ def explain(
     if solution.status is Status.INFEASIBLE:
         note = note or "the model is infeasible, so this target has no value"
         return Explanation(atom, kind, conflict=conflict(potentials, solution), note=note)
+    solution = without_idle_forces(potentials.problem, solution)
     if atom.column is None:
         return Explanation(atom, kind, uses=leaning_on(potentials, solution, atom), note=note)
     [root] = explain_targets(potentials, solution, np.array([atom.column]), _MOST_FORCES)

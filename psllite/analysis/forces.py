@@ -15,7 +15,7 @@ import numpy as np
 from psllite.analysis.outline import counted
 from psllite.arrays import Floats, Indices, Mask
 from psllite.grounding import GroundRule, Potentials
-from psllite.solvers import Solution
+from psllite.solvers import Problem, Solution
 from psllite.solvers.certificate import weight_range
 
 AT_BOUND = 1e-3
@@ -27,13 +27,15 @@ _NOISE = 1e-5
 class Force:
     """A push on an atom: up if ``force`` is positive, in units of objective per unit of truth.
 
-    It comes from ``count`` ground rules. If that is one, ``ground_rule`` has it, with the value of
-    every atom, and ``distance`` is its distance to satisfaction. A bound has a ``count`` of 0.
+    It comes from ``count`` ground rules of a ``rule``, or from a bound if that is None. Unless it
+    is a sum of weak ones, ``ground_rule`` has the value of every atom, and ``distance`` is its
+    distance to satisfaction.
     """
 
     force: float
     text: str
-    count: int = 1
+    rule: int | None = None
+    count: int = 0
     ground_rule: GroundRule | None = None
     distance: float | None = None
 
@@ -47,10 +49,15 @@ class Pushes(NamedTuple):
     forces: Floats
 
 
+def noise(problem: Problem) -> float:
+    """The size below which a force counts as none."""
+    return _NOISE * weight_range(problem)[0]
+
+
 def active(potentials: Potentials, solution: Solution) -> Iterator[Mask]:
     """For each block, the rows that exert a force."""
-    noise = _NOISE * weight_range(potentials.problem)[0]
-    return (np.abs(multipliers) > noise for multipliers in solution.multipliers)
+    floor = noise(potentials.problem)
+    return (np.abs(multipliers) > floor for multipliers in solution.multipliers)
 
 
 def pushes_by_block(
@@ -102,17 +109,25 @@ def valued_rules(potentials: Potentials, solution: Solution, rows: Indices) -> d
         terms = zip(atoms, rule.coefficients, strict=True)
         excess = rule.constant + sum((atom.value or 0.0) * factor for atom, factor in terms)
         distance = abs(excess) if rule.equality else max(excess, 0.0)
-        found[row] = Force(0.0, str(rule), 1, replace(rule, atoms=atoms), distance)
+        found[row] = Force(0.0, str(rule), rule.rule, 1, replace(rule, atoms=atoms), distance)
     return found
 
 
-def bound_force(value: float, net: float) -> Force | None:
+def bound_force(value: float, forces: Floats) -> Force | None:
     """What a bound must supply, if the atom rests on it."""
+    net = float(forces.sum())
+    if abs(net) <= _NOISE * np.abs(forces).max(initial=0.0):
+        return None
     if value <= AT_BOUND and net < 0:
-        return Force(-net, "the lower bound 0", 0)
+        return Force(-net, "the lower bound 0")
     if value >= 1 - AT_BOUND and net > 0:
-        return Force(-net, "the upper bound 1", 0)
+        return Force(-net, "the upper bound 1")
     return None
+
+
+def summed_force(force: float, rule: int | None, count: int) -> Force:
+    source = "other rules" if rule is None else f"rule {rule}"
+    return Force(force, f"{counted(count, 'more ground rule')} of {source}", rule, count)
 
 
 def as_forces(
@@ -121,14 +136,13 @@ def as_forces(
     """The ``shown`` pushes and the bound, strongest first; then the rest, summed by rule."""
     pairs = zip(pushes.rows[shown].tolist(), pushes.forces[shown].tolist(), strict=True)
     single = [replace(rules[row], force=force) for row, force in pairs]
-    if bound := bound_force(value, float(pushes.forces.sum())):
+    if bound := bound_force(value, pushes.forces):
         single.append(bound)
     summed = []
     for side in (pushes.forces > 0, pushes.forces < 0):
         for rule in np.unique(pushes.rules[side & ~shown]).tolist():
             rest = pushes.forces[side & ~shown & (pushes.rules == rule)]
-            text = f"{counted(len(rest), 'weaker ground rule')} of rule {rule}"
-            summed.append(Force(float(rest.sum()), text, len(rest)))
+            summed.append(summed_force(float(rest.sum()), rule, len(rest)))
     return tuple(
         force for part in (single, summed) for force in sorted(part, key=lambda f: -abs(f.force))
     )

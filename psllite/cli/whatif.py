@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from psllite.config import Setup
     from psllite.result import Result
 
+_ATOM_FLAGS = ("observe", "target", "remove")
+
 
 def _edit(flag: str, metavar: str, what: str) -> Any:
     return click.option(flag, metavar=metavar, multiple=True, help=f"What if: {what}")
@@ -37,7 +39,7 @@ def read_edits(flags: dict[str, Any]) -> dict[str, Any]:
     from psllite.language import parse_rules
 
     edits: dict[str, Any] = defaultdict(dict)
-    for name in ("observe", "target", "remove"):
+    for name in _ATOM_FLAGS:
         for text in flags[name]:
             value = 1.0
             if name == "observe" and not text.rstrip().endswith(")") and "=" in text:
@@ -73,12 +75,26 @@ def _rule_name(text: str) -> int | str:
         return text
 
 
+def _check_arities(setup: Setup, edits: dict[str, Any]) -> None:
+    """As a row of a table, an atom's extra argument could pass for its value."""
+    for name in _ATOM_FLAGS:
+        for predicate, rows in edits.get(name, {}).items():
+            arity = setup.program.arities.get(predicate.upper())
+            for arguments in rows:
+                if arity not in (None, len(arguments)):
+                    atom = f"{predicate}({', '.join(arguments)})"
+                    raise OptionError(
+                        f"--{name} {atom} does not fit {predicate}: its arity is {arity}"
+                    )
+
+
 def infer_edited(job: Job, setup: Setup, edits: dict[str, Any]) -> tuple[Result, Changes | None]:
     """Infer, then apply the edits. Warnings about the first run say that it was the first."""
     from psllite.analysis.changes import changes
 
     if not edits:
         return job.infer(setup), None
+    _check_arities(setup, edits)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", PSLWarning)
         first = job.infer(setup)

@@ -10,6 +10,7 @@ import numpy as np
 
 from psllite.analysis.explanation import explain_targets
 from psllite.analysis.forces import pushes_by_block
+from psllite.analysis.idle import without_idle_forces
 from psllite.analysis.outline import clip
 from psllite.arrays import Floats, Indices
 from psllite.grounding import GroundAtom, Potentials
@@ -33,6 +34,7 @@ def as_json(value: object) -> str:
 
 def atom_data(potentials: Potentials, solution: Solution, truth: Floats) -> str:
     """The most telling targets first, as JSON for report.js."""
+    solution = without_idle_forces(potentials.problem, solution)
     columns = _by_interest(potentials, solution, truth)[:MOST_LISTED]
     rows = _within(_rows(potentials, solution, truth, columns), TABLE_BYTES)
     explained = columns[: min(len(rows), MOST_EXPLAINED)]

@@ -81,7 +81,7 @@ def convergence(history: Sequence[Check]) -> str:
         return ""
     picks = np.unique(np.linspace(0, len(history) - 1, _MOST_POINTS).round().astype(int))
     passes, _, gaps, violations = np.array([history[pick] for pick in picks], float).T
-    series = {"high": gaps, "low": violations} if violations.any() else {"high": gaps}
+    series = {"high": gaps, "low": violations} if violations.max() > _FLOOR else {"high": gaps}
     logs = {
         style: np.log10(np.clip(np.nan_to_num(line, nan=np.inf), _FLOOR, 1 / _FLOOR))
         for style, line in series.items()

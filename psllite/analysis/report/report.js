@@ -111,9 +111,10 @@ for (const column of columns) {
   };
 }
 if (data.explanations.length < data.targets) {
+  const listed = atoms.length < data.targets ? `${count(atoms.length)} of the` : "all";
   byId("coverage").textContent =
-    `To keep this file small, it lists ${count(atoms.length)} of the ${count(data.targets)} ` +
-    `targets and has the ground rules of ${count(data.explanations.length)}: the furthest from ` +
+    `To stay small, this file lists ${listed} ${count(data.targets)} ` +
+    `targets, and has the ground rules of ${count(data.explanations.length)}: the furthest from ` +
     "their truth, those under most tension, and a random sample. The rest show totals by rule.";
 }
 byId("search").oninput = search;
