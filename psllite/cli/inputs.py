@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from psllite.store import Store
 
 _PATH = click.Path(path_type=Path)
-_READING = ("separator", "header", "skip_rows", "decimal", "encoding")
+_READING = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def _together(*decorators: Decorator) -> Decorator:
+def together(*decorators: Decorator) -> Decorator:
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -34,7 +34,7 @@ def _together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-model_options = _together(
+model_options = together(
     click.argument("model", type=_PATH),
     click.option("--data", type=_PATH, help="A .data file, a saved store or a folder of tables."),
     click.option("--rules", type=_PATH, help="A .psl file that replaces MODEL's rules."),
@@ -49,9 +49,10 @@ model_options = _together(
     click.option("--skip-rows", type=click.IntRange(0), help="Tables: lines to pass over first."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Tables: the decimal mark."),
     click.option("--encoding", help="Tables: the text encoding, as in cp1250."),
+    click.option("--quoted/--no-quoted", default=None, help="Tables: do quotes wrap the cells?"),
 )
 
-solver_options = _together(
+solver_options = together(
     click.option("--solver", metavar="NAME", help="auto (the default), admm, lbfgs or osqp."),
     click.option("--tolerance", type=float, default=1e-4, help="The relative gap to prove [1e-4]."),
     click.option("--max-iterations", type=click.IntRange(1), help="When to give up."),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from psllite.cli.inputs import Job, _together
+from psllite.cli.inputs import Job, together
 from psllite.errors import OptionError, PSLWarning, warn
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def _edit(flag: str, metavar: str, what: str) -> Any:
     return click.option(flag, metavar=metavar, multiple=True, help=f"What if: {what}")
 
 
-edit_options = _together(
+edit_options = together(
     _edit("--observe", "ATOM[=VALUE]", 'observe an atom, as in "Friend(a,b)=0.2".'),
     _edit("--target", "ATOM", "infer this atom too."),
     _edit("--remove", "ATOM", "leave this atom out of the data."),

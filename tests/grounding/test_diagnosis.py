@@ -109,8 +109,8 @@ def test_a_huge_rule_is_refused_by_name_before_it_is_grounded(rule):
 
 
 def test_a_hub_that_averages_hide_is_seen():
-    members = [(str(n), "hub" if n < 300 else str(n)) for n in range(60_000)]
-    model = Model("1: In(A, G) & In(B, G) & In(C, G) -> On(G)")
+    members = [(str(n), "0" if n < 300 else str(n)) for n in range(60_000)]
+    model = Model("1: In(A, G) & In(B, G) & In(C, G) -> In(G, G)")
     with pytest.raises(LimitError, match=r"about 2\d,\d+,\d+ ground rules"):
         model.ground(store_of(targets={"In": members}), memory_limit="200MB")
 
