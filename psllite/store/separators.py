@@ -114,9 +114,9 @@ def _of_one_argument(name: str, tables: dict[str, list[list[str]]]) -> tuple[str
                     f"{name}: {example!r} is read as one constant; if a space separates a "
                     "constant from its value, give the option separator as space"
                 )
-        elif fractions:
+        elif fractions and start:  # under a header, this is no LINQS file
             return separator, None
-        elif len(valid) == len(rows) - start == len({row[0] for row in valid}) > 1:
+        elif fractions or len(valid) == len(rows) - start == len({row[0] for row in valid}) > 1:
             if start and len(rows[start - 1]) != 2:
                 continue
             return separator, (

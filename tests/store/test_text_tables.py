@@ -48,8 +48,6 @@ def read(tmp_path_factory):
         (",who,what,value\n0,José,007,0.25\n1,ann lee,NA,1\n", PAIRS),
         ("\twho\twhat\tvalue\n0\tJosé\t007\t0.25\n1\tann lee\tNA\t1\n", PAIRS),
         (",,,\n,who,what,value\n,José,007,0.25\n,ann lee,NA,1\n", PAIRS),
-        ("ann,0.25\nbob,1\n", SINGLES),
-        ("ann;0,25\nbob;1\n", SINGLES),
         ("Schüler;Value\nann;0,25\nbob;1,0\n", SINGLES),
         ("source,target\n1,2\n2,3\n", EDGES),
         (",source,target\n0,1,2\n1,2,3\n", EDGES),
@@ -66,6 +64,14 @@ def read(tmp_path_factory):
 )
 def test_files_as_people_save_them(read, text, expected, late):
     assert read(text, len(expected[0]) - 1, late=late) == expected
+
+
+@pytest.mark.parametrize("late", [False, True])
+@pytest.mark.parametrize("text", ["ann,0.25\nbob,1\n", "ann;0,25\nbob;1\n"])
+def test_lines_that_linqs_reads_as_one_constant_are_not_split_in_silence(read, text, late):
+    assert read(text, 1, name="t.csv", late=late) == SINGLES
+    with pytest.warns(PSLWarning, match="separator as tab"):
+        assert read(text, 1, late=late) == SINGLES
 
 
 @pytest.mark.parametrize(
