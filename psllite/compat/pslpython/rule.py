@@ -8,8 +8,8 @@ from typing import Self, TypeVar
 from psllite import errors
 from psllite.files.text import read_text
 from psllite.language import parse_rules
-from psllite.language.lalr import Token
 from psllite.language.limits import RULE_FILE_BYTES
+from psllite.language.nodes import Token
 from psllite.language.source import locator
 from psllite.language.tokens import tokenize
 
