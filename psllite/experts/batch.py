@@ -13,7 +13,7 @@ from psllite.config.evaluation import Evaluation
 from psllite.errors import PSLWarning, RuleError, warn
 from psllite.experts import evidence, records, rulebook, sampling, voting
 from psllite.experts.ballot import Ballot, Trust, Verdict, tally
-from psllite.experts.checks import check_count
+from psllite.experts.checks import check_count, check_range
 from psllite.experts.dependencies import bonus, dependencies
 from psllite.experts.episode import Episode
 from psllite.experts.history import History
@@ -47,7 +47,8 @@ class BatchPSL(Learner):
 
     ``batch`` is the number of episodes between two learnings: by default a tenth of those given to
     `fit`, or of the history, and at least 20. Learning takes ``steps`` steps on the last ``sample``
-    candidates. Similar holds each one's nearest ``neighbours``. Other options are `Learner`'s.
+    candidates, pulled towards the written weights by ``regularization``. Similar holds each
+    candidate's nearest ``neighbours``. Other options are `Learner`'s.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class BatchPSL(Learner):
         batch: int | None = None,
         sample: int = 2000,
         steps: int = 20,
+        regularization: float = 1.0,
         neighbours: int = evidence.NEIGHBOURS,
         **options: Any,
     ) -> None:
@@ -68,7 +70,9 @@ class BatchPSL(Learner):
             if name != "batch" or count is not None:
                 check_count(name, count)
                 counts[name] = int(count or 0)
+        check_range("regularization", regularization, 0)
         super().__init__(process, **options)
+        self._regularization = self._settings["regularization"] = float(regularization)
         self._published, self._batch, self._sample = bool(published), batch, sample
         self._steps, self._neighbours = steps, neighbours
         self._background = self._memory.background()
@@ -159,6 +163,7 @@ class BatchPSL(Learner):
                 loss=None if self._published else "squared",
                 evaluations=Evaluation(goal, "continuous", primary=True),
                 steps=self._steps,
+                regularization=self._regularization,
                 seed=self._seed,
             ).program
 
