@@ -92,6 +92,8 @@ def _services(options: dict[str, Any]) -> dict[str, Linker]:
             raise OptionError(f"there are two services named {name!r}")
         check_choice("kind of service", kind, kinds)
         services[name] = kinds[kind](url, **settings)
+    if not services and (settings["cache"] or settings["replay"]):
+        raise OptionError("--cache and --replay need the --service whose replies they hold")
     return services
 
 

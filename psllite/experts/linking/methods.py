@@ -1,6 +1,7 @@
 """The ways to combine linkers, each a learner of the expert-process library."""
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -8,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from psllite.config.evaluation import Evaluation
+from psllite.errors import PSLWarning
 from psllite.experts.baselines import FixedPipeline, GlobalAverage, LocalAverage, MajorityVote
 from psllite.experts.batch import BatchPSL
 from psllite.experts.calls import Failure, call_all
@@ -17,9 +20,33 @@ from psllite.experts.linking.documents import Document, links
 from psllite.experts.linking.process import LINK, SPOT, Spotted
 from psllite.experts.process import Process, Step
 from psllite.files.bundled import bundled
+from psllite.grounding import Potentials
+from psllite.language import Program
+from psllite.learning import learn
+
+
+class LinkingPSL(BatchPSL):
+    """Batch PSL under a weak prior on the weights."""
+
+    def _learn_weights(self, potentials: Potentials) -> Program:
+        goal = "Q" if "Q" in potentials.program.arities else "W"
+        truth = potentials.truth()[potentials.columns.get(goal, slice(0))]
+        if not len(potentials) or np.isnan(truth).all():
+            return potentials.program
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", PSLWarning)
+            return learn(
+                potentials,
+                loss="squared",
+                evaluations=Evaluation(goal, "continuous", primary=True),
+                steps=_STEPS,
+                regularization=_REGULARIZATION,
+                seed=self._seed,
+            ).program
+
 
 LEARNERS: Mapping[str, type[Learner]] = {
-    "psl": BatchPSL,
+    "psl": LinkingPSL,
     "hedge": Hedge,
     "psl-published": BatchPSL,
     "hedge-published": Hedge,
@@ -33,7 +60,10 @@ WITH_KERNELS = ("psl", "hedge", "psl-published", "hedge-published", "loc-avg")
 
 # Step 1 passes on every span, and step 2 decides: a span dropped early could never come back.
 _OUR_CUTS = {SPOT: 0.0, LINK: "f1"}
-_BATCHES = 4
+_BATCHES = 3
+_STEPS = 30
+# Linkers' weights lie tens of times apart, which the default prior would not allow.
+_REGULARIZATION = 0.1
 _SAMPLE = 10_000
 
 
@@ -53,7 +83,10 @@ def options(
     if method == "psl":
         folder = bundled("ep_rules")
         return {
-            "a_priori": folder / "linking_a_priori.psl",
+            "a_priori": {
+                SPOT: folder / "linking_spot_a_priori.psl",
+                LINK: folder / "linking_a_priori.psl",
+            },
             "a_posteriori": {
                 SPOT: folder / "linking_spot.psl",
                 LINK: folder / "linking.psl" if rules is None else rules,
@@ -61,6 +94,7 @@ def options(
             "cut": _OUR_CUTS,
             "batch": batch,
             "sample": _SAMPLE,
+            "steps": _STEPS,
         }
     return {"hedge": {"cut": _OUR_CUTS}, "hedge-published": {"rung": "boosted"}}.get(method, {})
 
