@@ -1,13 +1,18 @@
 """Errors and warnings, in the user's terms."""
 
 import difflib
+import functools
 import importlib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType, ModuleType
+from typing import ParamSpec, TypeVar
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 _PACKAGE = str(Path(__file__).parent)
 _EXCERPT_WIDTH = 100
@@ -98,6 +103,21 @@ def check_choice(what: str, name: object, choices: Iterable[str]) -> None:
     if name not in known:
         hint = did_you_mean(str(name), known)
         raise OptionError(f"unknown {what} {name!r} (choose from {', '.join(known)}){hint}")
+
+
+def checked_keywords(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Make a misspelt keyword argument an `OptionError` with the nearest name."""
+    code = function.__code__
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    known = [name for name in names if name not in ("self", "cls")]
+
+    @functools.wraps(function)
+    def checked(*arguments: _P.args, **keywords: _P.kwargs) -> _T:
+        for name in keywords:
+            check_choice("option", name, known)
+        return function(*arguments, **keywords)
+
+    return checked
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

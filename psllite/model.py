@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from psllite.display import html_table
 from psllite.edits import as_rules
-from psllite.errors import OptionError
+from psllite.errors import OptionError, checked_keywords
 from psllite.files.atomic import write_atomically
 from psllite.grounding import Potentials, ground
 from psllite.grounding.catalog import Functions
@@ -30,6 +30,7 @@ class Model:
     constants for each argument, and returns as many values in [0, 1].
     """
 
+    @checked_keywords
     def __init__(
         self, rules: str | Rule | Iterable[str | Rule], *, functions: Functions | None = None
     ) -> None:
@@ -60,6 +61,7 @@ class Model:
         with write_atomically(path) as file:
             file.write(format_rules(self.rules))
 
+    @checked_keywords
     def ground(
         self,
         store: Store,
@@ -85,6 +87,7 @@ class Model:
             progress=progress,
         )
 
+    @checked_keywords
     def infer(
         self,
         store: Store,
@@ -105,6 +108,7 @@ class Model:
         )
         return solved(potentials, options, {"ground": time.perf_counter() - began}, progress)
 
+    @checked_keywords
     def learn(
         self,
         store: Store,

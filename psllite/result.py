@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from psllite.display import html_table, text_table
 from psllite.edits import RuleName, Tables, edit_program, edit_store
-from psllite.errors import warn
+from psllite.errors import checked_keywords, warn
 from psllite.files.atomic import write_atomically
 from psllite.grounding import Potentials
 from psllite.language import Rule
@@ -127,6 +127,7 @@ class Result:
 
         return summarize(self.potentials, self.solution)
 
+    @checked_keywords
     def report(
         self, path: str | os.PathLike[str], *, evaluations: Iterable[Evaluation] | None = None
     ) -> None:
@@ -135,6 +136,7 @@ class Result:
 
         write_report(self.potentials, self.solution, Path(path), self.evaluate(evaluations))
 
+    @checked_keywords
     def update(
         self,
         *,

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -64,6 +65,16 @@ def test_contradicting_hard_rules_are_named():
     model = Model("On(X) >= 0.8 .  On(X) <= 0.3 .")
     with pytest.warns(PSLWarning, match=r"(?s)infeasible.*0\.8.*0\.3"):
         assert model.infer(store_of(targets={"On": ["a"]})).status == "infeasible"
+
+
+def test_a_misspelt_option_gets_the_nearest_name(store):
+    with pytest.raises(OptionError, match="did you mean tolerance"):
+        Model(RULES).infer(store, tolerence=1e-3)
+
+
+def test_a_result_can_be_sent_to_another_process(store):
+    result = Model(f"{RULES} 1: Cue(X) & Cue(Y) & (X != Y) -> !On(X)").infer(store)
+    assert dict(pickle.loads(pickle.dumps(result))["On"]) == dict(result["On"])
 
 
 def test_a_wrong_solver_is_refused_before_grounding():

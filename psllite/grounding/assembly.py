@@ -77,8 +77,9 @@ def _repeats(matches: Matches, open_slots: list[int]) -> Mask:
 
 def _violable(form: Form, constants: Floats, low: Floats | float, high: Floats | float) -> Mask:
     """Whether d can be positive when the targets add between ``low`` and ``high``."""
-    above = constants > _ROUNDING - high
-    return above | (constants < -_ROUNDING - low) if form.equality else above
+    rounding = _ROUNDING * np.where(high > low, np.minimum(high - low, 1.0), 1.0)
+    above = constants > rounding - high
+    return above | (constants < -rounding - low) if form.equality else above
 
 
 def _note_broken(assembly: Assembly, matches: Matches, constants: Floats, fixed: Mask) -> None:

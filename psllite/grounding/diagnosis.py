@@ -11,7 +11,7 @@ from psllite.grounding.forms import Form, ordinary
 from psllite.grounding.listings import Part
 from psllite.grounding.queries import Matches, scan
 from psllite.grounding.trace import GroundAtom, bind, describe
-from psllite.language.rules import Variable
+from psllite.language.rules import Comparison, Variable
 
 _EXAMPLES = 3
 _SAMPLE_ROWS = 100_000
@@ -68,6 +68,27 @@ def warn_unquoted(form: Form) -> None:
                         f"for that one constant, write '{term.name}'",
                         term.location,
                     )
+
+
+def warn_text_order(form: Form) -> None:
+    """Numbers of an undeclared type are text, in which '10' comes before '9'."""
+    for test in form.rule.operands():
+        if not isinstance(test, Comparison) or test.operator != "%":
+            continue
+        names = [name for name in ordinary(test) if not form.types[name].numeric]
+        texts = [
+            text
+            for slot in form.slots
+            for ids, term in zip(form.listing(slot.atom).ids, slot.atom.arguments, strict=True)
+            if isinstance(term, Variable) and term.name in names
+            for text in form.catalog.store.constants.texts(ids[:: 1 + len(ids) // 200])
+        ]
+        if all(map(str.isdecimal, texts)) and len(set(map(len, texts))) > 1:
+            warn(
+                "these constants are text, so '10' comes before '9'; to order them as numbers, "
+                "declare the type UniqueIntID",
+                test.location,
+            )
 
 
 def warn_empty(form: Form) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from psllite.errors import GroundingError, RuleError
+from psllite.errors import GroundingError, LimitError, RuleError
 from psllite.grounding.catalog import Catalog
 from psllite.grounding.listings import Listing, Pattern
 from psllite.language.rules import (
@@ -29,6 +29,7 @@ from psllite.language.rules import (
 )
 from psllite.store import ArgumentType, constant_text
 
+_LARGEST = 1e30  # its square, times a weight and summed over the rows, must not overflow
 _OPERATORS: dict[str, Any] = {
     "+": np.add,
     "-": np.subtract,
@@ -122,7 +123,7 @@ class Form:
         if isinstance(coefficient, Cardinality):
             return (counts or {})[coefficient.variable]
         if not isinstance(coefficient, Operation):
-            return coefficient
+            return self._bounded(coefficient)
         left = self.evaluate(coefficient.left, counts)
         right = self.evaluate(coefficient.right, counts)
         place = coefficient.location or self.rule.location
@@ -133,9 +134,11 @@ class Form:
                 place,
             )
         with np.errstate(over="ignore"):
-            value = _OPERATORS[coefficient.operator](left, right)
-        if not np.isfinite(value).all():
-            raise GroundingError("this coefficient is too large to represent", place)
+            return self._bounded(_OPERATORS[coefficient.operator](left, right))
+
+    def _bounded(self, value: Any) -> Any:
+        if np.abs(value).max(initial=0) > _LARGEST:
+            raise LimitError(f"a coefficient may be at most {_LARGEST:g}", self.rule.location)
         return value
 
 

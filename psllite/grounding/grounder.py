@@ -72,6 +72,7 @@ def ground(
     potentials = Potentials.of(program, given, catalog, forms, harvest.pieces, seconds, settings)
     for form, count in zip(forms, potentials.counts, strict=True):
         diagnosis.warn_unquoted(form)
+        diagnosis.warn_text_order(form)
         if not count:
             diagnosis.warn_empty(form)
     return potentials
@@ -125,10 +126,8 @@ def _assemblies(tasks: list[tuple[Form, Plan]]) -> Generator[tuple[Assembly, flo
     def work(task: tuple[Form, Plan]) -> tuple[Assembly, float]:
         form, plan = task
         began = time.perf_counter()
-        rows = database.join(plan)
-        matches = Matches(form, rows[: len(form.slots)], len(rows[0]))
-        del rows
-        return assemble(matches, database.join), time.perf_counter() - began
+        assembly = assemble(Matches.of(form, database.join(plan)), database.join)
+        return assembly, time.perf_counter() - began
 
     with closing(Database()) as database:
         # A user's function predicate need not be safe to call from two threads.

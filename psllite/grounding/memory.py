@@ -58,7 +58,7 @@ def within_limit(plans: Mapping[Form, list[Plan]], limit: float) -> Mapping[Form
         for plan in plans[form]:
             if ceilings[plan] > negligible:
                 rows, scale = joins.sample(plan, _SAMPLE_ROWS)
-                need, count = _measure(Matches(form, rows, len(rows[0])))
+                need, count = _measure(Matches.of(form, rows))
                 needs[form] += scale * need
                 counts[form] += scale * count
                 plan = replace(plan, size=max(plan.size, scale * len(rows[0])))

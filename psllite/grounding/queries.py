@@ -25,6 +25,11 @@ class Matches:
     rows: list[Ids]
     size: int
 
+    @classmethod
+    def of(cls, form: Form, joined: list[Ids]) -> Matches:
+        """From a join whose first scans are the rule's slots."""
+        return cls(form, joined[: len(form.slots)], len(joined[0]))
+
     def take(self, keep: Mask | Indices) -> Matches:
         if keep.dtype == bool:
             if keep.all():
@@ -50,6 +55,8 @@ def queries(form: Form, report_unlisted: bool) -> list[Plan]:
     if not form.slots:
         return []
     scans = _scans(form, report_unlisted)
+    if all(scan.optional for scan in scans):  # a rule of constants alone has one binding
+        return [plan([*scans, table_scan({}, 1)])]
     whole = plan(scans)
     if is_small(whole) or form.rule.hard or form.has_sums:
         return [whole]

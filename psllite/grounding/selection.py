@@ -23,6 +23,9 @@ class Selection:
     _projections: dict[Places, Selection] = field(default_factory=dict)
     _against: WeakKeyDictionary[Selection, dict] = field(default_factory=WeakKeyDictionary)
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Selection, (self.rows, self.columns)  # weak references cannot be pickled
+
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from psllite import DataError, Model, OptionError
+from psllite import DataError, GroundingError, Model, OptionError
 from psllite.language import Program
 from tests.stores import store_of
 
@@ -94,6 +94,19 @@ def test_transitivity_against_loops():
     first, second = model.ground(store), model.ground(store)
     assert np.maximum(first.matrix @ guess + first.constants, 0).sum() == pytest.approx(expected)
     assert (first.matrix != second.matrix).nnz == 0
+
+
+def test_a_rule_of_constants_alone():
+    store = store_of({"Cue": [("a", 0.25)]}, {"On": ["a"]})
+    potentials = Model("1: On('a') | Cue('a') | Cue('b')").ground(store)
+    assert (potentials.matrix.toarray().tolist(), potentials.constants.tolist()) == ([[-1]], [0.75])
+    assert potentials.ground_rule(0).text == "On('a') | Cue('a') | Cue('b')"
+    with pytest.raises(GroundingError, match=r"On\('b'\)"):
+        Model("1: On('b')").ground(store)
+
+
+def test_tiny_coefficients_are_not_taken_for_rounding():
+    assert len(Model("1e-13 * On(A) >= 5e-14 .").ground(store_of(targets={"On": ["a"]}))) == 1
 
 
 def test_constants_never_become_sql():
