@@ -72,12 +72,12 @@ class Annotator:
             for number, one in enumerate(documents, 1)
         ]
         check_recorded(self._linkers, given)
-        annotations = []
+        found: list[list[Mention]] = []
         for start in range(0, len(given), _CHUNK):
             chunk = given[start : start + _CHUNK]
-            annotations += map(_output, chunk, self.learner.run_many(chunk, explore=False))
-            progress("documents", len(annotations), len(given))
-        return annotations
+            found += map(_output, chunk, self.learner.run_many(chunk, explore=False))
+            progress("documents", len(found), len(given))
+        return found
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a store with the history, rules and weights. It holds no code and no address."""
@@ -183,7 +183,9 @@ def _saved_setup(path: str | PathLike[str]) -> _Setup:
     saved = Store.open(path).metadata.get(_KEY)
     if not isinstance(saved, dict):
         raise DataError(f"{path} is a store, but not a trained annotator")
-    fields = {key: tuple(value) if type(value) is list else value for key, value in saved.items()}
+    fields: dict[str, Any] = {
+        key: tuple(value) if type(value) is list else value for key, value in saved.items()
+    }
     if (version := fields.pop("version", None)) != _VERSION:
         raise DataError(f"{path} holds an annotator in format {version}; it needs a newer psllite")
     return _Setup(**fields)

@@ -97,7 +97,7 @@ def links(mentions: Iterable[Mention]) -> set[Mention]:
 
 def check_labelled(documents: Iterable[Document]) -> list[Document]:
     """The documents as a list, if there are some and all have gold."""
-    given = [documents] if isinstance(documents, str | PathLike) else list(documents)
+    given: list[Any] = [documents] if isinstance(documents, str | PathLike) else list(documents)
     if not given:
         raise DataError("there are no documents")
     for document in given:

@@ -27,7 +27,9 @@ class Embedder:
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1  # a mention is too short to share out
         try:
-            self._tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
+            tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
+            # From tokenizers 1.0 on, only a compiled tokenizer encodes.
+            self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
             self._session = runtime.InferenceSession(network, options, ["CPUExecutionProvider"])
         except Exception as error:  # both libraries raise plain Exceptions
             raise OptionError(f"cannot load the embedding model {model!r}: {error}") from None

@@ -1,7 +1,6 @@
 """The ways to combine linkers, each a learner of the expert-process library."""
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -9,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from psllite.config.evaluation import Evaluation
-from psllite.errors import PSLWarning
 from psllite.experts.baselines import FixedPipeline, GlobalAverage, LocalAverage, MajorityVote
 from psllite.experts.batch import BatchPSL
 from psllite.experts.calls import Failure, call_all
@@ -20,33 +17,9 @@ from psllite.experts.linking.documents import Document, links
 from psllite.experts.linking.process import LINK, SPOT, Spotted
 from psllite.experts.process import Process, Step
 from psllite.files.bundled import bundled
-from psllite.grounding import Potentials
-from psllite.language import Program
-from psllite.learning import learn
-
-
-class LinkingPSL(BatchPSL):
-    """Batch PSL under a weak prior on the weights."""
-
-    def _learn_weights(self, potentials: Potentials) -> Program:
-        goal = "Q" if "Q" in potentials.program.arities else "W"
-        truth = potentials.truth()[potentials.columns.get(goal, slice(0))]
-        if not len(potentials) or np.isnan(truth).all():
-            return potentials.program
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PSLWarning)
-            return learn(
-                potentials,
-                loss="squared",
-                evaluations=Evaluation(goal, "continuous", primary=True),
-                steps=_STEPS,
-                regularization=_REGULARIZATION,
-                seed=self._seed,
-            ).program
-
 
 LEARNERS: Mapping[str, type[Learner]] = {
-    "psl": LinkingPSL,
+    "psl": BatchPSL,
     "hedge": Hedge,
     "psl-published": BatchPSL,
     "hedge-published": Hedge,
@@ -95,8 +68,11 @@ def options(
             "batch": batch,
             "sample": _SAMPLE,
             "steps": _STEPS,
+            "regularization": _REGULARIZATION,
         }
-    return {"hedge": {"cut": _OUR_CUTS}, "hedge-published": {"rung": "boosted"}}.get(method, {})
+    if method == "hedge-published":
+        return {"rung": "boosted"}
+    return {"cut": _OUR_CUTS} if method == "hedge" else {}
 
 
 def best_pipeline(process: Process, documents: Sequence[Document], seed: int) -> tuple[str, str]:
