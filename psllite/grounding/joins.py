@@ -169,7 +169,7 @@ def sample(plan: Plan, most: int) -> tuple[list[Ids], float]:
             continue
         total = int(counts.sum())
         if total > most:
-            picks = np.sort(np.random.default_rng(0).integers(total, size=most))
+            picks = np.sort(np.random.default_rng(index).integers(total, size=most))
             ends = np.cumsum(counts)
             left = np.searchsorted(ends, picks, side="right")
             places = picks + (starts - (ends - counts))[left]
