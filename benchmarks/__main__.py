@@ -28,9 +28,8 @@ def _workloads(folder: Path) -> Iterator[tuple[str, Path]]:
     """Configs in the folder or one level down. ``cora/model.json`` is named ``cora``."""
     for path in sorted([*folder.glob("*"), *folder.glob("*/*")]):
         if path.suffix in (".json", ".yaml", ".yml") and "predicates" in path.read_text("utf-8"):
-            shared_name = path.stem.startswith("model")
-            name = path.parent.name + path.stem.removeprefix("model") if shared_name else path.stem
-            yield name, path
+            stem = path.stem if path.parent == folder else f"{path.parent.name}-{path.stem}"
+            yield stem.replace("-model", "", 1), path
 
 
 def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> list[float]:

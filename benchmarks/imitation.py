@@ -100,6 +100,7 @@ def plot(results: dict[str, dict[str, list[Outcome]]], folder: Path) -> None:
             for name in names:
                 axes.plot(*mean_curve(outcomes[name]), label=name, marker="o", markevery=[-1])
             axes.set(xscale="log", xlabel="questions", ylabel="score", title=task)
+            axes.tick_params(which="minor", labelbottom=False)
             axes.grid(alpha=0.3)
         panels[-1].legend()
         figure.savefig(folder / ("default.png" if number > 5 else f"q{number}.png"), dpi=80)

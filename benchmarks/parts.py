@@ -1,7 +1,6 @@
 """The parts of the benchmark. Each measures one model, and returns what to record for it."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,14 +72,11 @@ def updates(config: Path, scratch: Path, settings: Settings) -> Record:
 
 
 def threads(config: Path, scratch: Path, settings: Settings) -> Record:
-    return {
-        str(count): call("passes.time_passes", config, 50, settings.repeats, threads=count)
-        for count in sorted({1, min(2, os.cpu_count() or 1)})
-    }
+    return dict(call("passes.by_threads", config))
 
 
 def growth(config: Path, scratch: Path, settings: Settings) -> Record:
-    run = call_measured("passes.time_passes", config, 20, 1)
+    run = call_measured("passes.by_size", config)
     return {**json.loads(run.output), "megabytes": run.megabytes}
 
 

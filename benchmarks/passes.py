@@ -1,31 +1,32 @@
-"""The time of one solver iteration, which is one pass over the ground rules."""
+"""The time of one gradient pass over the ground rules, by threads and by size."""
 
+import os
+import statistics
 import time
 
 from benchmarks.processes import Record
 from benchmarks.scoring import grounded
 from psllite.solvers import solve
+from psllite.solvers.timing import time_passes
 
-_FEW = 5
+# Enough for a solver to have made all of its arrays.
+_SOLVE_PASSES = 30
 
 
-def time_passes(config: str, passes: int, repeats: int) -> Record:
-    """The difference between a long solve and a short one, so that set-up is left out."""
+def by_threads(config: str) -> Record:
+    problem = grounded(config)[1].problem
+    counts = (1, 2)[: os.cpu_count()]
+    return {str(count): statistics.median(time_passes(problem, 100, count)) for count in counts}
+
+
+def by_size(config: str) -> Record:
     began = time.perf_counter()
     _, potentials = grounded(config)
-    ground_seconds = time.perf_counter() - began
-
-    def timed(limit: int) -> tuple[float, int, str]:
-        began = time.perf_counter()
-        solution = solve(potentials.problem, tolerance=1e-12, max_iterations=limit)
-        return time.perf_counter() - began, solution.iterations, solution.solver
-
-    timed(1)  # loads the kernels
-    short, few, _ = min(timed(_FEW) for _ in range(repeats))
-    long, many, solver = min(timed(_FEW + passes) for _ in range(repeats))
+    seconds = time.perf_counter() - began
+    solve(potentials.problem, max_iterations=_SOLVE_PASSES)
+    passes = time_passes(potentials.problem, 9, os.cpu_count() or 1)
     return {
         "ground_rules": len(potentials),
-        "ground_seconds": ground_seconds,
-        "solver": solver,
-        "pass_seconds": (long - short) / (many - few) if many > few else long / max(many, 1),
+        "ground_seconds": seconds,
+        "pass_seconds": statistics.median(passes),
     }

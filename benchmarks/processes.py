@@ -20,7 +20,6 @@ Record = dict[str, Any]
 
 _ROOT = Path(__file__).parent.parent
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
-_THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 class ProcessError(Exception):
@@ -38,12 +37,11 @@ class Run:
         return {"seconds": self.seconds, "megabytes": self.megabytes, "stopped": self.stopped}
 
 
-def run(command: list[str], limit: float | None = None, threads: int | None = None) -> Run:
+def run(command: list[str], limit: float | None = None) -> Run:
     """Run to the end, or stop at ``limit`` seconds. A process may also stop itself by SIGALRM."""
-    environment = os.environ | {name: str(threads) for name in _THREAD_VARIABLES if threads}
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
         began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=out, stderr=errors, env=environment, cwd=_ROOT)
+        process = subprocess.Popen(command, stdout=out, stderr=errors, cwd=_ROOT)
         timer = threading.Timer(limit or 0, os.kill, (process.pid, signal.SIGKILL))
         if limit:
             timer.start()
@@ -65,18 +63,18 @@ def run(command: list[str], limit: float | None = None, threads: int | None = No
     return Run(seconds, usage.ru_maxrss * _RSS_UNIT / 1e6, stopped, output)
 
 
-def call_measured(function: str, *arguments: object, threads: int | None = None) -> Run:
+def call_measured(function: str, *arguments: object) -> Run:
     """Call ``module.function`` of this package in a new process. Its output is the JSON result."""
     module, name = function.split(".")
     code = (
         f"import json, sys; from benchmarks.{module} import {name} as function; "
         "print(json.dumps(function(*json.loads(sys.argv[1]))))"
     )
-    return run([sys.executable, "-c", code, json.dumps(arguments, default=str)], threads=threads)
+    return run([sys.executable, "-c", code, json.dumps(arguments, default=str)])
 
 
-def call(function: str, *arguments: object, threads: int | None = None) -> Any:
-    return json.loads(call_measured(function, *arguments, threads=threads).output)
+def call(function: str, *arguments: object) -> Any:
+    return json.loads(call_measured(function, *arguments).output)
 
 
 def psllite(*arguments: object) -> Run:

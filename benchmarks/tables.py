@@ -98,15 +98,14 @@ def _updates(record: Record) -> Iterator[Row]:
             "First update s": _number(run["first_seconds"]),
             "Fresh s": _number(run["fresh_seconds"]),
             "Speed-up": _speed_up({"seconds": run["fresh_seconds"]}, run),
-            "Largest difference": _number(run["difference"], 1),
+            "Largest difference": _number(run["difference"], 2),
         }
 
 
 def _threads(record: Record) -> Iterator[Row]:
-    one, two = (record.get(count, record["1"])["pass_seconds"] for count in "12")
     if "2" in record:
+        one, two = record["1"], record["2"]
         yield {
-            "Solver": record["1"]["solver"],
             "ms a pass, one thread": _number(1000 * one),
             "ms a pass, two threads": _number(1000 * two),
             "Speed-up": f"{one / two:.2f}×",

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @model_options
 @click.option("--method", metavar="NAME", help="gradient (the default), perceptron or search.")
 @click.option("--loss", metavar="NAME", help="squared, cross-entropy or ranking [by evaluation].")
-@click.option("--steps", type=click.IntRange(1), help="How many times to solve, at most.")
+@click.option("--steps", type=click.IntRange(1), help="The most steps to take [40; search 200].")
 @click.option("--regularization", type=float, help="The pull towards the given weights [1].")
 @click.option("--seed", type=click.IntRange(0), help="For the search [0].")
 @solver_options
@@ -35,12 +35,15 @@ def command(output: Path | None, as_json: bool, **flags: Any) -> None:
 
     MODEL is a .psl file, or a LINQS PSL config in JSON or YAML, whose `learn` data is used.
     """
+    from psllite.model import Model
+
     if output is not None and output.suffix.lower() in (".json", ".yaml", ".yml", ".data"):
         raise click.BadParameter("it receives rules, so name a .psl file", param_hint="--output")
     with progress_bar() as progress:
         job = Job(flags, progress)
         setup = job.load("learn")
-        model = learned(job, setup)
+        fitted = learned(job, setup)
+    model, history = Model(setup.unrelaxed(fitted.rules)), fitted.history
     if output is not None:
         model.save(output)
     if as_json:
@@ -48,12 +51,12 @@ def command(output: Path | None, as_json: bool, **flags: Any) -> None:
             {
                 "rules": [str(rule) for rule in model.rules],
                 "weights": [rule.weight for rule in model.rules],
-                "history": model.history,
+                "history": history,
                 "seconds": {stage: round(spent, 4) for stage, spent in job.seconds.items()},
             }
         )
         return
-    if history := model.history:  # a comment, so that the printed rules are a .psl file too
+    if history:  # a comment, so that the printed rules are a .psl file too
         click.echo(f"# loss {history[0]:.4g} -> {history[-1]:.4g} in {len(history) - 1} steps")
     click.echo(repr(model) if output is None else f"wrote {output}")
 

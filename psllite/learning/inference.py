@@ -41,10 +41,10 @@ class WarmSolver:
             return None
         before, solution = self._last
         multipliers = []
-        for old, new, forces in zip(
-            before.blocks, problem.blocks, solution.multipliers, strict=True
-        ):
-            if not new.hard:  # at the same values, a row's force grows with its weight
+        stored = solution.start.multipliers or ()
+        for old, new, forces in zip(before.blocks, problem.blocks, stored, strict=True):
+            # At the same values, a soft row's force grows with its weight.
+            if forces is not None and not new.hard:
                 forces = forces * (new.weights / np.where(old.weights > 0, old.weights, 1.0))
             multipliers.append(forces)
         return Start(solution.values, tuple(multipliers))

@@ -36,7 +36,7 @@ class Sensitivity:
 
     def __call__(self, problem: Problem, solution: Solution, slope: Floats) -> Floats:
         """∂loss/∂log w for each row, given ``slope`` = ∂loss/∂x."""
-        values, forces = solution.values, np.concatenate(solution.multipliers)
+        values, forces = solution.values, np.concatenate(list(solution.multipliers))
         curvature = self._curvature(problem, values, forces)
         rows = np.flatnonzero(curvature)
         matrix, curvature, hard = self._matrix[rows], curvature[rows], self._hard[rows]
