@@ -90,7 +90,7 @@ function open(row, line) {
         bar.style.width = `${(100 * size(figure)) / greatest}%`;
       }
       const body = add(entry, "div");
-      add(body, "code", text);
+      add(body, figure ? "code" : "small", text);
       if (detail) add(body, "small", detail);
     }
   });
