@@ -15,12 +15,13 @@ from numba.extending import intrinsic
 from psllite.compiled import source
 
 # Sums may be regrouped, so that they vectorise; infinities must keep their meaning.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "forceinline": True,
     "_nrt": False,
     "fastmath": {"reassoc", "contract", "nsz", "nnan"},
 }
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def _pointer_cast(item: Any) -> Any:
@@ -94,7 +95,7 @@ def _namespace(original: dict[str, Any], copies: dict[int, dict[str, Any]]) -> d
     """A copy of a module's globals, with each function replaced by one that numba inlines."""
     if id(original) not in copies:
         namespace = copies[id(original)] = original | _BUILT_IN
-        inline = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+        inline = numba.njit(**_OPTIONS, **_NO_WRAPPERS)
         for name, value in namespace.items():
             if isinstance(value, FunctionType):
                 home = _namespace(value.__globals__, copies)

@@ -20,6 +20,8 @@ from psllite.solvers.kernels import layout
 from psllite.solvers.table import Vector
 
 _SHORTEST_EPOCH = 8
+_LONG_EPOCH = 200  # epochs grow slowly from here, because the penalties adapt only between them
+_TELLING_EPOCH = 150  # in a shorter one, a climb cannot be told from a slow swing
 _PENALTY_RANGE = (1e-2, 1e5)
 
 
@@ -31,6 +33,7 @@ def run(engine: Engine) -> Measures:
         return _Admm(engine).run()
     finally:
         engine.anchor = engine.y  # frees it
+        engine.settings.data[layout.EPOCH] = 0
 
 
 def _clip(value: float, low: float, high: float) -> float:
@@ -75,7 +78,7 @@ class _Admm:
         """Iterate from one anchor until the step has shrunk enough, or for long enough."""
         engine, referee, kernels = self.engine, self.referee, self.engine.kernels
         x, averaged, reflected = engine.x, engine.projected, self.reflected
-        longest = max(_SHORTEST_EPOCH, self.steps // 4)
+        longest = max(_SHORTEST_EPOCH, min(self.steps // 4, _LONG_EPOCH + self.steps // 50))
         enough = _clip(0.7 * referee.aim / referee.shortfall, 0.2, 0.5)
         first = previous = math.inf
         last = False
@@ -100,6 +103,7 @@ class _Admm:
                 last = length <= enough * first or previous < length <= 0.8 * first
             previous = length
         x.data[:] = averaged.data
+        engine.settings.data[layout.EPOCH] = count if count >= _TELLING_EPOCH else 0
 
     def _adapt(self) -> None:
         """Balance how far the values and the multipliers went, each in its own metric."""

@@ -64,7 +64,7 @@ def solve(problem: Problem, start: Start | None, referee: Referee) -> Solution:
         referee.iterations += max(result.info.iter, 1)
         refuted = status.name.startswith("OSQP_PRIMAL_INFEASIBLE")
         duals = result.prim_inf_cert if refuted else result.y
-        y = unit * np.bincount(sources, signs * duals[: len(sources)], flat.count)
+        y = np.bincount(sources, unit * signs * duals[: len(sources)], flat.count).astype(float)
         x, y = flat.feasible(np.zeros(size) if refuted else result.x[:size], y)
         measures = flat.measure(x, y, referee.lightest)
         stop = referee.stops(measures)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psllite.arrays import Floats
+from psllite.errors import DataError
 from psllite.solvers.kernels import layout
 from psllite.solvers.problem import Block, Problem
 
@@ -24,11 +26,20 @@ class Vector:
         self.at = self.data.ctypes.data
 
 
+class _Layout(NamedTuple):
+    fields: list[int]
+    arrays: list[NDArray[Any]]  # what the addresses point into
+    atoms: int  # the least size of problem that the block fits
+
+
 class _Line(NamedTuple):
     block: Block
     rows: slice
-    fields: list[int]
-    arrays: list[NDArray[Any]]  # what the addresses point into
+    layout: _Layout
+
+
+# An update keeps most blocks, and need not pay for them again.
+_LAYOUTS: WeakKeyDictionary[Block, _Layout] = WeakKeyDictionary()
 
 
 class Table:
@@ -36,7 +47,10 @@ class Table:
 
     def __init__(self, lines: list[_Line]) -> None:
         self._lines = lines
-        self._fields = np.array([line.fields for line in lines], np.int64)
+        self._fields = np.array([line.layout.fields for line in lines], np.int64).reshape(
+            -1, layout.FIELDS
+        )
+        self._fields[:, layout.OFFSET] = [line.rows.start for line in lines]
         self.at, self.count = self._fields.ctypes.data, len(lines)
         self.blocks = [(line.block, line.rows) for line in lines]
 
@@ -45,7 +59,11 @@ class Table:
         lines, offset = [], 0
         for block in problem.blocks:
             if len(block) and (block.hard or len(block.weights) > 1 or block.weights[0] > 0):
-                lines.append(_line(block, offset))
+                if (known := _LAYOUTS.get(block)) is None:
+                    known = _LAYOUTS[block] = _lay_out(block)
+                if known.atoms > problem.size:
+                    raise DataError(f"a block has a column outside 0 to {problem.size - 1}")
+                lines.append(_Line(block, slice(offset, offset + len(block)), known))
             offset += len(block)
         return cls(lines)
 
@@ -55,8 +73,22 @@ class Table:
         return Table(sorted(lines, key=lambda line: not line.block.equality))
 
 
-def _line(block: Block, offset: int) -> _Line:
-    arrays = []
+def _check_shapes(block: Block) -> None:
+    """The kernels follow addresses blindly."""
+    rows, entries, starts = len(block), len(block.coefficients), block.starts
+    if starts is None:
+        fits = block.columns.shape == (rows, entries)
+    else:
+        fits = block.columns.shape == (entries,) and len(starts) == rows + 1
+        fits = fits and starts[0] == 0 and starts[-1] == entries and (np.diff(starts) >= 0).all()
+    if not fits or not (block.hard or len(block.weights) in (1, rows)):
+        raise DataError(f"the arrays of a block of {rows} rows do not fit together")
+
+
+def _lay_out(block: Block) -> _Layout:
+    _check_shapes(block)
+    columns = np.ascontiguousarray(block.columns, np.int32)
+    arrays: list[NDArray[Any]] = []
 
     def place(array: NDArray[Any], dtype: type) -> int:
         arrays.append(np.ascontiguousarray(array, dtype))
@@ -68,14 +100,14 @@ def _line(block: Block, offset: int) -> _Line:
 
     fields = [
         len(block),
-        offset,
+        0,  # the offset depends on the problem
         block.exponent,
         int(block.equality),
         len(block.coefficients) if block.starts is None else 0,
         0 if block.starts is None else place(block.starts, np.int64),
-        place(block.columns, np.int32),
+        place(columns, np.int32),
         place(block.coefficients, np.float64),
         *per_row(block.constants),
         *per_row(_NO_LIMIT if block.hard else block.weights),
     ]
-    return _Line(block, slice(offset, offset + len(block)), fields, arrays)
+    return _Layout(fields, arrays, int(columns.view(np.uint32).max(initial=0)) + 1)

@@ -9,10 +9,10 @@ from psllite.compiled import thread_count
 from psllite.compiled.library import Library
 from psllite.compiled.source import F64
 from psllite.compiled.threads import run_all
-from psllite.errors import OptionError
-from psllite.solvers import preload, solve
+from psllite.errors import DataError, OptionError
+from psllite.solvers import Problem, preload, solve
 from psllite.solvers.timing import time_passes
-from tests.solvers.problems import voters
+from tests.solvers.problems import uniform, voters
 
 
 def double(size: int, values: F64) -> None:
@@ -97,3 +97,14 @@ def test_a_bad_thread_count_is_refused(monkeypatch):
 
 def test_each_pass_is_timed():
     assert len(time_passes(voters(50, 2), 3, threads=2)) == 3
+
+
+@pytest.mark.parametrize("column", [-1, 2])
+def test_a_column_out_of_range_never_reaches_a_kernel(column):
+    with pytest.raises(DataError, match="outside 0 to 1"):
+        solve(Problem(2, (uniform([column], [1], 0),)), solver="lbfgs")
+
+
+def test_arrays_that_do_not_fit_never_reach_a_kernel():
+    with pytest.raises(DataError, match="do not fit"):
+        solve(Problem(2, (uniform([0, 1, 1], [1], 0, weight=[1, 2]),)), solver="admm")

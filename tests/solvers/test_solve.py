@@ -195,3 +195,8 @@ def test_progress_is_reported_and_can_interrupt():
 def test_bad_options(options, message):
     with pytest.raises(OptionError, match=message):
         solve(Problem(2, (sums([[0, 1]]),)), **options)
+
+
+def test_a_small_multiplier_can_grow_by_six_orders():
+    problem = random_problem(5, 145, spread=6, exponents=(0, 2), ridge=True)
+    check_optimum(problem, solve(problem, max_iterations=40_000))

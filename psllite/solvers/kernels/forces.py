@@ -98,10 +98,18 @@ def step(
 
 
 def rescale(
-    count: int, exponent: int, below: float, y: F64, sigma: F32, settings: F64, own: F64
+    count: int,
+    exponent: int,
+    below: float,
+    y: F64,
+    anchor: F64,
+    sigma: F32,
+    settings: F64,
+    own: F64,
 ) -> None:
     """Fit each row's penalty to the forces on its atoms, and lower it far from the row's hinge."""
     factor, reach, lightest = settings[at.PENALTY], settings[at.REACH], settings[at.LIGHTEST]
+    epoch = settings[at.EPOCH]
     for i in range(count):
         excess, weight, old = own[EXCESS + i], own[WEIGHT + i], y[i]
         width, squares = own[STIFFNESS + i], own[at.SIZE + i]
@@ -111,6 +119,10 @@ def rescale(
         idle = (below == 0) & (old == 0) & (excess < 0)
         saturated = (exponent == 1) & (abs(old) == weight) & (old * excess > 0)
         penalty *= max(reach / (reach + (idle | saturated) * abs(excess) / size), 1e-3)
+        # A multiplier that climbed at one pace for a whole epoch has far to go.
+        climb = epoch * sigma[i] * excess
+        climbing = abs(old - anchor[i] - climb) < 0.3 * abs(climb)
+        penalty = max(penalty, 4.0 * sigma[i] * climbing)
         penalty = min(penalty, 2 * weight if exponent == 2 else 1e36)
         # Priors and their like are never slack in the box, so their force is known.
         known = (exponent == 1) & (own[at.LEAST + i] >= 0)

@@ -19,7 +19,7 @@ RESCALE = 3  # choose each row's penalty σ
 COUNT = 4  # a positive stiffness for each row that matters
 
 # Settings of a pass.
-COMMIT, LIGHTEST, BLEND, PENALTY, REACH, SETTINGS = range(6)
+COMMIT, LIGHTEST, BLEND, PENALTY, REACH, EPOCH, SETTINGS = range(7)
 
 # A lane's memory: its totals (the last two are maxima), its tiles, then sums for each atom.
 OBJECTIVE, LAGRANGIAN, MERIT, DEBT, MOVE, TRAVEL, VIOLATION, RESIDUAL, TOTALS = range(9)

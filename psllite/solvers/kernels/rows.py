@@ -51,7 +51,7 @@ def sweep(
         for first in range(begin, end, at.TILE):
             count, row = min(at.TILE, end - first), block[at.OFFSET] + first
             y, sigmas = f64_at(y_at + 8 * row), shift(sigma, row)
-            ahead = shift(integers, at.AHEAD)
+            anchor, ahead = f64_at(anchor_at + 8 * row), shift(integers, at.AHEAD)
             _look_ahead(block, first, y_at, anchor_at if mode == at.STEP else y_at, ahead)
             constants, weights = f64_at(block[at.CONSTANTS]), f64_at(block[at.WEIGHTS])
             _copy(constants, block[at.CONSTANT_STRIDE], first, count, shift(own, at.EXCESS))
@@ -62,10 +62,9 @@ def sweep(
             if smooth:
                 exact(count, below, own)
             elif mode == at.STEP:
-                anchor = f64_at(anchor_at + 8 * row)
                 step(count, exponent == 2, below, y, anchor, sigmas, settings, own)
             elif mode == at.RESCALE:
-                rescale(count, exponent, below, y, sigmas, settings, own)
+                rescale(count, exponent, below, y, anchor, sigmas, settings, own)
             elif mode == at.COUNT:
                 _copy(shift(own, at.WEIGHT), 1, 0, count, shift(own, at.STIFFNESS))
             else:
