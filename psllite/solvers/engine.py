@@ -15,7 +15,7 @@ from psllite.solvers.table import Table, Vector
 _MOST_LANES = 32
 _LANE_ENTRIES = 40_000  # fewer are not worth waking a thread for
 _PART_ATOMS = 20_000
-_ENTRIES_PER_ATOM = 12  # each lane has sums of its own to clear and merge
+_ENTRIES_PER_ATOM = 24  # each lane has sums of its own to clear and merge
 
 
 class Engine:

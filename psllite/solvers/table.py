@@ -80,7 +80,9 @@ def _check_shapes(block: Block) -> None:
         fits = block.columns.shape == (rows, entries)
     else:
         fits = block.columns.shape == (entries,) and len(starts) == rows + 1
-        fits = fits and starts[0] == 0 and starts[-1] == entries and (np.diff(starts) >= 0).all()
+        fits = (
+            fits and starts[0] == 0 and starts[-1] == entries and bool((np.diff(starts) >= 0).all())
+        )
     if not fits or not (block.hard or len(block.weights) in (1, rows)):
         raise DataError(f"the arrays of a block of {rows} rows do not fit together")
 
