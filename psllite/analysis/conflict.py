@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Conflict(Outlined):
             own = [ground for ground in self.ground_rules if ground.rule == index]
             place = self._rules[index].location
             in_file = place and not place.source.startswith("<")
-            where = f"  ({place.source}:{place.line})" if place and in_file else ""
+            where = f"  ({Path(place.source).name}:{place.line})" if place and in_file else ""
             lines += [Line(f"rule {index}", clip(ground) + where) for ground in own[:most]]
             if len(own) > most:
                 lines.append(Line("", f"and {counted(len(own) - most, 'more ground rule')} of it"))

@@ -12,8 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from psllite.analysis.forces import AT_BOUND, noise
-from psllite.arrays import Floats, Indices, Mask
+from psllite.arrays import Floats, Ids, Indices, Mask
 from psllite.solvers import Problem, Solution
+from psllite.solvers.problem import Multipliers
 
 _MOST_ROUNDS = 100
 
@@ -41,10 +42,10 @@ def without_idle_forces(problem: Problem, solution: Solution) -> Solution:
     distinct, rows = np.unique(rows, return_inverse=True)
     multipliers = np.concatenate(solution.multipliers)
     multipliers[distinct] *= _shares(rows, columns, lifts, lift, noise(problem))
-    return replace(solution, multipliers=problem.split(multipliers))
+    return replace(solution, multipliers=Multipliers(problem, multipliers))
 
 
-def _shares(rows: Indices, columns: Indices, lifts: Floats, lift: Floats, floor: float) -> Floats:
+def _shares(rows: Indices, columns: Ids, lifts: Floats, lift: Floats, floor: float) -> Floats:
     """How much of each optional row's multiplier is needed to keep every atom on its bound."""
     size = len(lift)
     pressing = lifts < 0

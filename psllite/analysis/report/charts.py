@@ -14,6 +14,7 @@ from psllite.solvers.problem import Check
 _WIDTH, _HEIGHT = 360, 170
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 346, 10, 146
 _BINS = 20
+_THINNEST = 1.5  # so that a rare class stays visible
 _MOST_POINTS = 300
 _FLOOR = 1e-12
 
@@ -60,16 +61,16 @@ def histogram(name: str, values: Floats, truth: Floats) -> str:
     tallest = int(np.bincount(bins).max())
     ticks = {share: f"{share:g}" for share in (0, 0.25, 0.5, 0.75, 1)}
     parts = _axes(ticks, {0: "0", 1: f"{tallest:,}"})
-    below = np.zeros(_BINS)
-    for style, heights in counts.items():
-        for place in np.flatnonzero(heights).tolist():
-            top, height = _y((below[place] + heights[place]) / tallest), heights[place] / tallest
+    tops = np.full(_BINS, float(_BOTTOM))
+    for style, own in counts.items():
+        for place in np.flatnonzero(own).tolist():
+            height = max(_BOTTOM - _y(own[place] / tallest), _THINNEST)
+            tops[place] -= height
             parts.append(
-                f'<rect class="{style}" x="{_x(place / _BINS) + 0.5:.1f}" y="{top:.1f}" '
-                f'width="{(_RIGHT - _LEFT) / _BINS - 1:.1f}" height="{_BOTTOM - _y(height):.1f}">'
-                f"<title>{heights[place]:,} from {place / _BINS:g}</title></rect>"
+                f'<rect class="{style}" x="{_x(place / _BINS) + 0.5:.1f}" y="{tops[place]:.1f}" '
+                f'width="{(_RIGHT - _LEFT) / _BINS - 1:.1f}" height="{height:.1f}">'
+                f"<title>{own[place]:,} from {place / _BINS:g}</title></rect>"
             )
-        below += heights
     names = {"high": "truth ≥ 0.5", "low": "truth &lt; 0.5", "plain": "no truth"}
     legend = {style: names[style] for style, rows in groups.items() if rows.any()}
     return _figure(name, {} if groups["plain"].all() else legend, parts)

@@ -92,10 +92,12 @@ def _cautions(potentials: Potentials, solution: Solution) -> str:
 
 
 def _metrics(scores: Scores) -> str:
-    names = list(dict.fromkeys(name for metrics in scores.values() for name in metrics))
-    rows = [[predicate, *map(metrics.get, names)] for predicate, metrics in scores.items()]
-    table = html_table(["predicate", *names], rows)
-    return f'<section id="metrics"><h2>Metrics</h2>{table}</section>' if names else ""
+    """Predicates share a table if they have the same metrics."""
+    rows: dict[tuple[str, ...], list[list[object]]] = {}
+    for predicate, metrics in scores.items():
+        rows.setdefault(tuple(metrics), []).append([predicate, *metrics.values()])
+    tables = "".join(html_table(["predicate", *names], own) for names, own in rows.items())
+    return tables and f'<section id="metrics"><h2>Metrics</h2>{tables}</section>'
 
 
 def _histograms(potentials: Potentials, solution: Solution, truth: Floats) -> list[str]:
