@@ -33,7 +33,7 @@ def _workloads(folder: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> list[float]:
-    return [click.FloatRange(min=1).convert(part, parameter, context) for part in text.split(",")]
+    return [click.FLOAT.convert(part, parameter, context) for part in text.split(",")]
 
 
 def _machine(with_linqs: bool) -> Record:

@@ -28,7 +28,7 @@ def voter(size: int, random: np.random.Generator, squared: bool) -> Generated:
     power = " ^2" if squared else ""
     everyone, parties = np.arange(people), np.arange(2)
     rules = [f"1.0: Leans(A, P) -> Votes(A, P){power}", "Votes(A, +P) = 1 ."]
-    tables = {
+    tables: dict[str, tuple[str, Columns]] = {
         "Leans/2": ("observations", [everyone, random.choice(2, people), random.random(people)]),
         "Votes/2": ("targets", [np.repeat(everyone, 2), np.tile(parties, people)]),
     }

@@ -187,5 +187,6 @@ def plot_growth(results: Record, path: Path) -> None:
         proportional = [values[-1] * size / sizes[-1] for size in sizes]
         axes.loglog(sizes, proportional, ":", color="grey", label="in proportion")
         axes.set(xlabel="ground rules", ylabel=label)
+        axes.tick_params(which="minor", labelbottom=False)
         axes.legend(frameon=False)
     figure.savefig(path, dpi=130)

@@ -1,12 +1,14 @@
 """Metrics on plain arrays: the truth first, then the prediction. A ratio x/0 is 0."""
 
+from typing import SupportsFloat
+
 import numpy as np
 
 from psllite.arrays import Floats, Indices, Mask
 
 
-def _ratio(part: float, whole: float) -> float:
-    return float(part / whole) if whole else 0.0
+def _ratio(part: SupportsFloat, whole: SupportsFloat) -> float:
+    return float(part) / float(whole) if whole else 0.0
 
 
 def mse(truth: Floats, values: Floats) -> float:

@@ -62,9 +62,9 @@ def _wrong_pairs(positive: Mask, values: Floats) -> tuple[float, Floats]:
 
     def density(side: Mask) -> Floats:
         at, mass = cell[side], share[side]
-        return np.bincount(at, mass * (1 - upper[side]), size) + np.bincount(
-            at + 1, mass * upper[side], size
-        )
+        above = mass * upper[side]
+        total = np.bincount(at, mass - above, size) + np.bincount(at + 1, above, size)
+        return total.astype(np.float64, copy=False)
 
     wrong = 0.5 - 0.5 * np.tanh(np.arange(1 - size, size) * spacing / (2 * _PAIR_WIDTH))
     positives = density(positive)

@@ -52,7 +52,7 @@ class Weights:
         self.rows = self.collect(np.ones(self._problem.rows))
         grounded = np.bincount(self.rules, self.rows, len(rules)) > 0
         asked = np.array([not (rule.hard or rule.frozen) for rule in rules], dtype=bool)
-        for index in np.flatnonzero(asked & ~grounded):
+        for index in np.flatnonzero(asked & ~grounded).tolist():
             warn("this rule has no ground rules, so its weight is kept", rules[index].location)
         self.learnable = (asked & grounded)[self.rules]
 
