@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from psllite.errors import DataError, OptionError, check_choice, warn
+from psllite.errors import DataError, OptionError, check_choice, checked_keywords, warn
 from psllite.experts.checks import check_count
 from psllite.experts.episode import Episode
 from psllite.experts.learner import Learner
@@ -86,6 +86,7 @@ class Annotator:
         store.save(path)
 
     @classmethod
+    @checked_keywords
     def open(cls, path: str | PathLike[str], *, linkers: Linkers | None = None) -> Annotator:
         """Linkers that are not given again, by name, are taken from each document's record."""
         setup = _saved_setup(path)
@@ -104,6 +105,7 @@ class Annotator:
         return f"<Annotator: {self._setup.method} over {', '.join(self._linkers)}>"
 
 
+@checked_keywords
 def train(
     documents: Iterable[Document],
     *,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from psllite.errors import DataError, OptionError, PSLWarning, check_choice, warn
+from psllite.errors import DataError, OptionError, PSLWarning, check_choice, checked_keywords, warn
 from psllite.experts.checks import check_count
 from psllite.experts.linking.annotator import as_budget, train
 from psllite.experts.linking.comparison import Comparison, Row
@@ -27,6 +27,7 @@ Split = tuple[list[Document], list[Document]]
 _WITHOUT_TRUST = ("majority", "pipeline")
 
 
+@checked_keywords
 def evaluate(
     documents: Iterable[Document],
     *,

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
-from psllite.errors import DataError, OptionError, did_you_mean
+from psllite.errors import DataError, OptionError, checked_keywords, did_you_mean
 from psllite.experts.linking.documents import Document, Mention, Span, checked_mentions
 
 
@@ -20,6 +20,7 @@ class Linker:
     remote = False
     """Whether calls spend their time waiting, and so should run side by side."""
 
+    @checked_keywords
     def __init__(
         self,
         *,

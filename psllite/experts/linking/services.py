@@ -7,7 +7,7 @@ from os import PathLike
 from urllib.parse import urlencode
 from xml.etree import ElementTree
 
-from psllite.errors import DataError
+from psllite.errors import DataError, checked_keywords
 from psllite.experts.linking.documents import Mention, Span
 from psllite.experts.linking.linkers import Linker
 from psllite.experts.linking.nif import format_nif, parse_nif, utf16_positions
@@ -21,6 +21,7 @@ _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 class _Service(Linker):
     remote = True
 
+    @checked_keywords
     def __init__(
         self,
         url: str,
