@@ -201,7 +201,8 @@ def solved(
     result = Result(potentials, solution, seconds, options)
     if result.status is Status.INFEASIBLE:
         warn(f"the model is infeasible, so its values mean nothing. {result.conflict()}")
-    elif result.status is not Status.OPTIMAL:
+        return result
+    if result.status is not Status.OPTIMAL:
         warn(
             f"the solver stopped after {result.solution.iterations:,} iterations without proving "
             f"its answer optimal (gap {result.gap:.1e}, worst hard violation "

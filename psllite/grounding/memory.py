@@ -18,6 +18,7 @@ from psllite.grounding.queries import Matches
 _SOLVER_BYTES = 24  # what the solvers keep for each row
 _SUMMAND_BYTES = 64  # at the peak of merging a sum's atoms
 _SAMPLE_ROWS = 50_000
+_MOST_SAMPLE_ROWS = 2_000_000
 _NEGLIGIBLE = 0.05  # of the limit, for all the plans that are not sampled
 _SHARE = 0.8
 _UNKNOWN_MEMORY = 16 * 10**9
@@ -57,7 +58,9 @@ def within_limit(plans: Mapping[Form, list[Plan]], limit: float) -> Mapping[Form
     for form in plans:
         for plan in plans[form]:
             if ceilings[plan] > negligible:
-                rows, scale = joins.sample(plan, _SAMPLE_ROWS)
+                # Thinning the first table could lose a hub, which is one row of it.
+                first = len(plan.scans[plan.order[0]].selection)
+                rows, scale = joins.sample(plan, min(_SAMPLE_ROWS + first, _MOST_SAMPLE_ROWS))
                 need, count = _measure(Matches.of(form, rows))
                 needs[form] += scale * need
                 counts[form] += scale * count
