@@ -19,7 +19,8 @@ _DENSE_ROWS = 600
 # Who works in turn, and for how many iterations. ADMM starts fast, L-BFGS follows a long flat
 # valley faster, and ADMM copes best with weights that lie far apart.
 _SMOOTH_PLAN = (("lbfgs", 300), ("admm", math.inf))
-_ROUGH_PLAN = (("admm", 100), ("lbfgs", 1000), ("admm", math.inf))
+_CONSTRAINED_PLAN = (("admm", 500), ("lbfgs", 1000), ("admm", math.inf))
+_LINEAR_PLAN = (("admm", 100), ("lbfgs", 1000), ("admm", math.inf))
 
 
 def solve(
@@ -84,7 +85,11 @@ def _solve_on_kernels(
     plan: tuple[tuple[str, float], ...] = ((solver, math.inf),)
     if solver == "auto":
         linear = sum(block.columns.size for block, _ in engine.table.blocks if block.exponent == 1)
-        plan = _SMOOTH_PLAN if linear + engine.loose_entries < 0.2 * problem.size else _ROUGH_PLAN
+        few = 0.2 * problem.size
+        if linear >= few:
+            plan = _LINEAR_PLAN
+        else:
+            plan = _SMOOTH_PLAN if linear + engine.loose_entries < few else _CONSTRAINED_PLAN
     for name, share in plan:
         referee.limit = int(min(referee.max_iterations, referee.iterations + share))
         measures = (admm if name == "admm" else lbfgs).run(engine)
