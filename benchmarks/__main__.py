@@ -33,7 +33,10 @@ def _workloads(folder: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _sizes(context: click.Context, parameter: click.Parameter, text: str) -> list[float]:
-    return [click.FLOAT.convert(part, parameter, context) for part in text.split(",")]
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter("expected numbers, as in 1e6,1e7") from None
 
 
 def _machine(with_linqs: bool) -> Record:
