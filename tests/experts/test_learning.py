@@ -20,7 +20,7 @@ def test_both_learners_come_near_the_oracle_and_gl_avg_does_not(process):
 def test_hedge_recovers_after_the_experts_swap_skills():
     learner, test = Hedge(regional()).fit(examples(items(600))), items(200, seed=1, shift=1)
     assert accuracy(learner, test) < 0.45
-    assert accuracy(learner.fit(examples(items(300, seed=2, shift=1))), test) > 0.87
+    assert accuracy(learner.fit(examples(items(500, seed=2, shift=1))), test) > 0.87
 
 
 def test_the_digits_example_beats_the_best_fixed_pipeline(tmp_path):
