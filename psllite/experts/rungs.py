@@ -20,7 +20,7 @@ def mean_where_rewarded(values: Floats, rewards: Floats) -> Floats:
 
 
 def _unrewarded(rewards: Floats) -> Mask:
-    return np.isnan(rewards).all(axis=0, keepdims=True).T
+    return np.isnan(rewards).sum(axis=0)[:, None] == len(rewards)
 
 
 def gains(predictions: Floats, rewards: Floats) -> Floats:
