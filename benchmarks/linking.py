@@ -6,6 +6,7 @@ FOLDER holds the corpora as NAME.jsonl, with the recorded output of eight linker
 import argparse
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,25 +32,26 @@ def ablate(name: str, documents: list[Document], **options: Any) -> None:
     print(f"{name:20} {figures}", flush=True)
 
 
-def ablate_rules(documents: list[Document]) -> None:
+def ablate_rules(documents: list[Document], workers: int) -> None:
     paragraphs = (bundled("ep_rules") / "linking.psl").read_text("utf-8").split("\n\n")
-    ablate("default", documents)
+    ablate("default", documents, workers=workers)
     with tempfile.TemporaryDirectory() as folder:
         for family in FAMILIES:
             kept = [part for part in paragraphs if not part.startswith(f"// {family}")]
             assert len(kept) == len(paragraphs) - 1
             path = Path(folder, "rules.psl")
             path.write_text("\n\n".join(kept), "utf-8")
-            ablate(f"without {family}", documents, rules=path)
+            ablate(f"without {family}", documents, rules=path, workers=workers)
 
 
-def ablate_kernels(documents: list[Document], embeddings: str | None) -> None:
-    ablate("no kernel", documents, kernels=[])
+def ablate_kernels(documents: list[Document], embeddings: str | None, workers: int) -> None:
+    run = partial(ablate, documents=documents, workers=workers)
+    run("no kernel", kernels=[])
     for kernel in (*DEFAULT, "pos", "pos-profile"):
-        ablate(f"only {kernel}", documents, kernels=[kernel])
+        run(f"only {kernel}", kernels=[kernel])
     if embeddings:
-        ablate("only embedding", documents, kernels=[], embeddings=embeddings)
-        ablate("all eight", documents, pos=True, embeddings=embeddings)
+        run("only embedding", kernels=[], embeddings=embeddings)
+        run("all eight", pos=True, embeddings=embeddings)
 
 
 def main() -> None:
@@ -58,21 +60,23 @@ def main() -> None:
     parser.add_argument("experiment", choices=[*SETTINGS, "transfer", "rules", "kernels"])
     parser.add_argument("methods", nargs="*", default=METHODS)
     parser.add_argument("--embeddings", help="a model, for the embedding kernel")
+    parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
 
     def read(*names: str) -> list[Document]:
         return read_corpus(*(arguments.folder / f"{name}.jsonl" for name in names))
 
+    options = {"methods": arguments.methods, "workers": arguments.workers}
     began = time.perf_counter()
     if arguments.experiment == "rules":
-        ablate_rules(read(*MIXED))
+        ablate_rules(read(*MIXED), arguments.workers)
     elif arguments.experiment == "kernels":
-        ablate_kernels(read(*MIXED), arguments.embeddings)
+        ablate_kernels(read(*MIXED), arguments.embeddings, arguments.workers)
     elif arguments.experiment == "transfer":
-        print(evaluate(read("derczynski"), test=read("spotlight"), methods=arguments.methods))
+        print(evaluate(read("derczynski"), test=read("spotlight"), **options))
     else:
-        print(evaluate(read(*MIXED), methods=arguments.methods, **SETTINGS[arguments.experiment]))
-    print(f"{time.perf_counter() - began:.0f} s, and {time.process_time():.0f} s of CPU")
+        print(evaluate(read(*MIXED), **options, **SETTINGS[arguments.experiment]))
+    print(f"{time.perf_counter() - began:.0f} s")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_WORTH_SHARING = 200  # documents; with fewer, starting processes costs more than it saves
 _METHODS = "psl, hedge, psl-published, hedge-published, loc-avg, gl-avg, majority or pipeline"
 
 
@@ -129,6 +131,7 @@ def command() -> None:
 )
 @_budget_option
 @click.option("--folds", default=10, show_default=True)
+@click.option("--workers", type=int, help="Processes for the folds. [default: up to 4 cores]")
 @click.option("--predictions", type=_FILE, help="Write the first method's held-out links here.")
 @_training_options
 @json_option
@@ -146,6 +149,8 @@ def evaluate(
 
     documents = _training(options)
     _check_output(predictions)
+    if options["workers"] is None:
+        options["workers"] = min(4, os.cpu_count() or 1) if len(documents) >= _WORTH_SHARING else 1
     held_out = linking.read_corpus(*test) if test else None
     with progress_bar() as progress:
         comparison = linking.evaluate(

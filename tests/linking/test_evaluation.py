@@ -105,8 +105,10 @@ def test_train_then_annotate_through_a_service(tmp_path):
 
 
 def test_plots_are_written(corpus_path, tmp_path):
-    options = "--method", "hedge", "--linkers", "social,newswire", "--kernels", "shape"
-    assert run("plot", corpus_path, "--output", tmp_path, *options).exit_code == 0
+    few = tmp_path / "few.jsonl"
+    few.write_bytes(b"\n".join(corpus_path.read_bytes().split(b"\n")[:12]))
+    options = "--method", "psl,hedge", "--linkers", "social,newswire", "--kernels", "shape"
+    assert run("plot", few, "--output", tmp_path, *options).exit_code == 0
     for name in ("learning-curves", "budget", "weights"):
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
@@ -135,3 +137,8 @@ def test_an_input_is_never_written_over(corpus_path, tmp_path):
     copy.write_bytes(corpus_path.read_bytes())
     assert "written over" in run("evaluate", copy, "--predictions", copy).stderr
     assert copy.read_bytes() == corpus_path.read_bytes()
+
+
+def test_processes_change_no_result(corpus):
+    one, two = (evaluate(corpus[:12], methods=["hedge"], folds=2, workers=n) for n in (1, 2))
+    assert one.methods == two.methods

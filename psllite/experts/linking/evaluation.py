@@ -6,25 +6,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
+from psllite.arrays import Floats
 from psllite.errors import DataError, OptionError, PSLWarning, check_choice, checked_keywords, warn
 from psllite.experts.checks import check_count
-from psllite.experts.linking.annotator import as_budget, train
+from psllite.experts.linking.annotator import as_budget
 from psllite.experts.linking.comparison import Comparison, Row
 from psllite.experts.linking.documents import Document, Mention, check_labelled
 from psllite.experts.linking.kernels import kernel_names, make_kernels
 from psllite.experts.linking.linkers import Linker, Linkers, as_linkers, workers_for
 from psllite.experts.linking.metering import Metered
 from psllite.experts.linking.methods import METHODS
-from psllite.experts.linking.process import is_right
 from psllite.experts.linking.scoring import gain_interval, score, tally, trust_score
+from psllite.experts.linking.trials import Split, Trial, run_trials
 from psllite.progress import Progress, silent
-
-Split = tuple[list[Document], list[Document]]
-_WITHOUT_TRUST = ("majority", "pipeline")
 
 
 @checked_keywords
@@ -41,12 +38,14 @@ def evaluate(
     embeddings: str | PathLike[str] | None = None,
     rules: str | PathLike[str] | None = None,
     seed: int = 0,
+    workers: int = 1,
     progress: Progress = silent,
 ) -> Comparison:
     """Score methods, and each linker alone, on documents that they were not trained on.
 
     These are ``test`` if it is given, and otherwise each of ``folds`` parts of ``documents`` in
-    turn. The other options are those of `train`.
+    turn. With recorded linkers, up to ``workers`` processes share the folds; a script then needs
+    the usual ``if __name__ == "__main__"``. The other options are those of `train`.
     """
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
     for name in names:
@@ -54,6 +53,7 @@ def evaluate(
     if rules is not None and "psl" not in names:
         raise OptionError("rules belong to the method psl, which is not among those chosen")
     check_count("seed", seed, 0)
+    check_count("workers", workers)
     documents = check_labelled(documents)
     held_out = documents if test is None else check_labelled(test)
     splits = cross_validation(documents, folds, seed) if test is None else [(documents, held_out)]
@@ -78,22 +78,18 @@ def evaluate(
             name: Row(score(counts[name], seed), None, 2.0, 0.0, {}, alone[name]) for name in alone
         }
         best = max(singles, key=lambda name: singles[name].score.f1, default=None)
-        rows = {}
-        for number, name in enumerate(names):
-            trial = _Trial(metered)
-            for fold, split in enumerate(splits):
-                progress(name, number * len(splits) + fold, len(names) * len(splits))
-                trial.run(split, method=name, rules=rules if name == "psl" else None, **options)
-            predictions = [trial.predictions[document] for document in held_out]
-            own = tally(held_out, predictions)
-            rows[name] = Row(
-                score(own, seed),
-                None if best is None else gain_interval(own, counts[best], seed),
-                trial.calls / len(held_out),
-                trial.training_calls / sum(len(training) for training, _ in splits),
-                {key: trust_score(*np.array(pairs).T) for key, pairs in trial.opinions.items()},
-                predictions,
-            )
+        tasks = [
+            (split, {**options, "method": name, "rules": rules if name == "psl" else None})
+            for name in names
+            for split in splits
+        ]
+        trials: dict[str, list[Trial]] = {name: [] for name in names}
+        progress("folds", 0, len(tasks))
+        for done, trial in enumerate(run_trials(tasks, metered, workers)):
+            trials[names[done // len(splits)]].append(trial)
+            progress("folds", done + 1, len(tasks))
+    baseline = None if best is None else counts[best]
+    rows = {name: _row(trials[name], splits, held_out, baseline, seed) for name in names}
     folds_used = len(splits) if test is None else None
     return Comparison(held_out, rows, singles, best, folds_used, limit, used)
 
@@ -115,34 +111,30 @@ def cross_validation(documents: Sequence[Document], folds: int, seed: int) -> li
     ]
 
 
-class _Trial:
-    """What one method did on the held-out documents of the folds so far."""
-
-    def __init__(self, linkers: Mapping[str, Metered]) -> None:
-        self._linkers = linkers
-        self.calls = self.training_calls = 0
-        self.predictions: dict[Document, list[Mention]] = {}
-        self.opinions: dict[tuple[str, str], list[tuple[bool, float]]] = defaultdict(list)
-
-    def _spent(self) -> int:
-        return sum(linker.calls for linker in self._linkers.values())
-
-    def run(self, split: Split, method: str, **options: Any) -> None:
-        training, held_out = split
-        before = self._spent()
-        learner = train(training, method=method, linkers=self._linkers, **options).learner
-        self.training_calls += self._spent() - before
-        episodes = learner.run_many(held_out, explore=False)
-        for document, episode in zip(held_out, episodes, strict=True):
-            self.calls += episode.calls
-            self.predictions[document] = episode.output or []
-            judge = is_right(document)
-            for part in () if method in _WITHOUT_TRUST else episode.rounds:
-                for opinion in part.opinions:
-                    if opinion.asked:
-                        right = judge(part.step, opinion.candidate, opinion.action)
-                        self.opinions[part.step, "before"].append((right, opinion.prior))
-                        self.opinions[part.step, "after"].append((right, opinion.posterior))
+def _row(
+    trials: Sequence[Trial],
+    splits: Sequence[Split],
+    held_out: Sequence[Document],
+    baseline: Floats | None,
+    seed: int,
+) -> Row:
+    """One method's folds, pooled."""
+    found: dict[Document, list[Mention]] = {}
+    opinions: dict[tuple[str, str], list[tuple[bool, float]]] = defaultdict(list)
+    for trial, (_, own) in zip(trials, splits, strict=True):
+        found.update(zip(own, trial.predictions, strict=True))
+        for key, pairs in trial.opinions.items():
+            opinions[key] += pairs
+    predictions = [found[document] for document in held_out]
+    counts = tally(held_out, predictions)
+    return Row(
+        score(counts, seed),
+        None if baseline is None else gain_interval(counts, baseline, seed),
+        sum(trial.calls for trial in trials) / len(held_out),
+        sum(trial.training_calls for trial in trials) / sum(len(split[0]) for split in splits),
+        {key: trust_score(*np.array(pairs).T) for key, pairs in opinions.items()},
+        predictions,
+    )
 
 
 def _alone(linker: Linker, documents: Sequence[Document], workers: int) -> list[list[Mention]]:

@@ -13,6 +13,7 @@ class Metered(Linker):
 
     def __init__(self, linker: Linker) -> None:
         self._linker, self.remote = linker, linker.remote
+        self.recorded = isinstance(linker, Recorded)
         self._answers: dict[object, Any] = {}
         self._lock = threading.Lock()
         self.calls = 0
@@ -38,7 +39,7 @@ class Metered(Linker):
     def _ask(self, question: object, call: Callable[[], list[Any]]) -> list[Any]:
         with self._lock:
             self.calls += 1
-        if isinstance(self._linker, Recorded):
+        if self.recorded:
             return call()
         if question not in self._answers:
             try:
