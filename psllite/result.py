@@ -17,6 +17,7 @@ from psllite.grounding import Potentials
 from psllite.language import Rule
 from psllite.progress import Progress, silent
 from psllite.solvers import Solution, Start, Status, solve
+from psllite.solvers.certificate import WIDEST_RATIO, weight_range
 from psllite.values import Values
 
 if TYPE_CHECKING:
@@ -208,7 +209,13 @@ def solved(
             f"its answer optimal (gap {result.gap:.1e}, worst hard violation "
             f"{result.max_violation:.1e}); allow more with --max-iterations (max_iterations=)"
         )
-    warn_undetermined(result.potentials)
+    lightest, heaviest = weight_range(potentials.problem)
+    if heaviest > WIDEST_RATIO * lightest:
+        warn(
+            f"the weights run from {lightest:g} to {heaviest:g}, so the lightest rules may have "
+            "had no effect on the answer; for a rule that must always win, use a hard rule"
+        )
+    warn_undetermined(potentials)
     return result
 
 

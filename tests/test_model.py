@@ -61,6 +61,11 @@ def test_an_undetermined_target_is_reported_and_is_zero():
     assert [atom.arguments for atom in result.undetermined] == [("b",)]
 
 
+def test_weights_too_far_apart_to_resolve_are_reported():
+    with pytest.warns(PSLWarning, match="lightest rules may have had no effect"):
+        Model("1e20: !On('a') ^2  1: On(X) = 0.5 ^2").infer(store_of(targets={"On": ["a", "b"]}))
+
+
 def test_contradicting_hard_rules_are_named():
     model = Model("On(X) >= 0.8 .  On(X) <= 0.3 .")
     with pytest.warns(PSLWarning, match=r"(?s)infeasible.*0\.8.*0\.3"):

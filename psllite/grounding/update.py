@@ -79,7 +79,7 @@ def _join(
     for turn in range(max(map(len, seeds.values()), default=0)):
         current = {form: scans[turn] for form, scans in seeds.items() if turn < len(scans)}
         batches.append({f: [seeded_query(f, report[f], seed)] for f, seed in current.items()})
-    pieces = []
+    pieces: list[Piece] = []
     for turn, batch in enumerate(batches, -1):
         harvest = run(batch, settings, progress)
         harvest.warn_broken()

@@ -10,6 +10,8 @@ from psllite.progress import Progress
 from psllite.solvers.problem import Check, Multipliers, Problem, Solution, Status
 
 MAX_VIOLATION = 1e-4
+# Rules lighter than the heaviest by more than this are lost in its rounding.
+WIDEST_RATIO = 1e12
 # A ray must prove that some hard row is broken by this much, so that rounding proves nothing.
 RAY_MARGIN = 1e-9
 # Below this many rows iterations are so cheap that solvers aim well past the tolerance.
@@ -52,7 +54,7 @@ class Referee:
         self, problem: Problem, tolerance: float, max_iterations: int, progress: Progress
     ) -> None:
         lightest, self.heaviest = weight_range(problem)
-        self.lightest = max(lightest, 1e-12 * self.heaviest)
+        self.lightest = max(lightest, self.heaviest / WIDEST_RATIO)
         self.tolerance = tolerance
         self.max_iterations = max_iterations
         self.limit = max_iterations
