@@ -93,7 +93,7 @@ def main(
     """
     chosen = [part for part in parts or PARTS if part != "tables"]
     if with_linqs and {"inference", "learning"} & set(chosen) and linqs.jar() is None:
-        raise click.UsageError("LINQS PSL needs Java and `pip install pslpython`; or --no-linqs")
+        raise click.UsageError("LINQS needs Java and `pip install pslpython json5`; or --no-linqs")
     configs = dict(_workloads(workloads)) if workloads else {}
     wanted, skipped = (set(names.split(",")) - {""} for names in (only, skip))
     if unknown := (wanted | skipped) - {*configs, *_GENERATED["inference"]}:

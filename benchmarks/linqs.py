@@ -68,7 +68,7 @@ def _run(
 
 
 def _read(config: Path) -> Any:
-    import json5  # pslpython requires it
+    import json5
     import yaml
 
     text = config.read_text("utf-8-sig")
