@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from psllite.analysis import metrics
-from psllite.arrays import Floats, Ids, Indices, Mask
+from psllite.arrays import Floats, Indices, Mask
 from psllite.config.evaluation import METRICS, Evaluation
 from psllite.errors import OptionError, did_you_mean, warn
+from psllite.grounding import keys
 from psllite.language.rules import ArithmeticRule, Atom, Rule, SumVariable
 from psllite.store import Partition
 
@@ -148,7 +149,7 @@ def _scored(evaluation: Evaluation, relation: Relation, columns: Indices, truth:
     columns, truth, fixed = columns[known], truth[known], np.empty(0)
     if evaluation.include_observed:
         observed, labelled = relation.table(Partition.OBSERVED), relation.table(Partition.TRUTH)
-        position = _positions(observed.ids, labelled.ids)
+        position = keys.find([*observed.ids], [*labelled.ids])
         fixed = observed.values[position >= 0]
         truth = np.concatenate([truth, labelled.values[position[position >= 0]]])
     return Scored(evaluation, relation.name, columns, fixed, truth)
@@ -169,31 +170,15 @@ def _categories(
     true = labelled.ids[:, labelled.values == 1]
     shown = observed.ids if evaluation.include_observed else observed.ids[:, :0]
     # A true category that the model was not offered is a miss, if its item has other targets.
-    absent = true[:, _positions(true, np.hstack([targets, observed.ids])) < 0]
+    absent = true[:, keys.find([*true], [*np.hstack([targets, observed.ids])]) < 0]
     ids = np.hstack([targets, shown, absent])
     fixed = np.concatenate([observed.values[: shown.shape[1]], np.full(absent.shape[1], -1.0)])
-    truth = np.concatenate([np.nan_to_num(truth), _positions(ids[:, len(columns) :], true) >= 0])
-    items = _number(np.delete(ids, evaluation.category_indexes, axis=0))
+    given_true = keys.find([*ids[:, len(columns) :]], [*true]) >= 0
+    truth = np.concatenate([np.nan_to_num(truth), given_true])
+    others = np.delete(ids, evaluation.category_indexes, axis=0)
+    items = keys.pack([np.zeros(ids.shape[1], np.int32), *others])
     offered = np.arange(len(items)) < len(items) - absent.shape[1]
     keep = np.isin(items, items[truth == 1]) & np.isin(items, items[offered])
     inferred, given = keep[: len(columns)], keep[len(columns) :]
     items = np.unique(items[keep], return_inverse=True)[1]
     return Scored(evaluation, relation.name, columns[inferred], fixed[given], truth[keep], items)
-
-
-def _number(ids: Ids) -> Indices:
-    """A number for each atom of ``ids`` (arity, n), the same for equal atoms."""
-    numbers = np.zeros(ids.shape[1], np.int64)
-    for column in ids:
-        numbers = np.unique((numbers << 32) + column, return_inverse=True)[1]
-    return numbers
-
-
-def _positions(ids: Ids, among: Ids) -> Indices:
-    """Where each atom of ``ids`` is in ``among``, or -1."""
-    if not ids.size or not among.size:
-        return np.full(ids.shape[1], -1)
-    numbers = _number(np.hstack([among, ids]))
-    position = np.full(len(numbers), -1)
-    position[numbers[: among.shape[1]]] = np.arange(among.shape[1])
-    return position[numbers[among.shape[1] :]]

@@ -1,7 +1,7 @@
 """Plain arrays in; values and a certificate out. Knows nothing of rules or stores."""
 
 from psllite.solvers.conflict import find_conflict
-from psllite.solvers.interface import SOLVERS, preload, solve
+from psllite.solvers.interface import SOLVERS, solve
 from psllite.solvers.problem import Block, Problem, Solution, Start, Status
 
 __all__ = [
@@ -12,6 +12,5 @@ __all__ = [
     "Start",
     "Status",
     "find_conflict",
-    "preload",
     "solve",
 ]

@@ -1,6 +1,5 @@
 """One way in to all solvers."""
 
-import contextlib
 import math
 from numbers import Integral, Real
 
@@ -60,15 +59,6 @@ def solve(
             return solution
         start = solution.start
     return _solve_on_kernels(problem, solver, start, referee)
-
-
-def preload() -> None:
-    """Load the kernels, say in a background thread while data is read."""
-    from psllite.solvers import admm, lbfgs  # noqa: F401
-    from psllite.solvers.kernels import LIBRARY
-
-    with contextlib.suppress(Exception):  # a solve that needs them meets the same error
-        LIBRARY.load()
 
 
 def _is_tiny(problem: Problem) -> bool:

@@ -10,7 +10,8 @@ from psllite.compiled.library import Library
 from psllite.compiled.source import F64
 from psllite.compiled.threads import run_all
 from psllite.errors import DataError, OptionError
-from psllite.solvers import Problem, preload, solve
+from psllite.solvers import Problem, solve
+from psllite.solvers.kernels import LIBRARY
 from psllite.solvers.timing import time_passes
 from tests.solvers.problems import uniform, voters
 
@@ -47,7 +48,7 @@ def test_kernels_run_where_nothing_can_be_cached(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize(("size", "loaded"), [(10, []), (1000, ["llvmlite"])])
 def test_a_solve_imports_only_what_it_uses(size, loaded):
-    preload()
+    LIBRARY.load()
     code = f"""
 import sys, numpy as np
 from psllite.solvers import Block, Problem, solve
