@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from psllite.cli.inputs import Decorator, together
 from psllite.cli.output import echo_json, json_option, progress_bar
 from psllite.errors import OptionError, check_choice
 
@@ -38,16 +38,7 @@ def _budget(_context: click.Context, _option: click.Parameter, value: str | None
     return tuple(map(int, parts))
 
 
-def _options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def decorate(function: Any) -> Any:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-_service_options = _options(
+_service_options = together(
     click.option(
         "--service",
         "services",
@@ -60,7 +51,7 @@ _service_options = _options(
     click.option("--cache", type=_FOLDER, help="Keep the services' replies here, and reuse them."),
     click.option("--replay", is_flag=True, help="Use only the replies in --cache."),
 )
-_training_options = _options(
+_training_options = together(
     click.argument("corpus", nargs=-1, required=True, type=_FILE),
     click.option("--linkers", callback=_names, metavar="A,B,C", help="Use only these linkers."),
     click.option("--kernels", callback=_names, metavar="A,B,C", help="Use only these kernels."),
@@ -76,6 +67,17 @@ _budget_option = click.option(
     metavar="2,4",
     help="The most calls for a document: to find mentions, and to link them. [default: no limit]",
 )
+
+
+def _methods_option(default: str) -> Decorator:
+    return click.option(
+        "--method",
+        "methods",
+        multiple=True,
+        callback=_name_lists,
+        metavar="NAME",
+        help=f"{_METHODS}. May be repeated. [default: {default}]",
+    )
 
 
 def _services(options: dict[str, Any]) -> dict[str, Linker]:
@@ -121,14 +123,7 @@ def command() -> None:
 
 @command.command()
 @click.option("--test", multiple=True, type=_FILE, help="Score on this corpus, with no folds.")
-@click.option(
-    "--method",
-    "methods",
-    multiple=True,
-    callback=_name_lists,
-    metavar="NAME",
-    help=f"{_METHODS}. May be repeated. [default: all]",
-)
+@_methods_option("all")
 @_budget_option
 @click.option("--folds", default=10, show_default=True)
 @click.option("--workers", type=int, help="Processes for the folds. [default: up to 4 cores]")
@@ -219,14 +214,7 @@ def annotate(
 
 @command.command()
 @click.option("--output", required=True, type=_FOLDER, help="The folder for three PNG files.")
-@click.option(
-    "--method",
-    "methods",
-    multiple=True,
-    callback=_name_lists,
-    metavar="NAME",
-    help=f"{_METHODS}. May be repeated. [default: psl, hedge, gl-avg]",
-)
+@_methods_option("psl, hedge, gl-avg")
 @_training_options
 def plot(output: Path, methods: list[str], **options: Any) -> None:
     """Draw learning curves, score against budget, and the weights learned."""
