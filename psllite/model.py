@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from psllite.checks import check_callable
 from psllite.display import html_table
 from psllite.edits import as_rules
 from psllite.errors import OptionError, checked_keywords
@@ -37,10 +39,11 @@ class Model:
         if isinstance(rules, os.PathLike) or (isinstance(rules, str) and _is_file_name(rules)):
             raise OptionError(f"Model takes rules; to read a file, use Model.from_file('{rules}')")
         self._program = Program(as_rules(rules))
-        self._functions = dict(functions or {})
+        self._functions = _checked_functions({} if functions is None else functions)
         self._history: tuple[float, ...] = ()
 
     @classmethod
+    @checked_keywords
     def from_file(
         cls, path: str | os.PathLike[str], *, functions: Functions | None = None
     ) -> Model:
@@ -50,6 +53,11 @@ class Model:
     @property
     def rules(self) -> tuple[Rule, ...]:
         return self._program.rules
+
+    @property
+    def functions(self) -> Functions:
+        """The computed predicates, by name."""
+        return MappingProxyType(self._functions)
 
     @property
     def history(self) -> tuple[float, ...]:
@@ -78,6 +86,7 @@ class Model:
         """
         if not isinstance(store, Store):
             raise OptionError(f"expected a psllite.Store, not {type(store).__name__}")
+        check_callable("progress", progress)
         return ground(
             self._program,
             store,
@@ -126,11 +135,16 @@ class Model:
         memory_limit: float | str | None = None,
         progress: Progress = silent,
     ) -> Model:
-        """A new model, with weights learned from the store's truth. See docs/learning.md."""
-        from psllite.learning import learn
+        """A new model, with weights fitted to the truth of the targets. Other targets are latent.
 
-        learned = learn(
-            self.ground(store, unlisted=unlisted, memory_limit=memory_limit, progress=progress),
+        ``method`` is ``gradient``, ``perceptron`` or ``search``. ``loss`` is ``squared``,
+        ``cross-entropy`` or ``ranking``; by default it suits ``evaluations``. ``search`` also takes
+        a function ``loss(truth, values)``. ``regularization`` scales the pull of the other two
+        methods towards the given weights, and of a constant's weight towards its rule's.
+        """
+        from psllite.learning import Options, learn
+
+        options = Options(
             method=method,
             loss=loss,
             evaluations=evaluations,
@@ -140,8 +154,11 @@ class Model:
             solver=solver,
             tolerance=tolerance,
             max_iterations=max_iterations,
-            progress=progress,
         )
+        potentials = self.ground(
+            store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
+        )
+        learned = learn(potentials, progress=progress, **vars(options))
         model = Model(learned.program.rules, functions=self._functions)
         model._history = tuple(learned.history)
         return model
@@ -152,6 +169,12 @@ class Model:
     def _repr_html_(self) -> str:
         rows: list[list[Any]] = [[index, str(rule)] for index, rule in enumerate(self.rules)]
         return html_table(["", "rule"], rows)
+
+
+def _checked_functions(functions: object) -> dict[str, Any]:
+    if not isinstance(functions, Mapping) or not all(isinstance(name, str) for name in functions):
+        raise OptionError(f"functions must map predicates' names to callables: {functions!r:.80}")
+    return dict(functions)
 
 
 def _is_file_name(text: str) -> bool:

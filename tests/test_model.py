@@ -77,6 +77,17 @@ def test_a_misspelt_option_gets_the_nearest_name(store):
         Model(RULES).infer(store, tolerence=1e-3)
 
 
+def test_functions_are_named_and_cannot_be_changed():
+    model = Model(RULES, functions={"Cue": abs})
+    assert model.functions == {"Cue": abs}
+    with pytest.raises(TypeError):
+        model.functions["Cue"] = len
+    with pytest.raises(OptionError, match="functions must map"):
+        Model(RULES, functions=[abs])
+    with pytest.raises(OptionError, match="did you mean functions"):
+        Model.from_file("m.psl", function={})
+
+
 def test_a_result_can_be_sent_to_another_process(store):
     result = Model(f"{RULES} 1: Cue(X) & Cue(Y) & (X != Y) -> !On(X)").infer(store)
     assert dict(pickle.loads(pickle.dumps(result))["On"]) == dict(result["On"])

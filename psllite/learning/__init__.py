@@ -1,6 +1,6 @@
 """Rule weights from truth."""
 
-from psllite.learning.learners import METHODS, Learned, learn
-from psllite.learning.losses import LOSSES
+from psllite.learning.learners import Learned, learn
+from psllite.learning.options import METHODS, Options
 
-__all__ = ["LOSSES", "METHODS", "Learned", "learn"]
+__all__ = ["METHODS", "Learned", "Options", "learn"]

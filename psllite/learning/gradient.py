@@ -10,8 +10,8 @@ from psllite.learning.training import TINY, Training, descend
 
 
 def fit(training: Training) -> tuple[Floats, list[float]]:
-    weights, goals = training.weights, training.goals
-    names = [str(training.loss or losses.suited_to(goal)) for goal in goals]
+    weights, goals, chosen = training.weights, training.goals, training.options.loss
+    names = [str(chosen or losses.suited_to(goal)) for goal in goals]
     examples = np.array([losses.evidence(*pair) for pair in zip(goals, names, strict=True)])
     sensitivity = Sensitivity(weights.problem(weights.given))
 
@@ -33,7 +33,7 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
     before = errors(weights.given)
     best, history = descend(training, objective, examples.sum())
     # A loss of our choosing only stands in for the metric, so the metric has the last word.
-    if training.loss is None and best is not weights.given and np.all(errors(best) > 1.01 * before):
+    if chosen is None and best is not weights.given and np.all(errors(best) > 1.01 * before):
         metrics = " and ".join(f"{goal.evaluation.main_metric} of {goal.name}" for goal in goals)
         warn(
             f"the given weights are kept: the learned ones had a worse {metrics} on the training "

@@ -3,29 +3,20 @@
 import numpy as np
 
 from psllite.errors import GroundingError
-from psllite.solvers import Problem, Solution, Start, Status, solve
+from psllite.learning.options import Options
+from psllite.solvers import Problem, Solution, Start, Status
 
 
 class WarmSolver:
     """Starts each solve from the last answer, and counts the solves that did not converge."""
 
-    def __init__(self, solver: str, tolerance: float, max_iterations: int | None) -> None:
-        self.solver, self.tolerance, self.max_iterations = solver, tolerance, max_iterations
+    def __init__(self, options: Options) -> None:
+        self._options = options
         self.solves = self.unfinished = 0
         self._last: tuple[Problem, Solution] | None = None
 
-    def fresh(self) -> "WarmSolver":
-        """A solver with the same settings, for another problem."""
-        return WarmSolver(self.solver, self.tolerance, self.max_iterations)
-
     def __call__(self, problem: Problem) -> Solution:
-        solution = solve(
-            problem,
-            solver=self.solver,
-            tolerance=self.tolerance,
-            max_iterations=self.max_iterations,
-            start=self._start(problem),
-        )
+        solution = self._options.solve(problem, self._start(problem))
         if solution.status is Status.INFEASIBLE:
             raise GroundingError(
                 "cannot learn: the hard rules cannot all hold on the training data; "

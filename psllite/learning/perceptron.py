@@ -21,8 +21,8 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
         truth[goal.columns] = goal.truth[: len(goal.columns)]
     latent = np.isnan(truth)
     given = weights.problem(weights.given)
-    clamped = _given_truth(given, truth, training.solve.fresh()) if latent.any() else []
-    solve_latent = training.solve.fresh()
+    clamped = _given_truth(given, truth, WarmSolver(training.options)) if latent.any() else []
+    solve_latent = WarmSolver(training.options)
     squares = given.matrix().power(2)[:, ~latent]
 
     def complete(problem: Problem) -> Floats:

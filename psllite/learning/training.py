@@ -9,6 +9,7 @@ import numpy as np
 from psllite.analysis.evaluation import Scored
 from psllite.arrays import Floats
 from psllite.learning.inference import WarmSolver
+from psllite.learning.options import Options
 from psllite.learning.weights import Weights
 from psllite.progress import Progress
 
@@ -32,10 +33,7 @@ class Training:
     goals: list[Scored]
     truth: Floats
     solve: WarmSolver
-    loss: str | Callable[[Floats, Floats], float] | None
-    steps: int
-    regularization: float
-    seed: int
+    options: Options
     progress: Progress
 
 
@@ -51,9 +49,9 @@ def descend(
     For squared error that is the posterior under Gaussian noise of unknown size: the prior counts
     for more where examples are few or noisy. Returns the best weights seen, and each step's loss.
     """
-    weights, steps = training.weights, training.steps
+    weights, steps = training.weights, training.options.most_steps
     spread = np.where(weights.shared, _RULE_SPREAD, _CONSTANT_SPREAD)
-    precision = training.regularization / spread**2
+    precision = training.options.regularization / spread**2
     offsets, current = weights.start, weights.given
     mean, variance = np.zeros(len(offsets)), np.zeros(len(offsets))
     best, history = current, []

@@ -1,12 +1,16 @@
+import inspect
+from dataclasses import fields
+
 import numpy as np
 import pytest
 
+from psllite import Model, learning
 from psllite.analysis.evaluation import evaluate
 from psllite.config.evaluation import Evaluation
 from psllite.errors import DataError, GroundingError, OptionError, PSLWarning
 from psllite.grounding import ground
 from psllite.language import format_rules, parse_rules
-from psllite.learning import METHODS, learn
+from psllite.learning import METHODS
 from psllite.store import Store
 from tests.learning.planted import (
     EVEN,
@@ -21,6 +25,14 @@ from tests.learning.planted import (
 )
 
 SUM = "Label(X, +C) = 1 ."
+DEFAULTS = {
+    field.name: inspect.signature(Model.learn).parameters[field.name].default
+    for field in fields(learning.Options)
+}
+
+
+def learn(potentials, **options):
+    return learning.learn(potentials, **DEFAULTS | options)
 
 
 def error(program, store):
@@ -154,11 +166,28 @@ def test_data_that_cannot_teach_is_refused():
         ({"steps": 0}, "steps must"),
         ({"seed": -1}, "seed must"),
         ({"regularization": float("nan")}, "regularization must"),
+        ({"steps": True}, "steps must"),
+        ({"evaluations": 3}, "list of Evaluation"),
+        ({"solver": "adm"}, "did you mean admm"),
+        ({"progress": True}, "progress must be callable"),
     ],
 )
-def test_bad_options_are_refused(options, message):
+def test_bad_options_are_refused_before_grounding(options, message):
     with pytest.raises(OptionError, match=message):
-        learn(grounded(RULES.format(*EVEN), network(3)), **options)
+        Model(RULES.format(*EVEN)).learn(Store(), **options)
+
+
+@pytest.mark.parametrize("returned", [None, float("nan"), np.zeros(3)])
+def test_a_loss_function_must_return_a_number(returned):
+    model, store = Model(RULES.format(*EVEN)), planted(RULES.format(*PLANTED), size=5)
+    with pytest.raises(OptionError, match="must return one number"):
+        model.learn(store, method="search", loss=lambda truth, values: returned)
+
+
+def test_an_option_that_the_search_ignores_is_reported():
+    model, store = Model(RULES.format(*EVEN)), planted(RULES.format(*PLANTED), size=5)
+    with pytest.warns(PSLWarning, match="regularization is not used"):
+        model.learn(store, method="search", steps=2, regularization=5)
 
 
 @pytest.mark.parametrize("method", ["gradient", "perceptron"])
