@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from psllite.cli.output import echo_json, json_option, progress_bar
-from psllite.errors import OptionError, warn
+from psllite.errors import DataError, OptionError, check_choice
 from psllite.files.atomic import write_atomically
 from psllite.progress import silent
 
@@ -104,16 +105,19 @@ def command(
 ) -> None:
     """Train a tagger on TRAIN, asking an expert about few of its words."""
     from psllite.imitation import ask_at_terminal, imitate, read_sentences
-    from psllite.imitation.run import label_set
+    from psllite.imitation.labels import warn_unknown
+    from psllite.imitation.run import labels_for
     from psllite.imitation.scoring import METRICS, metric_for
     from psllite.imitation.sentences import gold_tags
 
-    if predictions and not test:
+    if predictions is not None and test is None:
         raise OptionError("--predictions needs --test, the sentences to tag")
     reading = {name: settings.pop(name) for name in _READING}
     sentences = read_sentences(train, **reading)
-    held_out = read_sentences(test, **reading) if test else []
+    held_out = read_sentences(test, **reading) if test is not None else []
     is_scored = any(sentence.tags for sentence in held_out)
+    if held_out and not is_scored and predictions is None:
+        raise OptionError(f"{test} has no gold tags to score; to tag it, give --predictions FILE")
     gold = gold_tags(held_out, f"others in {test} have") if is_scored else []
     at_terminal = expert == "terminal" or not (expert or any(each.tags for each in sentences))
     if at_terminal:
@@ -123,9 +127,8 @@ def command(
     check_distinct(read, [answers, predictions, output, history])
     if labels is None and not any(sentence.tags for sentence in sentences):
         raise OptionError(f"{train} has no gold tags; to tag it yourself, give --labels A,B,C")
-    names = label_set(sentences, labels.replace(",", " ").split() if labels else None)
-    if gold and set(names).isdisjoint(tag for tags in gold for tag in tags if tag != "O"):
-        warn(f"{test} has none of the tags that are trained; is the right column read?")
+    names = labels_for(sentences, None if labels is None else labels.replace(",", " ").split())
+    warn_unknown(chain(*gold), names, str(test), "they count as mistakes")
     heuristic = _heuristic(
         names, gazetteer, ignore_case, dictionary, heuristic_model, reading["encoding"]
     )
@@ -141,12 +144,14 @@ def command(
             **settings,
         )
     seconds = time.perf_counter() - began
-    if output:
+    if run.quit and not run.queries:
+        raise DataError("no question was answered, so there is no tagger")
+    if output is not None:
         run.tagger.save(output)
-    if history:
+    if history is not None:
         run.store.save(history)
     predicted = run.tagger.tag(held_out)
-    if predictions:
+    if predictions is not None:
         with write_atomically(predictions) as file:
             file.write("\n".join("\n".join(tags) + "\n" for tags in predicted))
     metric = metric or metric_for(names)
@@ -175,14 +180,16 @@ def _heuristic(
     model: str | None,
     encoding: str | None,
 ) -> "Heuristic | None":
-    from psllite.errors import check_choice
     from psllite.files.text import read_text
     from psllite.imitation import Dictionary, Gazetteer, ModelHeuristic
+    from psllite.imitation.cells import read_names
     from psllite.imitation.heuristics import scheme_of
-    from psllite.imitation.scoring import OUTSIDE, split_tag
+    from psllite.imitation.labels import OUTSIDE, split_tag
 
     if gazetteer and dictionary:
         raise OptionError("give --gazetteer or --dictionary, not both")
+    if ignore_case and not gazetteer:
+        raise OptionError("--ignore-case needs --gazetteer")
     base: Heuristic | None = None
     names: dict[str, list[str]] = {}
     for entry in gazetteer:
@@ -190,10 +197,10 @@ def _heuristic(
         if not path:
             raise OptionError(f"--gazetteer takes TYPE=FILE, such as LOC=places.txt, not {entry!r}")
         check_choice("type", kind, {split_tag(tag)[1]: 0 for tag in labels if tag != OUTSIDE})
-        names.setdefault(kind, []).extend(read_text(path, encoding=encoding).split("\n"))
+        names.setdefault(kind, []).extend(read_names(read_text(path, encoding=encoding), path))
     if names:
         base = Gazetteer(names, scheme=scheme_of(labels), ignore_case=ignore_case)
-    if dictionary:
+    if dictionary is not None:
         default = OUTSIDE if OUTSIDE in labels else None
         base = Dictionary.from_file(dictionary, default=default, encoding=encoding)
-    return ModelHeuristic(model, labels, base=base) if model else base
+    return base if model is None else ModelHeuristic(model, labels, base=base)

@@ -18,13 +18,13 @@ def command(tagger: str, file: str, output: str | None, **reading: Any) -> None:
     from psllite.imitation import Tagger, read_sentences
 
     check_distinct([tagger, file], [output])
-    loaded = Tagger.load(tagger)
+    loaded = Tagger.open(tagger)
     sentences = read_sentences(file, **reading)
     text = "\n".join(
         "".join(f"{word}\t{tag}\n" for word, tag in zip(sentence.words, tags, strict=True))
         for sentence, tags in zip(sentences, loaded.tag(sentences), strict=True)
     )
-    if output:
+    if output is not None:
         with write_atomically(output) as written:
             written.write(text)
     else:

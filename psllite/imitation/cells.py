@@ -38,8 +38,22 @@ def read_rows(text: str, source: str) -> Rows:
     return Rows([(n, _trimmed(cells)) for n, cells in enumerate(rows, 1)], separator)
 
 
+def read_names(text: str, source: str) -> list[str]:
+    """A name a line, as typed or as a spreadsheet saves one column."""
+    names = []
+    for number, line in enumerate(text.split("\n"), 1):
+        name = line.strip().strip(",;")
+        if "\t" in name:
+            raise DataError(f"{source}:{number}: expected one name, not the columns {name[:60]!r}")
+        if name:
+            names.append(name[1:-1].replace('""', '"') if _QUOTED.fullmatch(name) else name)
+    if not names:
+        raise DataError(f"{source} holds no names")
+    return names
+
+
 def _separator(lines: list[str]) -> str:
-    sample = [line for line in lines[:_SAMPLE] if line.strip() and not is_comment(line)]
+    sample = [line for line in lines[:_SAMPLE] if line.strip() and not _is_comment(line)]
     if 2 * sum("\t" in line.strip() for line in sample) > len(sample):
         return "\t"
     for separator in ",;|":
@@ -52,7 +66,7 @@ def _separator(lines: list[str]) -> str:
     return " "
 
 
-def is_comment(line: str) -> bool:
+def _is_comment(line: str) -> bool:
     """``# text`` is a comment, though ``#`` followed by its tags is a token."""
     return line.startswith("# ") and "\t" not in line.strip()
 

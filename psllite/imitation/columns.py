@@ -2,41 +2,53 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import count
 
 from psllite.errors import DataError, warn
 from psllite.imitation.cells import Row
 
 DOCUMENT = "-DOCSTART-"
 NO_TAG = ("", "_")
+SPAN_TAG = re.compile(r"O|[BIES]-\S+")
+LIKE_A_TAG = re.compile(r"[BIES][-_]\S+|[A-Z][A-Z0-9$_+-]*")
 
-_SPAN_TAG = re.compile(r"O|[BIES]-\S+")
 _HEADINGS = {
     "word": {"word", "words", "token", "tokens", "form", "text"},
     "tag": {"tag", "tags", "gold", "label", "labels", "ner", "ner_tag", "ner_tags", "gold_tag"},
     "heuristic": {"heuristic", "weak", "guess", "heuristic_tag"},
+    "sentence": {"sentence", "sentence_#", "sentence_id", "sentence_idx", "sent_id"},
     "other": {"pos", "upos", "xpos", "chunk", "lemma", "id"},
 }
 _TITLE_ROWS = 10
+_SAMPLE = 2000
+_TELLING = 10  # rows, before a column is judged by what all of its cells look like
 
 Columns = dict[str, int]
-"""Where the word, the tag and the heuristic's tag are, counting from 0."""
+"""Where the word, the tag, the heuristic's tag and the sentence's name are, counting from 0."""
 
 
 def token_rows(
     rows: list[Row], separator: str, given: Columns, source: str
 ) -> tuple[list[Row], Columns]:
     """The rows without titles, header and comments, and what their columns hold."""
-    rows, headed = _below_header(rows)
+    rows, headed = below_header(rows)
     documents = any(cells[:1] == [DOCUMENT] for _, cells in rows)
     rows = [(line, [] if cells[:1] == [DOCUMENT] else cells) for line, cells in rows]
     rows = [row for row in rows if not is_comment_row(row[1], separator)]
     if separator != " ":
         rows = _below_titles(rows, source)
     if headed or "tag" in given:
-        columns = (headed or {"word": 1}) | given
+        # A column that the user names is no longer what the header says.
+        columns = {role: n for role, n in headed.items() if n not in given.values()} | given
+        columns.setdefault("word", next(n for n in count(1) if n not in columns.values()))
     else:
         columns = _usual_columns(rows, separator, documents, given, source)
     _check_widths(rows, columns, separator, source)
+    if "word" not in headed | given:
+        _check_words(rows, columns, source)
+    if "sentence" in columns:
+        rows = list(_divided(rows, columns.pop("sentence")))
     return rows, columns
 
 
@@ -46,7 +58,7 @@ def is_comment_row(cells: list[str], separator: str) -> bool:
     return len(cells) == 1 and cells[0].startswith("# ")
 
 
-def _below_header(rows: list[Row]) -> tuple[list[Row], Columns]:
+def below_header(rows: list[Row]) -> tuple[list[Row], Columns]:
     """The rows under a header, if there is one, and the columns that it names."""
     for index, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
         names = [cell.lower().replace(" ", "_") for cell in cells]
@@ -56,12 +68,18 @@ def _below_header(rows: list[Row]) -> tuple[list[Row], Columns]:
             for number, name in reversed(list(enumerate(names, 1)))
             if name in headings
         }
+        is_first = all(len(above) < 2 for _, above in rows[:index])
+        if is_first and list(columns) == ["word"] and len(cells) == 2 and len(rows) > _TELLING:
+            # "word,entity": a heading is not spelt like a tag.
+            other = 3 - columns["word"]
+            if cells[other - 1][:1].isalpha() and not LIKE_A_TAG.fullmatch(cells[other - 1]):
+                columns["other"] = other
         # "text POS" may be a word and its tag: a heading comes once, a tag again and again.
         if "word" in columns and len(columns) > 1:
             below = [row for row in rows[index + 1 :] if row[1] != cells]
-            tags = {cell for _, row in below[:2000] for cell in row[1:]}
+            tags = {cell for _, row in below[:_SAMPLE] for cell in row[1:]}
             if all(cells[n - 1] not in tags for role, n in columns.items() if role != "word"):
-                other = columns.pop("other", None)
+                other = columns.pop("other", 0)
                 if other and len(cells) == 2:
                     columns["tag"] = other
                 return below, columns
@@ -86,12 +104,12 @@ def _usual_columns(
     width = _usual_width(rows)
     cells = {n: {row[n - 1] for _, row in rows if len(row) >= n} for n in range(1, width + 1)}
     filled = [n for n in cells if cells[n] != {""}] or [1]
-    word = given.get("word", filled[0])
+    word = given.get("word", next((n for n in filled if n not in given.values()), filled[0]))
     free = [n for n in filled if n != word and n not in given.values()]
     if documents or len(free) < 2 or given.get("heuristic"):
         return {"word": word, "tag": free[-1] if free else 0} | given
     gold, guess = free[:2]
-    spans = {n: all(map(_SPAN_TAG.fullmatch, cells[n] - set(NO_TAG))) for n in free}
+    spans = {n: all(map(SPAN_TAG.fullmatch, cells[n] - set(NO_TAG))) for n in free}
     alike = not cells[gold].isdisjoint(cells[guess] | set(NO_TAG)) or (spans[gold] and spans[guess])
     if len(free) > 2 and spans[free[-1]] and not spans[gold]:
         return {"word": word, "tag": free[-1]} | given
@@ -104,6 +122,41 @@ def _usual_columns(
             raise DataError(f"{source}: {advice}")
         warn(f"{source}: {advice}")
     return {"word": word, "tag": gold, "heuristic": guess} | given
+
+
+def _check_words(rows: list[Row], columns: Columns, source: str) -> None:
+    """Refuse a first column that holds tags or numbers the rows."""
+    table = [cells for _, cells in rows[:_SAMPLE] if cells]
+    if len(table) < _TELLING or not columns.get("tag"):
+        return
+    words = [cells[columns["word"] - 1] for cells in table]
+    tags = {cells[columns["tag"] - 1] for cells in table}
+    others = {cell for cells in table for cell in cells}.difference(words, NO_TAG)
+    if (
+        len(tags) > max(_TELLING, 2 * len(set(words)))
+        or all(map(SPAN_TAG.fullmatch, words))
+        or (all(map(LIKE_A_TAG.fullmatch, words)) and not all(map(LIKE_A_TAG.fullmatch, others)))
+    ):
+        kind = "tags"
+    elif all(map(str.isdecimal, words)):
+        kind = "numbers"
+    else:
+        return
+    raise DataError(
+        f"{source}: column {columns['word']} holds {kind}, where the words were expected; "
+        "say which is which with --word-column and --tag-column (word_column=, tag_column=)"
+    )
+
+
+def _divided(rows: list[Row], column: int) -> Iterator[Row]:
+    """With an empty row wherever a column names a new sentence; an empty cell names none."""
+    last = ""
+    for line, cells in rows:
+        name = "".join(cells[column - 1 : column])
+        if name and name != last:
+            last = name
+            yield line, []
+        yield line, cells
 
 
 def _usual_width(rows: list[Row]) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from psllite.arrays import Floats, Indices
-from psllite.errors import OptionError
+from psllite.errors import DataError, OptionError
 from psllite.imitation.features import Inputs, joined
 from psllite.imitation.policy import UNFORCED, States
 
@@ -75,6 +75,8 @@ class EstimatorPolicy:
         if len(self._classes) > 1:
             rows = _rows(inputs, positions, previous)
             chances[:, self._classes] = self._classifier.predict_proba(rows)
+            if not np.isfinite(chances).all():
+                raise DataError("the classifier's predict_proba returned NaN or infinity")
         else:
             chances[:, self._classes] = 1.0
         return chances * self._factors

@@ -73,7 +73,7 @@ class Interview:
         self.quit = False
         self._gold = self._gold_answers() if expert is None else []
         for position, answer in self.answers.items():
-            self._check(answer.tag, position)
+            self._check(answer.tag, position, f"{journal.path}: the saved")
 
     def label(self, position: int, suggestion: int) -> int:
         """The expert's action for a word, or NO_LABEL if they skip it."""
@@ -130,13 +130,13 @@ class Interview:
         answers = {tag: Answer(tag, tag) for tag in dict.fromkeys(tags)}
         for tag in answers:
             if tag not in self._labels:
-                self._check(str(tag), tags.index(tag))
+                self._check(tag, tags.index(tag), "the gold")
         return [answers[tag] for tag in tags]
 
-    def _check(self, tag: object, position: int) -> None:
+    def _check(self, tag: object, position: int, whose: str = "the expert's") -> None:
         if not isinstance(tag, str | None) or tag not in self._actions:
             raise DataError(
-                f"the expert's tag {tag!r} for {self._corpus.words[position]!r} in sentence "
+                f"{whose} tag {tag!r} for {self._corpus.words[position]!r} in sentence "
                 f"{self._corpus.sentence_of[position] + 1} is not among the labels "
                 f"({', '.join(self._labels)}){did_you_mean(str(tag), self._labels)}"
             )

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from psllite.arrays import Indices
 from psllite.errors import DataError
-from psllite.imitation.sentences import Corpus
+from psllite.imitation.sentences import Corpus, excerpt
 
 Hashes = NDArray[np.uint32]
 Features = Callable[[Sequence[str]], Sequence[Iterable[str]]]
@@ -129,17 +129,18 @@ def _prefixes(words: list[str]) -> list[Hashes]:
 def _named(corpus: Corpus, features: Features) -> Hashes:
     rows: list[Hashes] = []
     for sentence in corpus.sentences:
-        found = list(features(sentence.words))
+        returned = features(sentence.words)
+        found = list(returned) if isinstance(returned, Iterable) else []
         if len(found) != len(sentence.words) or any(isinstance(row, str | dict) for row in found):
             raise DataError(
                 "features must return a list of feature names for each word, "
-                f"and did not for {sentence.excerpt()}"
+                f"and did not for {excerpt(sentence.words)}"
             )
         try:
             rows += [joined(hashed(names), 0) for names in found]
         except (AttributeError, TypeError) as error:
             raise DataError(
-                f"features must be names, and are not for {sentence.excerpt()}; "
+                f"features must be names, and are not for {excerpt(sentence.words)}; "
                 "pass numbers as vectors="
             ) from error
     table = np.zeros((len(rows), max(map(len, rows), default=0)), np.uint32)
@@ -153,14 +154,20 @@ def _stacked(corpus: Corpus, vectors: Vectors | None) -> NDArray[np.float32]:
         return np.zeros((len(corpus), 0), np.float32)
     blocks: list[NDArray[np.float32]] = []
     for sentence in (sentence for sentence in corpus.sentences if sentence.words):
-        block = np.asarray(vectors(sentence.words), np.float32)
+        returned = vectors(sentence.words)
+        try:
+            block = np.asarray(returned, np.float32)
+        except (TypeError, ValueError) as error:
+            raise DataError(
+                f"the vectors of {excerpt(sentence.words)} are not rows of numbers: {error}"
+            ) from error
         width = (blocks[0] if blocks else block).shape[-1:]
         if block.shape != (len(sentence.words), *width):
             raise DataError(
                 f"vectors must return one row for each word, all of one length; "
-                f"{sentence.excerpt()} has {len(sentence.words)} words, and got {block.shape}"
+                f"{excerpt(sentence.words)} has {len(sentence.words)} words, and got {block.shape}"
             )
         if not np.isfinite(block).all():
-            raise DataError(f"the vectors of {sentence.excerpt()} hold NaN or infinity")
+            raise DataError(f"the vectors of {excerpt(sentence.words)} hold NaN or infinity")
         blocks.append(block)
     return np.ascontiguousarray(np.concatenate(blocks))

@@ -1,15 +1,17 @@
 """Cheap, noisy tags: from word lists, a dictionary or any callable."""
 
 import os
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from psllite.errors import DataError, OptionError, check_choice
+from psllite.errors import DataError, OptionError, check_choice, checked_keywords
 from psllite.files.text import read_text
-from psllite.imitation.cells import read_rows
-from psllite.imitation.scoring import OUTSIDE
-from psllite.imitation.sentences import Corpus, composed
+from psllite.imitation.cells import read_names, read_rows
+from psllite.imitation.columns import below_header
+from psllite.imitation.labels import OUTSIDE
+from psllite.imitation.sentences import Corpus, as_cells, composed, excerpt
 from psllite.imitation.tokens import tokenise
 
 Heuristic = Callable[[Sequence[str]], Sequence[str | None]]
@@ -18,14 +20,34 @@ Heuristic = Callable[[Sequence[str]], Sequence[str | None]]
 SCHEMES = ("bio", "io", "plain")
 
 
+class CorpusHeuristic(ABC):
+    """A heuristic that is faster on all sentences at once."""
+
+    def __call__(self, words: Sequence[str]) -> list[str | None]:
+        return list(self._tag_corpus(Corpus([words]), False))
+
+    @abstractmethod
+    def _tag_corpus(self, corpus: Corpus, training: bool) -> Sequence[str | None]:
+        """A tag for every word. ``training`` says that a tagger will be trained on them."""
+
+
 class Dictionary:
     """A tag for each listed word, looked up as written and then in lower case."""
 
+    @checked_keywords
     def __init__(self, tags: Mapping[str, str], *, default: str | None = None) -> None:
+        if not isinstance(tags, Mapping) or as_cells([*tags, *tags.values()]) is None:
+            raise OptionError(
+                f"a Dictionary takes a mapping from words to tags, not {tags!r:.80}; "
+                "to read a file, use Dictionary.from_file"
+            )
+        if not isinstance(default, str | None):
+            raise OptionError(f"default must be a tag or None, not {default!r}")
         self._tags = {composed(word): tag for word, tag in tags.items()}
         self._default = default
 
     @classmethod
+    @checked_keywords
     def from_file(
         cls,
         path: str | os.PathLike[str],
@@ -35,14 +57,19 @@ class Dictionary:
     ) -> "Dictionary":
         """Read rows of a word and its tag. Of several tags for a word, the first counts."""
         tags: dict[str, str] = {}
-        for line, cells in read_rows(read_text(path, encoding=encoding), str(path)).rows:
+        rows = read_rows(read_text(path, encoding=encoding), str(path)).rows
+        rows, columns = below_header(rows)
+        for line, cells in rows:
             if cells and (len(cells) != 2 or not all(cells)):
                 raise DataError(f"{path}:{line}: expected a word and its tag, not {cells}")
             if cells:
-                tags.setdefault(cells[0], cells[1])
+                tags.setdefault(*(cells[::-1] if columns.get("word") == 2 else cells))
+        if not tags:
+            raise DataError(f"{path} holds no words")
         return cls(tags, default=default)
 
     def __call__(self, words: Sequence[str]) -> list[str | None]:
+        _check_words(words)
         get = self._tags.get
         return [get(word) or get(word.lower(), self._default) for word in words]
 
@@ -57,6 +84,7 @@ class Gazetteer:
     tags' form: ``bio`` (B-PER I-PER), ``io`` (I-PER I-PER) or ``plain`` (PER PER).
     """
 
+    @checked_keywords
     def __init__(
         self,
         names: Mapping[str, Iterable[str] | str | os.PathLike[str]],
@@ -66,13 +94,20 @@ class Gazetteer:
         encoding: str | None = None,
     ) -> None:
         check_choice("scheme", scheme, SCHEMES)
+        if not isinstance(names, Mapping) or as_cells(list(names)) is None:
+            raise OptionError(
+                f"expected names by type, as in {{'LOC': ['Oslo']}}, not {names!r:.80}"
+            )
         self._scheme, self._ignore_case = scheme, ignore_case
         self._names: dict[str, list[str]] = {}
         self._types: dict[tuple[str, ...], str] = {}
         for kind, listed in names.items():
             if isinstance(listed, str | os.PathLike):
-                listed = read_text(listed, encoding=encoding).split("\n")
-            self._names[kind] = [composed(name.strip()) for name in listed if name.strip()]
+                listed = read_names(read_text(listed, encoding=encoding), str(listed))
+            texts = as_cells(list(listed)) if isinstance(listed, Iterable) else None
+            if texts is None:
+                raise OptionError(f"the names of {kind} must be texts, not {listed!r:.80}")
+            self._names[kind] = [composed(name.strip()) for name in texts if name.strip()]
             for name in self._names[kind]:
                 # Corpora differ on whether "St." is one token or two.
                 for words in (name.split(), tokenise(name)):
@@ -82,13 +117,13 @@ class Gazetteer:
             self._longest[key[0]] = len(key)
 
     def __call__(self, words: Sequence[str]) -> list[str | None]:
+        _check_words(words)
         folded = self._folded(words)
         first, rest = {"bio": ("B-", "I-"), "io": ("I-", "I-"), "plain": ("", "")}[self._scheme]
         tags: list[str | None] = []
         while (start := len(tags)) < len(words):
-            for length in range(
-                min(self._longest.get(folded[start], 0), len(words) - start), 0, -1
-            ):
+            longest = min(self._longest.get(folded[start], 0), len(words) - start)
+            for length in range(longest, 0, -1):
                 if kind := self._types.get(folded[start : start + length]):
                     tags += [first + kind, *[rest + kind] * (length - 1)]
                     break
@@ -103,30 +138,38 @@ class Gazetteer:
         return {"names": self._names, "scheme": self._scheme, "ignore_case": self._ignore_case}
 
 
+def _check_words(words: Sequence[str]) -> None:
+    if isinstance(words, str):
+        raise DataError(f"a sentence is a list of words, not {words!r:.80}")
+
+
 def scheme_of(labels: Iterable[str]) -> str:
     prefixes = {label[:2] for label in labels}
     return "bio" if "B-" in prefixes else "io" if "I-" in prefixes else "plain"
 
 
-def heuristic_tags(corpus: Corpus, heuristic: Heuristic | None) -> list[str | None] | None:
+def heuristic_tags(
+    corpus: Corpus, heuristic: Heuristic | None, training: bool = False
+) -> list[str | None] | None:
     """A tag for every word: the heuristic's, or else that of the sentences' own column."""
     sentences = corpus.sentences
     if heuristic is None:
         if all(sentence.heuristic is None for sentence in sentences):
             return None
         return [tag for each in sentences for tag in each.heuristic or [None] * len(each.words)]
-    if not callable(heuristic):
-        raise OptionError(f"heuristic must be a callable, such as a Gazetteer, not {heuristic!r}")
-    if tag_corpus := getattr(heuristic, "_tag_corpus", None):
-        return list(tag_corpus(corpus))
+    if not callable(heuristic) or isinstance(heuristic, type):
+        raise OptionError(
+            f"heuristic must be a callable, such as a Gazetteer, not {heuristic!r:.80}"
+        )
+    if isinstance(heuristic, CorpusHeuristic):
+        return list(heuristic._tag_corpus(corpus, training))
     tags: list[str | None] = []
     for sentence in sentences:
-        found = heuristic(sentence.words)
-        found = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else []
-        if len(found) != len(sentence.words) or not all(isinstance(t, str | None) for t in found):
+        found = as_cells(heuristic(sentence.words), gaps=True)
+        if found is None or len(found) != len(sentence.words):
             raise DataError(
                 "a heuristic must return a tag or None for each word, "
-                f"and did not for {sentence.excerpt()}"
+                f"and did not for {excerpt(sentence.words)}"
             )
         tags += found
     return tags

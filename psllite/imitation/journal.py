@@ -9,8 +9,9 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from psllite.errors import DataError
+from psllite.errors import DataError, OptionError
 from psllite.files.atomic import write_atomically
+from psllite.files.text import read_bytes
 from psllite.imitation.sentences import Corpus
 
 _FORMAT = "psllite answers"
@@ -28,30 +29,32 @@ class Journal:
     def __init__(self, corpus: Corpus, path: str | os.PathLike[str] | None = None) -> None:
         self.answers: dict[int, Answer] = {}
         self._corpus = corpus
-        self._path = None if path is None else Path(path)
-        if self._path is None:
+        if not isinstance(path, str | os.PathLike | None):
+            raise OptionError(f"answers must name a file to keep the answers in, not {path!r:.80}")
+        self.path = None if path is None else Path(path)
+        if self.path is None:
             return
         header = {"format": _FORMAT, "version": _VERSION, "words": corpus.fingerprint()}
         try:
-            if self._path.exists() and self._path.stat().st_size:
-                self._read(self._path, header["words"])
+            if self.path.exists() and self.path.stat().st_size:
+                self._read(self.path, header["words"])
             else:
-                with write_atomically(self._path) as file:
+                with write_atomically(self.path) as file:
                     file.write(json.dumps(header) + "\n")
             # Fail now, not after the first answer, if the file is read-only.
-            self._path.open("ab").close()
+            self.path.open("ab").close()
         except OSError as error:
-            raise DataError(f"{self._path}: cannot keep answers here: {error.strerror}") from error
+            raise DataError(f"{self.path}: cannot keep answers here: {error.strerror}") from error
 
     def record(self, position: int, answer: Answer) -> None:
-        if self._path is not None:
-            self._append(self._path, position, answer._asdict())
+        if self.path is not None:
+            self._append(self.path, position, answer._asdict())
         self.answers[position] = answer
 
     def undo(self) -> tuple[int, Answer]:
         """Take back the last answer."""
-        if self._path is not None:
-            self._append(self._path, next(reversed(self.answers)), {"undo": True})
+        if self.path is not None:
+            self._append(self.path, next(reversed(self.answers)), {"undo": True})
         return self.answers.popitem()
 
     def _append(self, path: Path, position: int, fields: dict[str, Any]) -> None:
@@ -71,7 +74,7 @@ class Journal:
             ) from error
 
     def _read(self, path: Path, fingerprint: object) -> None:
-        content = path.read_bytes()
+        content = read_bytes(path)
         header, *lines = content.split(b"\n")
         _check_header(path, header, fingerprint)
         for number, line in enumerate(lines, 2):
@@ -98,7 +101,10 @@ class Journal:
         position = int(self._corpus.starts[sentence]) + index
         self.answers.pop(position, None)
         if not entry.get("undo"):
-            self.answers[position] = Answer(entry["tag"], entry["suggestion"])
+            answer = Answer(entry["tag"], entry["suggestion"])
+            if not (isinstance(answer.tag, str | None) and isinstance(answer.suggestion, str)):
+                raise TypeError
+            self.answers[position] = answer
 
 
 def _check_header(path: Path, line: bytes, fingerprint: object) -> None:
@@ -106,11 +112,11 @@ def _check_header(path: Path, line: bytes, fingerprint: object) -> None:
         header = json.loads(line)
     except (ValueError, RecursionError):
         header = None
-    if not isinstance(header, dict) or header.get("format") != _FORMAT:
+    if not isinstance(header, dict) or header.get("format") != _FORMAT or "version" not in header:
         raise DataError(f"{path}: this is not a file of answers; name another file")
-    if header.get("version") != _VERSION:
+    if header["version"] != _VERSION:
         raise DataError(
-            f"{path}: format version {header.get('version')} needs a newer release of psllite"
+            f"{path}: format version {header['version']} needs a newer release of psllite"
         )
     if header.get("words") != fingerprint:
         raise DataError(

@@ -2,9 +2,10 @@
 
 import dataclasses
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from psllite.checks import check_count, check_range
 from psllite.errors import OptionError, check_choice
 
 SELECTIONS = ("all", "coin", "least-sure")
@@ -32,29 +33,28 @@ class Method:
         check_choice("selection", self.selection, SELECTIONS)
         check_choice("training", self.training, TRAININGS)
         if self.passes is not None:
-            check_count("passes", self.passes, 1)
+            check_count("passes", self.passes)
         elif self.selection != "least-sure":
             raise OptionError(f"selection {self.selection!r} needs a number of passes")
         for name in ("beta", "beta_decay"):
-            value = getattr(self, name)
-            if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-                raise OptionError(f"{name} must be between 0 and 1, not {value!r}")
+            check_range(name, getattr(self, name), 0, 1)
+        if self.beta_decay != 1 and not self.beta:
+            raise OptionError("beta_decay multiplies beta, which is 0; give beta too")
+        if self.refit not in (True, False):
+            raise OptionError(f"refit must be True or False, not {self.refit!r}")
         for name in ("rate", "b"):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and 0 < float(value) <= 1e6):
                 raise OptionError(f"{name} must be above 0 and at most a million, not {value!r}")
 
     @property
+    def uses_heuristic(self) -> bool:
+        return self.heuristic_feature or (self.difference_classifier and not self.random_heuristic)
+
+    @property
     def needs_heuristic(self) -> bool:
         """Whether the method is pointless without one. The default method does without."""
-        if self.difference_classifier:
-            return not self.random_heuristic
-        return self.heuristic_feature and self.selection != "least-sure"
-
-
-def check_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise OptionError(f"{name} must be a whole number, {least} or more, not {value!r}")
+        return self.uses_heuristic and self.selection != "least-sure"
 
 
 DEFAULT = "margin"

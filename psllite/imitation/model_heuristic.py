@@ -7,20 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from psllite.errors import DataError, OptionError, PSLWarning
-from psllite.imitation.heuristics import Heuristic, heuristic_tags
-from psllite.imitation.relations import observe_tags, observe_words
-from psllite.imitation.scoring import OUTSIDE
+from psllite.checks import check_callable
+from psllite.errors import (
+    DataError,
+    OptionError,
+    PSLWarning,
+    RuleError,
+    checked_keywords,
+    did_you_mean,
+    warn,
+)
+from psllite.imitation.heuristics import CorpusHeuristic, Heuristic, heuristic_tags
+from psllite.imitation.labels import OUTSIDE, label_set
+from psllite.imitation.relations import WORD_RELATIONS, observe_tags, observe_words
 from psllite.imitation.sentences import Corpus
-from psllite.language import Program, format_rules
+from psllite.language import Constant, format_rules
 from psllite.model import Model
+from psllite.solvers import Status, solve
 from psllite.store import Store
 
-_TAG = "Tag"
+_TAG, _HEURISTIC = "Tag", "Heuristic"
 _THRESHOLD = 0.5
 
 
-class ModelHeuristic:
+class ModelHeuristic(CorpusHeuristic):
     """Gives each word the label with the highest inferred ``Tag(W, Label)``, if that is over 0.5.
 
     Other words get ``O`` if it is a label, and otherwise no tag. The rules see the relations that
@@ -28,6 +38,7 @@ class ModelHeuristic:
     ``store``.
     """
 
+    @checked_keywords
     def __init__(
         self,
         model: Model | str | os.PathLike[str],
@@ -36,43 +47,85 @@ class ModelHeuristic:
         base: Heuristic | None = None,
         store: Store | None = None,
     ) -> None:
+        if not isinstance(model, Model | str | os.PathLike):
+            raise OptionError(f"expected a psllite.Model or a .psl file, not {model!r:.80}")
+        if not isinstance(store, Store | None):
+            raise OptionError(f"expected a psllite.Store, not {type(store).__name__}")
+        if base is not None:
+            check_callable("base", base)
         self._model = model if isinstance(model, Model) else Model.from_file(model)
-        self._labels = list(dict.fromkeys(labels))
+        self._labels = label_set(labels)
+        if not self._labels:
+            raise OptionError("a heuristic needs at least one label")
         self._base, self._store = base, store
-        self._has_run = False
-        self._arities = Program(self._model.rules).arities
-        if self._arities.get(_TAG.upper()) != 2:
+        self._predicates = {atom.key for rule in self._model.rules for atom in rule.atoms()}
+        self._check_rules()
+
+    def _check_rules(self) -> None:
+        """Refuse what no sentences could make right."""
+        atoms = [atom for rule in self._model.rules for atom in rule.atoms()]
+        tags = [atom for atom in atoms if atom.key == _TAG.upper()]
+        if not tags or len(tags[0].arguments) != 2:
             raise OptionError(f"a heuristic's rules must infer {_TAG}(Word, Label)")
+        for atom in tags:
+            label = atom.arguments[1]
+            if isinstance(label, Constant) and label.text not in self._labels:
+                raise RuleError(
+                    f"{label.text!r} is not among the labels ({', '.join(self._labels)})"
+                    + did_you_mean(label.text, self._labels),
+                    label.location,
+                )
+        known = [_TAG, _HEURISTIC, *WORD_RELATIONS, *self._model.functions]
+        if self._store is not None:
+            known += [relation.name for relation in self._store.relations.values()]
+        for atom in atoms:
+            if atom.key not in map(str.upper, known):
+                raise RuleError(
+                    f"unknown predicate {atom.predicate} (the rules see {', '.join(known)})"
+                    + did_you_mean(atom.predicate, known),
+                    atom.location,
+                )
 
-    def __call__(self, words: Sequence[str]) -> list[str | None]:
-        return self._tag_corpus(Corpus([words]))
-
-    def _tag_corpus(self, corpus: Corpus) -> list[str | None]:
-        """One inference for all sentences."""
+    def _tag_corpus(self, corpus: Corpus, training: bool) -> Sequence[str | None]:
         if not len(corpus):
             return []
-        store = Store() if self._store is None else self._store.copy()
-        observe_words(store, corpus, self._arities)
-        if "HEURISTIC" in self._arities:
-            observe_tags(store, "Heuristic", heuristic_tags(corpus, self._base) or [])
-        store.declare(_TAG, 2)
-        store.target(_TAG, [(word, tag) for word in range(len(corpus)) for tag in self._labels])
+        store = self._store_for(corpus, training)
         with warnings.catch_warnings():
-            if self._has_run:
+            if not training:
                 # On the training sentences an idle rule is suspicious; on a few new ones it is not.
-                warnings.filterwarnings("ignore", ".*(no ground rules|has no data)", PSLWarning)
-            result = self._model.infer(store)
-        self._has_run = True
-        if result.status == "infeasible":
+                warnings.simplefilter("ignore", PSLWarning)
+            potentials = self._model.ground(store)
+        # Not Model.infer, which would report each tag that no rule proposes as undetermined.
+        solution = solve(potentials.problem)
+        if solution.status is Status.INFEASIBLE:
             raise DataError("the heuristic's hard rules cannot all hold on these sentences")
+        if solution.status is not Status.OPTIMAL:
+            warn("inference stopped at its iteration limit, so the heuristic's tags may be rough")
         # Rounding keeps the solver's tolerance from deciding ties.
-        values = result[_TAG].to_numpy().reshape(len(corpus), -1).round(2)
+        values = solution.values[potentials.columns[_TAG.upper()]].reshape(len(corpus), -1).round(2)
         tags = [*self._labels, OUTSIDE if OUTSIDE in self._labels else None]
         best = np.where(values.max(axis=1) > _THRESHOLD, values.argmax(axis=1), -1)
         return [tags[index] for index in best.tolist()]
 
-    def _settings(self) -> dict[str, Any]:
-        return {"rules": format_rules(self._model.rules), "labels": self._labels}
+    def _store_for(self, corpus: Corpus, training: bool) -> Store:
+        store = Store() if self._store is None else self._store.copy()
+        if _TAG in store:
+            raise OptionError(f"a heuristic's store must not list {_TAG}, which is inferred")
+        observe_words(store, corpus, self._predicates)
+        if _HEURISTIC.upper() in self._predicates:
+            tags = heuristic_tags(corpus, self._base, training)
+            if tags is None:
+                warn(
+                    f"the heuristic's rules use {_HEURISTIC}, which is empty: there is no "
+                    "gazetteer, dictionary or base, and the sentences have no heuristic column"
+                )
+            observe_tags(store, _HEURISTIC, tags or [])
+        store.declare(_TAG, 2)
+        store.target(_TAG, [(word, tag) for word in range(len(corpus)) for tag in self._labels])
+        return store
 
-    def _is_self_contained(self) -> bool:
-        return self._store is None and not self._model._functions
+    def _settings(self) -> dict[str, Any] | None:
+        """What a file needs to make this again, or None if that takes the user's data or code."""
+        if self._store is not None or self._model.functions:
+            return None
+        return {"rules": format_rules(self._model.rules), "labels": self._labels}

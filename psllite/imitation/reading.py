@@ -7,10 +7,18 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from psllite.errors import DataError, OptionError, check_choice
+from psllite.errors import DataError, OptionError, check_choice, checked_keywords, warn
 from psllite.files.text import read_text
 from psllite.imitation.cells import Row, read_rows
-from psllite.imitation.columns import DOCUMENT, NO_TAG, Columns, is_comment_row, token_rows
+from psllite.imitation.columns import (
+    DOCUMENT,
+    LIKE_A_TAG,
+    NO_TAG,
+    SPAN_TAG,
+    Columns,
+    is_comment_row,
+    token_rows,
+)
 from psllite.imitation.sentences import Sentence
 from psllite.imitation.tokens import split_text, tokenise
 
@@ -18,9 +26,12 @@ FORMATS = ("columns", "conllu", "text")
 
 _CONLLU_ID = re.compile(r"\d+(?:[-.]\d+)?")
 _CONLLU_WIDTH, _CONLLU_FORM, _CONLLU_UPOS = 10, 2, 4
-_TAG = re.compile(r"[BIES][-_]\S+|[A-Z][A-Z0-9$_+-]*")
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]+"\s*:')
+_LONGEST_SENTENCE = 2000
+_MANY_TAGS = 20
 
 
+@checked_keywords
 def read_sentences(
     path: str | os.PathLike[str],
     *,
@@ -39,6 +50,8 @@ def read_sentences(
     for name, number in given.items():
         if not isinstance(number, int) or number < (name == "word"):
             raise OptionError(f"columns count from 1, so {name}_column cannot be {number!r}")
+        if number and list(given.values()).count(number) > 1:
+            raise OptionError(f"column {number} is named twice")
     if file_format is not None:
         check_choice("file format", file_format, FORMATS)
     text = read_text(path, encoding=encoding)
@@ -51,6 +64,8 @@ def read_sentences(
 def _parse(text: str, source: str, file_format: str | None, given: Columns) -> list[Sentence]:
     if file_format == "text":
         return split_text(text)
+    if file_format is None and _JSON.match(text):
+        raise DataError(f"{source} is JSON; write a word and its tag on each line instead")
     rows, separator = read_rows(text, source)
     file_format = file_format or _format_of(rows, separator, source, bool(given))
     if file_format == "text":
@@ -58,7 +73,12 @@ def _parse(text: str, source: str, file_format: str | None, given: Columns) -> l
     if file_format == "conllu":
         rows = list(_conllu_words(rows, source))
         return _sentences(rows, {"word": _CONLLU_FORM, "tag": _CONLLU_UPOS} | given, source)
-    return _sentences(*token_rows(rows, separator, given, source), source)
+    rows, columns = token_rows(rows, separator, given, source)
+    sentences = _sentences(rows, columns, source)
+    _warn_of_stray_tags(rows, columns.get("tag", 0), source)
+    if len(sentences) == 1 and len(sentences[0].words) > _LONGEST_SENTENCE:
+        warn(f"{source} is read as one long sentence; put an empty row between sentences")
+    return sentences
 
 
 def _format_of(rows: list[Row], separator: str, source: str, has_columns: bool) -> str:
@@ -72,7 +92,7 @@ def _format_of(rows: list[Row], separator: str, source: str, has_columns: bool) 
     if width == 1:
         is_regular = rows_that_wide >= 0.95 * len(filled)
         return "columns" if is_regular and _mostly_single_tokens(filled) else "text"
-    tagged = sum(len(cells) > 1 and bool(_TAG.fullmatch(cells[-1])) for cells in filled)
+    tagged = sum(len(cells) > 1 and bool(LIKE_A_TAG.fullmatch(cells[-1])) for cells in filled)
     if len(filled) < 5 and any(cell.islower() for cells in filled for cell in cells[1:]):
         return "text"
     # Lines of prose differ in length, and seldom end in capitals.
@@ -96,6 +116,27 @@ def _conllu_words(rows: list[Row], source: str) -> Iterator[Row]:
                 f"{source}:{line}: a CoNLL-U line has a number and nine more columns, "
                 f"but this one starts with {cells[0][:40]!r} and has {len(cells)} in all"
             )
+
+
+def _warn_of_stray_tags(rows: list[Row], column: int, source: str) -> None:
+    """A slip of the keys or an unknown header would otherwise become a label."""
+    tagged = [(line, cells[column - 1]) for line, cells in rows if column and cells]
+    counts = Counter(tag for _, tag in tagged if tag not in NO_TAG)
+    once = {tag for tag, times in counts.items() if times == 1 and tag[:1].isalnum()}
+    usual = counts.keys() - once
+    if not once or counts.total() < _MANY_TAGS or not usual:
+        return
+    folded = {tag.casefold() for tag in usual}
+    stray = {tag for tag in once if tag.casefold() in folded}
+    for form in (SPAN_TAG, LIKE_A_TAG):
+        if all(map(form.fullmatch, usual)) and usual != {"O"}:
+            stray |= {tag for tag in once if not form.fullmatch(tag)}
+    if stray:
+        line, tag = next(row for row in tagged if row[1] in stray)
+        warn(
+            f"{source}:{line}: the tag {tag!r} occurs only here, and is spelt unlike the others; "
+            "mend or delete the line if it is a slip or a header"
+        )
 
 
 def _sentences(rows: list[Row], columns: Columns, source: str) -> list[Sentence]:

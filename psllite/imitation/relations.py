@@ -22,6 +22,7 @@ _SPELLINGS: dict[str, Callable[[list[str]], Iterable[str]]] = {
     "Shape": shapes_of,
     "Suffix": lambda words: (word[-3:].lower() for word in words),
 }
+WORD_RELATIONS = (*_SPELLINGS, "InSentence", "First", "Next")
 
 
 def _observe(store: Store, name: str, arity: int, rows: Iterable[tuple[object, ...]]) -> None:

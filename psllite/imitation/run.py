@@ -9,24 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from psllite.errors import DataError, LimitError, OptionError, warn
+from psllite.arrays import Indices
+from psllite.checks import check_callable, check_count
+from psllite.errors import DataError, OptionError, checked_keywords, warn
 from psllite.imitation.experts import NO_LABEL, AnswerChanged, Expert, Interview
 from psllite.imitation.features import Features, Inputs, Vectors, featurise, numbered
 from psllite.imitation.heuristics import Heuristic, heuristic_tags, memorised
 from psllite.imitation.journal import Journal
+from psllite.imitation.labels import OUTSIDE, label_set, warn_unknown
 from psllite.imitation.loop import Loop
-from psllite.imitation.methods import DEFAULT, Method, check_count, method_named
+from psllite.imitation.methods import DEFAULT, Method, method_named
 from psllite.imitation.policy import LinearPolicy, Policy
 from psllite.imitation.relations import history_store
-from psllite.imitation.scoring import OUTSIDE
 from psllite.imitation.sentences import Corpus, Sentence, Sentences
 from psllite.imitation.tagger import Tagger
 from psllite.imitation.tagger_file import View
 from psllite.imitation.training import train_afresh
 from psllite.progress import Progress, silent
 from psllite.store import Store
-
-MAX_LABELS = 1000
 
 _RATE = 0.06
 # Few labels make a policy shy of spans, and F1 gains more from recall than it loses in precision.
@@ -51,6 +51,7 @@ class Run:
         return self._make_store()
 
 
+@checked_keywords
 def imitate(
     sentences: Sentences,
     *,
@@ -97,6 +98,11 @@ def imitate(
         beta_decay=beta_decay,
     )
     check_count("seed", seed, 0)
+    check_callable("progress", progress)
+    optional = {"expert": expert, "features": features, "vectors": vectors, "watch": watch}
+    for name, function in optional.items():
+        if function is not None:
+            check_callable(name, function)
     corpus = Corpus(sentences)
     if not len(corpus):
         raise DataError("there are no sentences to train on")
@@ -104,18 +110,15 @@ def imitate(
         check_count("budget", budget, 0)
     elif settings.passes is None:
         budget = math.ceil(len(corpus) / 10)
-    if expert is not None and not callable(expert):
-        raise OptionError(f"expert must be a callable that answers a Question, not {expert!r}")
-    names = label_set(corpus.sentences, labels)
-    tags = heuristic_tags(corpus, heuristic)
+    names = labels_for(corpus.sentences, labels)
+    tags = heuristic_tags(corpus, heuristic, training=True)
     if tags is None and settings.needs_heuristic:
         raise OptionError(
             f"method {method} needs a heuristic, and the sentences have no such column"
         )
-    distinct, ids = numbered(tags or [None] * len(corpus))
-    guesses = np.array([names.index(tag) if tag in names else NO_LABEL for tag in distinct])[ids]
-    if settings.difference_classifier and settings.needs_heuristic and guesses.max() == NO_LABEL:
-        warn(f"none of the heuristic's tags is among the labels ({', '.join(names)})")
+    if heuristic is not None and not settings.uses_heuristic:
+        warn(f"method {method} does not use the heuristic")
+    guesses = _guesses(tags or [None] * len(corpus), names, settings, heuristic is not None)
 
     seen = tags if settings.heuristic_feature else None
     inputs = featurise(corpus, seen, features, vectors)
@@ -162,29 +165,30 @@ def imitate(
     )
 
 
-def label_set(sentences: Sequence[Sentence], labels: Iterable[str] | None) -> tuple[str, ...]:
-    """The labels as given, or else those of the gold tags, with ``O`` first."""
-    if isinstance(labels, str):
-        raise OptionError(f"labels must be a list of tags, not the text {labels!r}")
+def labels_for(sentences: Sequence[Sentence], labels: Iterable[str] | None) -> tuple[str, ...]:
+    """The labels as given, or else those of the gold tags."""
     if labels is None:
-        found = {tag for sentence in sentences for tag in sentence.tags or ()}
-        if not found:
+        labels = {tag for sentence in sentences for tag in sentence.tags or ()}
+        if not labels:
             raise OptionError(
                 "the sentences have no gold tags, so name the labels and an expert to ask"
             )
-        labels = sorted(found, key=lambda tag: (tag != OUTSIDE, str(tag)))
-    names = tuple(dict.fromkeys(labels))
-    for name in names:
-        if not isinstance(name, str) or not name.strip():
-            raise DataError(f"a label must be text, and not empty: {name!r}")
+    names = label_set(labels)
     if len(names) < 2:
         raise DataError(f"a tagger needs at least two labels, but has only {list(names)}")
-    if len(names) > MAX_LABELS:
-        raise LimitError(
-            f"{len(names):,} labels are more than the limit of {MAX_LABELS:,}; "
-            "is the right column read as the tags?"
-        )
     return names
+
+
+def _guesses(
+    tags: Sequence[str | None], labels: Sequence[str], method: Method, is_given: bool
+) -> Indices:
+    """The heuristic's action for each word, or NO_LABEL."""
+    distinct, ids = numbered(tags)
+    if method.uses_heuristic and is_given and len(distinct) == 1:
+        warn(f"the heuristic gives every word {distinct[0] or 'no tag'}, so it is of no help")
+    if method.uses_heuristic and method.difference_classifier:
+        warn_unknown(filter(None, distinct), labels, "the heuristic", "they are never trusted")
+    return np.array([labels.index(tag) if tag in labels else NO_LABEL for tag in distinct])[ids]
 
 
 def _new_policy(classifier: Any, actions: int, dimensions: int, rate: float | None) -> Policy:

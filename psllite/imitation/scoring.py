@@ -2,17 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from psllite.errors import DataError
+from psllite.errors import DataError, checked_keywords
+from psllite.imitation.labels import OUTSIDE, split_tag
 
-OUTSIDE = "O"
-Tags = Sequence[Sequence[str]]
-
-
-def split_tag(tag: str) -> tuple[str, str]:
-    """``B-PER`` is ("B", "PER"). A tag with no prefix, such as ``PER``, continues a span."""
-    if tag[:1] in ("B", "I", "E", "S") and tag[1:2] in ("-", "_", ""):
-        return tag[0], tag[2:]
-    return "I", tag
+Tags = Iterable[Sequence[str]]
 
 
 def spans(tags: Sequence[str]) -> set[tuple[int, int, str]]:
@@ -31,24 +24,22 @@ def spans(tags: Sequence[str]) -> set[tuple[int, int, str]]:
     return found
 
 
+@checked_keywords
 def span_f1(gold: Tags, predicted: Tags) -> float:
     """Micro-averaged F1 over exact spans, from 0 to 100."""
-    _check_aligned(gold, predicted)
     right = total = 0
-    for true_tags, tags in zip(gold, predicted, strict=True):
+    for true_tags, tags in _aligned(gold, predicted):
         true_spans, found = spans(true_tags), spans(tags)
         right += len(true_spans & found)
         total += len(true_spans) + len(found)
     return 200 * right / total if total else 0.0
 
 
+@checked_keywords
 def accuracy(gold: Tags, predicted: Tags) -> float:
     """The share of words with the right tag, from 0 to 100."""
-    _check_aligned(gold, predicted)
-    right = sum(
-        a == b for pair in zip(gold, predicted, strict=True) for a, b in zip(*pair, strict=True)
-    )
-    return 100 * right / max(1, sum(map(len, gold)))
+    right = [a == b for pair in _aligned(gold, predicted) for a, b in zip(*pair, strict=True)]
+    return 100 * sum(right) / max(1, len(right))
 
 
 METRICS = {"f1": span_f1, "accuracy": accuracy}
@@ -59,13 +50,25 @@ def metric_for(labels: Iterable[str]) -> str:
     return "f1" if OUTSIDE in labels else "accuracy"
 
 
-def _check_aligned(gold: Tags, predicted: Tags) -> None:
-    if len(gold) != len(predicted):
-        raise DataError(f"{len(gold)} gold sentences, but {len(predicted)} predicted ones")
-    for number, (true_tags, tags) in enumerate(zip(gold, predicted, strict=True), 1):
-        if isinstance(true_tags, str) or isinstance(tags, str):
-            raise DataError("give a list of tags for each sentence, not one flat list")
+def _aligned(gold: Tags, predicted: Tags) -> list[tuple[list[str], list[str]]]:
+    true, found = _listed(gold), _listed(predicted)
+    if len(true) != len(found):
+        raise DataError(f"{len(true)} gold sentences, but {len(found)} predicted ones")
+    pairs = list(zip(true, found, strict=True))
+    for number, (true_tags, tags) in enumerate(pairs, 1):
         if len(true_tags) != len(tags):
             raise DataError(
                 f"sentence {number} has {len(true_tags)} gold tags, but {len(tags)} predicted ones"
             )
+    return pairs
+
+
+def _listed(sentences: Tags) -> list[list[str]]:
+    listed = []
+    for tags in sentences if isinstance(sentences, Iterable) else [sentences]:
+        if isinstance(tags, str):
+            raise DataError("give a list of tags for each sentence, not one flat list")
+        listed.append(list(tags) if isinstance(tags, Iterable) else [tags])
+        if not all(isinstance(tag, str) for tag in listed[-1]):
+            raise DataError(f"give a list of tags, as text, for each sentence, not {tags!r:.80}")
+    return listed

@@ -2,15 +2,17 @@
 
 import hashlib
 import json
+import os
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from psllite.arrays import Indices
-from psllite.errors import DataError
+from psllite.errors import DataError, checked_keywords
 
 
 @dataclass(frozen=True, init=False)
@@ -21,30 +23,45 @@ class Sentence:
     tags: tuple[str, ...] | None
     heuristic: tuple[str | None, ...] | None
 
+    @checked_keywords
     def __init__(
         self,
         words: Iterable[str],
         tags: Iterable[str] | None = None,
         heuristic: Iterable[str | None] | None = None,
     ) -> None:
-        given = () if isinstance(words, str) else tuple(words)
-        if isinstance(words, str) or not all(isinstance(word, str) for word in given):
-            raise DataError(f"a sentence is a list of words, not {repr(given or words)[:80]}")
+        given = as_cells(words)
+        if given is None:
+            raise DataError(f"a sentence is a list of words, not {words!r:.80}")
         object.__setattr__(self, "words", tuple(map(composed, given)))
         for name, column in (("tags", tags), ("heuristic", heuristic)):
-            cells = None if column is None else tuple(column)
+            cells = as_cells(column, gaps=name == "heuristic")
+            if cells is None and column is not None:
+                raise DataError(
+                    f"the {name} of {excerpt(given)} must be a list of texts, not {column!r:.80}"
+                )
             if cells is not None and len(cells) != len(given):
                 raise DataError(
-                    f"{self.excerpt()} has {len(given)} words, but {len(cells)} in its {name}"
+                    f"{excerpt(given)} has {len(given)} words, but {len(cells)} in its {name}"
                 )
             object.__setattr__(self, name, cells)
 
-    def excerpt(self) -> str:
-        """The first words, to name the sentence in a message."""
-        return repr(" ".join(self.words[:8]) + (" ..." if len(self.words) > 8 else ""))
-
 
 Sentences = Iterable[Sentence | Sequence[str]]
+
+
+def as_cells(column: object, *, gaps: bool = False) -> tuple[Any, ...] | None:
+    """Texts in order, with None among them if there may be ``gaps``; for anything else, None."""
+    if isinstance(column, str | Mapping | Set) or not isinstance(column, Iterable):
+        return None
+    cells = tuple(column)
+    kinds = set(map(type, cells)) - ({type(None)} if gaps else set())
+    return cells if all(issubclass(kind, str) for kind in kinds) else None
+
+
+def excerpt(words: Sequence[str]) -> str:
+    """The first words, to name a sentence in a message."""
+    return repr(" ".join(words[:8]) + " ..." * (len(words) > 8))
 
 
 def composed(word: str) -> str:
@@ -52,6 +69,13 @@ def composed(word: str) -> str:
 
 
 def as_sentences(sentences: Sentences) -> list[Sentence]:
+    if isinstance(sentences, str | os.PathLike):
+        raise DataError(
+            f"expected a list of sentences, not {sentences!r:.80}; "
+            "read a file with read_sentences, or tag text with Tagger.tag_text"
+        )
+    if not isinstance(sentences, Iterable):
+        raise DataError(f"expected a list of sentences, not {sentences!r:.80}")
     return [each if isinstance(each, Sentence) else Sentence(each) for each in sentences]
 
 
@@ -59,7 +83,9 @@ def gold_tags(sentences: Sequence[Sentence], purpose: str) -> list[tuple[str, ..
     """Every sentence's gold tags, or an error that says what needs them."""
     for number, sentence in enumerate(sentences, 1):
         if sentence.tags is None:
-            raise DataError(f"sentence {number} ({sentence.excerpt()}) has no gold tags: {purpose}")
+            raise DataError(
+                f"sentence {number} ({excerpt(sentence.words)}) has no gold tags: {purpose}"
+            )
     return [sentence.tags or () for sentence in sentences]
 
 

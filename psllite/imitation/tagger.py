@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
-from psllite.errors import DataError, OptionError, check_choice, warn
+from psllite.errors import DataError, OptionError, check_choice, checked_keywords, warn
 from psllite.imitation import tagger_file
 from psllite.imitation.features import Features, Vectors, featurise
 from psllite.imitation.heuristics import Heuristic, heuristic_tags
+from psllite.imitation.labels import warn_unknown
 from psllite.imitation.policy import LinearPolicy, Policy
 from psllite.imitation.scoring import METRICS, metric_for
 from psllite.imitation.sentences import Corpus, Sentences, as_sentences, gold_tags
@@ -17,7 +19,7 @@ from psllite.imitation.tokens import split_text
 
 
 class Tagger:
-    """Tags sentences left to right. `imitate` trains one, and `Tagger.load` opens a saved one."""
+    """Tags sentences left to right. `imitate` trains one, and `Tagger.open` opens a saved one."""
 
     def __init__(self, labels: Sequence[str], policy: Policy, view: View) -> None:
         self.labels = tuple(labels)
@@ -42,16 +44,23 @@ class Tagger:
 
     def tag_text(self, text: str) -> list[list[tuple[str, str]]]:
         """(word, tag) pairs for plain text with one sentence a line."""
+        if not isinstance(text, str):
+            raise DataError(f"expected text, not {text!r:.80}; for lists of words, use tag")
         sentences = split_text(text)
         tagged = zip(sentences, self.tag(sentences), strict=True)
         return [list(zip(sentence.words, tags, strict=True)) for sentence, tags in tagged]
 
+    @checked_keywords
     def score(self, sentences: Sentences, *, metric: str | None = None) -> float:
         """From 0 to 100: span ``f1`` if ``O`` is a label, and otherwise ``accuracy``."""
         metric = metric or metric_for(self.labels)
         check_choice("metric", metric, METRICS)
         listed = as_sentences(sentences)
-        return METRICS[metric](gold_tags(listed, "a score needs them"), self.tag(listed))
+        if not listed:
+            raise DataError("there are no sentences to score")
+        gold = gold_tags(listed, "a score needs them")
+        warn_unknown(chain(*gold), self.labels, "the test data", "they count as mistakes")
+        return METRICS[metric](gold, self.tag(listed))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the weights and, unless it is a user's code, the heuristic."""
@@ -60,7 +69,8 @@ class Tagger:
         tagger_file.write(path, self.labels, self._policy.weights, self._view)
 
     @classmethod
-    def load(
+    @checked_keywords
+    def open(
         cls,
         path: str | os.PathLike[str],
         *,

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from psllite.checks import check_callable
 from psllite.errors import DataError, LimitError, OptionError
 from psllite.files.atomic import write_atomically
 from psllite.files.text import MAX_FILE_BYTES, read_bytes
@@ -17,11 +18,23 @@ from psllite.imitation.features import Features, Vectors
 from psllite.imitation.heuristics import Dictionary, Gazetteer, Heuristic
 from psllite.imitation.model_heuristic import ModelHeuristic
 from psllite.imitation.policy import LinearPolicy, Weights
+from psllite.imitation.sentences import as_cells
 from psllite.model import Model
 
 _FORMAT = "psllite tagger"
 _VERSION = 1
 _CODE = {"kind": "code"}
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +46,11 @@ class View:
     features: Features | None = None
     vectors: Vectors | None = None
     dimensions: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("heuristic", "features", "vectors"):
+            if getattr(self, name) is not None:
+                check_callable(name, getattr(self, name))
 
 
 def write(
@@ -59,11 +77,14 @@ def read(
     features: Features | None,
     vectors: Vectors | None,
 ) -> tuple[list[str], Weights, View]:
+    content = read_bytes(path)
     try:
-        header, arrays = _open(path)
+        header, arrays = _unpacked(content, path)
         labels, dimensions = header["labels"], header["dimensions"]
         weights = LinearPolicy.untrained(len(labels), dimensions).weights
         weights[arrays["rows"]] = arrays["weights"]
+        if not (isinstance(labels, list) and as_cells(labels) and np.isfinite(weights).all()):
+            raise ValueError
         for name, given, needed in (
             ("features", features, header["features"]),
             ("vectors", vectors, dimensions > 0),
@@ -72,7 +93,7 @@ def read(
             if needed and given is None:
                 raise OptionError(
                     f"{path} was trained with your own {name}, which a file cannot hold; "
-                    f"open it in Python with Tagger.load(path, {name}=...)"
+                    f"open it in Python with Tagger.open(path, {name}=...)"
                 )
             replaces = name == "heuristic" and (header["heuristic"] or header["stand_in"])
             if given is not None and not needed and not replaces:
@@ -84,34 +105,27 @@ def read(
             vectors=vectors,
             dimensions=dimensions,
         )
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        EOFError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except _DAMAGE as error:
         raise DataError(f"{path}: this is not a saved tagger, or it is damaged") from error
     return labels, weights, view
 
 
-def _open(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Any]:
-    content = read_bytes(path)
+def _unpacked(content: bytes, path: object) -> tuple[dict[str, Any], Any]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_BYTES:
             raise LimitError(f"{path} unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes")
+        if archive.testzip() is not None:  # before NumPy parses what may be damaged
+            raise ValueError
     arrays = np.load(io.BytesIO(content), allow_pickle=False)
     header = json.loads(arrays["header"].tobytes())
-    if header["format"] != _FORMAT or header["dimensions"] < 0:
+    if header["format"] != _FORMAT:
         raise ValueError
     if header["version"] != _VERSION:
         raise DataError(
             f"{path}: format version {header['version']} needs a newer release of psllite"
         )
+    if header["dimensions"] < 0:
+        raise ValueError
     return header, arrays
 
 
@@ -123,10 +137,10 @@ def _described(heuristic: Heuristic | None) -> dict[str, Any] | None:
         return {"kind": "dictionary", **heuristic._settings()}
     if type(heuristic) is Gazetteer:
         return {"kind": "gazetteer", **heuristic._settings()}
-    if type(heuristic) is ModelHeuristic and heuristic._is_self_contained():
+    if type(heuristic) is ModelHeuristic and (settings := heuristic._settings()):
         base = _described(heuristic._base)
         if base != _CODE:
-            return {"kind": "model", "base": base, **heuristic._settings()}
+            return {"kind": "model", "base": base, **settings}
     return _CODE
 
 
@@ -139,6 +153,4 @@ def _rebuilt(saved: dict[str, Any] | None) -> Heuristic | None:
         # As lists, so that no text in the file can be taken for a path.
         names = {kind: list(listed) for kind, listed in saved["names"].items()}
         return Gazetteer(names, scheme=saved["scheme"], ignore_case=saved["ignore_case"])
-    model = ModelHeuristic(Model(saved["rules"]), saved["labels"], base=_rebuilt(saved["base"]))
-    model._has_run = True
-    return model
+    return ModelHeuristic(Model(saved["rules"]), saved["labels"], base=_rebuilt(saved["base"]))

@@ -6,7 +6,7 @@ import click
 
 from psllite.errors import did_you_mean
 from psllite.imitation.experts import Question, Reply
-from psllite.imitation.scoring import split_tag
+from psllite.imitation.labels import split_tag
 
 _CONTEXT = 25
 _COMMANDS = {name: reply for reply in Reply for name in (reply.value, reply.value[0])}

@@ -20,5 +20,5 @@ def tokenise(line: str) -> list[str]:
 
 
 def split_text(text: str) -> list[Sentence]:
-    lines = map(tokenise, composed(text).split("\n"))
+    lines = map(tokenise, re.split("[\r\n]", composed(text)))
     return [Sentence(words) for words in lines if words]

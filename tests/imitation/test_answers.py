@@ -68,6 +68,7 @@ def test_a_line_cut_short_is_dropped_and_asked_again(path):
         ('"version": 1', '"version": 2', "newer release"),
         ('"words": "', '"words": "0', "other sentences"),
         ('"index"', "index", r"jsonl:2: this line is damaged"),
+        ('"tag": "', '"tag": "x', "jsonl: the saved tag 'x"),
         ("psllite", "other", "not a file of answers"),
     ],
 )
@@ -78,6 +79,30 @@ def test_a_wrong_file_is_refused_and_left_alone(path, old, new, message):
     with pytest.raises(DataError, match=message):
         imitate(train(), answers=path)
     assert path.read_text() == text
+
+
+def test_answers_survive_an_expert_that_raises(path):
+    def expert(question):
+        return "O" if question.number < 4 else 1 / 0
+
+    with pytest.raises(ZeroDivisionError):
+        imitate(train(), expert=expert, answers=path)
+    assert imitate(train(), expert=Recorder({1: Reply.QUIT}), answers=path).queries == 3
+
+
+def test_answers_survive_a_full_disk(path):
+    resource = pytest.importorskip("resource")
+    imitate(train(), budget=5, answers=path)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size + 20, limits[1]))
+    try:
+        with pytest.raises(DataError, match="the earlier ones are safe"):
+            imitate(train(), budget=9, answers=path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    expert = Recorder()
+    imitate(train(), budget=9, expert=expert, answers=path)
+    assert len(expert.questions) == 4
 
 
 def test_answers_survive_a_kill(path):

@@ -54,6 +54,9 @@ def test_a_person_tags_plain_text(psllite, tmp_path):
         ("imitate train.tsv --gazetteer places.txt", "TYPE=FILE"),
         ("imitate train.tsv --gazetteer LOK=places.txt", "did you mean LOC"),
         ("imitate train.csv", "did you mean train.tsv"),
+        ("imitate train.tsv --ignore-case", "needs --gazetteer"),
+        ("imitate train.tsv --test text.txt", "no gold tags to score"),
+        ("imitate text.txt --labels O,X --output tagger", "no question was answered"),
         ("tag train.tsv text.txt", "not a saved tagger"),
     ],
 )

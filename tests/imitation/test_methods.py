@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
-from psllite.errors import DataError, OptionError, PSLError
-from psllite.imitation import Sentence, imitate
+from psllite.errors import DataError, OptionError, PSLError, PSLWarning
+from psllite.imitation import Dictionary, Sentence, imitate
 from psllite.imitation.difference import AppleTasting
 from psllite.imitation.features import featurise
 from psllite.imitation.methods import METHODS
@@ -153,7 +153,7 @@ def test_a_users_classifier(classifier, tmp_path):
         ({"method": "leaky"}, "did you mean leaqi"),
         ({"budget": -1}, "budget must be"),
         ({"budget": 0.1}, "budget must be"),
-        ({"beta": 2}, "between 0 and 1"),
+        ({"beta": 2}, "from 0 to 1"),
         ({"rate": math.nan}, "rate must be"),
         ({"b": 1}, "margin has none"),
         ({"labels": ["O", "B-LOC"]}, "in sentence .* is not among the labels"),
@@ -163,6 +163,17 @@ def test_a_users_classifier(classifier, tmp_path):
         ({"vectors": lambda words: np.ones((1, 3))}, "one row for each word"),
         ({"vectors": lambda words: np.full((len(words), 3), np.nan)}, "NaN"),
         ({"classifier": object()}, "predict_proba"),
+        ({"budgt": 3}, "did you mean budget"),
+        ({"budget": True}, "budget must be"),
+        ({"refit": "no"}, "True or False"),
+        ({"beta_decay": 0.5}, "give beta too"),
+        ({"labels": 3}, "a list of tags"),
+        ({"answers": ["O"]}, "must name a file"),
+        ({"progress": True}, "progress must be callable"),
+        ({"heuristic": dict.fromkeys}, "a tag or None for each word"),
+        ({"features": lambda words: None}, "a list of feature names"),
+        ({"vectors": np.ones((3, 3))}, "vectors must be callable"),
+        ({"vectors": lambda words: words}, "not rows of numbers"),
     ],
 )
 def test_wrong_arguments(options, message):
@@ -170,8 +181,41 @@ def test_wrong_arguments(options, message):
         imitate(train()[:9], **options)
 
 
-def test_wrong_sentences():
-    with pytest.raises(DataError, match="a list of words"):
-        imitate(["not split"])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "dagger", "heuristic": Dictionary({"to": "O"})}, "does not use the heuristic"),
+        ({"heuristic": Dictionary({"Xanadu": "B-LOC"})}, "gives every word no tag"),
+        ({"method": "leaqi", "heuristic": Dictionary({"Oslo": "LOC"}, default="O")}, r"\(LOC\)"),
+    ],
+)
+def test_a_heuristic_that_cannot_help_is_reported(options, message):
+    with pytest.warns(PSLWarning, match=message):
+        imitate(train(), budget=5, **options)
+
+
+def test_a_set_of_labels_has_one_order():
+    run = imitate([["a"]], labels={"C", "O", "A", "B"}, expert=lambda question: "A")
+    assert run.tagger.labels == ("O", "A", "B", "C")
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: imitate(["not split"]), "a list of words"),
+        (lambda: imitate([{"tokens": ["a"], "tags": ["O"]}]), "a list of words"),
+        (lambda: imitate("train.tsv"), "read_sentences"),
+        (lambda: imitate(train()[0]), "a list of sentences"),
+        (lambda: Sentence(["a", "b"], "OX"), "tags of 'a b' must be a list of texts"),
+        (lambda: Sentence(["a", "b"], [0, 1]), "a list of texts"),
+        (lambda: Sentence(["a"], heuristic=[math.nan]), "a list of texts"),
+    ],
+)
+def test_wrong_sentences(make, message):
+    with pytest.raises(DataError, match=message):
+        make()
+
+
+def test_leaqi_needs_a_heuristic():
     with pytest.raises(OptionError, match="needs a heuristic"):
         imitate([Sentence(["a", "b"], ["X", "Y"])], method="leaqi")

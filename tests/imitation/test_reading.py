@@ -69,6 +69,45 @@ def test_a_header_names_the_columns(read):
     assert read("label,word\nB-LOC,Oslo\nO,is\n") == [Sentence(["Oslo", "is"], ["B-LOC", "O"])]
 
 
+PAIRS = [("We", "O"), ("left", "O"), ("New", "B-LOC"), ("York", "I-LOC"), (".", "O")]
+
+
+def table(row, separator="\n"):
+    return separator.join("".join(row.format(*pair, n) + "\n" for pair in PAIRS) for n in range(5))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("word,entity\n" + table("{0},{1}"), {}),
+        ("sentence_id,word,tag\n" + table("{2},{0},{1}", ""), {}),
+        (
+            "Sentence #,Word,Tag\n"
+            + table(",{0},{1}", "").replace(",We", "{},We").format(*"abcde"),
+            {},
+        ),
+        (table("{1}\t{0}"), {"tag_column": 1}),
+        (table("{2}\t{0}\t{1}"), {"word_column": 2, "tag_column": 3}),
+    ],
+)
+def test_other_layouts(read, text, options):
+    assert read(text, **options) == [Sentence(*zip(*PAIRS, strict=True))] * 5
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Wort\tKlasse\n" + table("{0}\t{1}"), r"txt:1: the tag 'Klasse'"),
+        (table("{0}\t{1}").replace("B-LOC", "B-Loc", 1), r"txt:3: the tag 'B-Loc'"),
+        (table("{0}\t{1}", "") * 100, "one long sentence"),
+    ],
+)
+def test_likely_slips_are_reported(read, text, message):
+    with pytest.warns(PSLWarning, match=message):
+        read(text)
+
+
 def test_a_first_token_that_looks_like_a_header_is_kept(read):
     assert read("text\tPOS\n's\tPOS\n")[0].words == ("text", "'s")
 
@@ -123,6 +162,11 @@ def test_an_empty_heuristic_cell_is_no_opinion(read):
         (CLEAN + "\tO\tO\n", {}, r"data\.txt:10: the word is missing"),
         (CLEAN, {"tag_column": 4}, "no column 4"),
         (CLEAN, {"word_column": 0}, "count from 1"),
+        (CLEAN, {"word_column": 2, "tag_column": 2}, "column 2 is named twice"),
+        (CLEAN, {"tag_colum": 2}, "did you mean tag_column"),
+        (table("{1}\t{0}"), {}, "column 1 holds tags"),
+        (table("{2}\t{0}\t{1}"), {"tag_column": 3}, "column 1 holds numbers"),
+        ('{"tokens": ["a"], "tags": ["O"]}\n', {}, "is JSON"),
         ("Oslo NNP B-LOC\nis VBZ O\n", {}, "--tag-column"),
         ("Oslo\tNNP\tB-LOC\nis\tVBZ\tO\n", {}, "--tag-column"),
     ],

@@ -31,3 +31,5 @@ def test_misaligned_tags_are_refused():
         span_f1([["O", "O"]], [["O"]])
     with pytest.raises(DataError, match="flat list"):
         accuracy(["O"], ["O"])
+    with pytest.raises(DataError, match="as text"):
+        accuracy([["O"]], [[0]])

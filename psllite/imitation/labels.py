@@ -1,0 +1,44 @@
+"""The tags that a tagger may give."""
+
+from collections.abc import Iterable, Sequence, Set
+
+from psllite.errors import DataError, LimitError, OptionError, did_you_mean, warn
+
+OUTSIDE = "O"
+MAX_LABELS = 1000
+
+_SHOWN = 5
+
+
+def split_tag(tag: str) -> tuple[str, str]:
+    """``B-PER`` is ("B", "PER"). A tag with no prefix, such as ``PER``, continues a span."""
+    if tag[:1] in ("B", "I", "E", "S") and tag[1:2] in ("-", "_", ""):
+        return tag[0], tag[2:]
+    return "I", tag
+
+
+def label_set(labels: Iterable[str]) -> tuple[str, ...]:
+    """The distinct labels in their order; those of a set are sorted, with ``O`` first."""
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        raise OptionError(f"labels must be a list of tags, not {labels!r}")
+    names = list(labels)
+    for name in names:
+        if not isinstance(name, str) or not name or name != name.strip():
+            raise DataError(f"a label must be text without outer spaces, not {name!r}")
+    names = list(dict.fromkeys(map(str, names)))
+    if isinstance(labels, Set):
+        names.sort(key=lambda name: (name != OUTSIDE, name))
+    if len(names) > MAX_LABELS:
+        raise LimitError(
+            f"{len(names):,} labels are more than the limit of {MAX_LABELS:,}; "
+            "is the right column read as the tags?"
+        )
+    return tuple(names)
+
+
+def warn_unknown(tags: Iterable[str], labels: Sequence[str], whose: str, outcome: str) -> None:
+    """Warn about the tags that are not among the labels."""
+    if unknown := sorted(set(tags).difference(labels)):
+        listed = ", ".join(unknown[:_SHOWN]) + ", ..." * (len(unknown) > _SHOWN)
+        hint = did_you_mean(unknown[0], labels) if len(unknown) == 1 else ""
+        warn(f"{whose} has tags that are not among the labels ({listed}), so {outcome}{hint}")
