@@ -120,6 +120,12 @@ def checked_keywords(function: Callable[_P, _T]) -> Callable[_P, _T]:
     return checked
 
 
+def checked_fields(kind: type[_T]) -> type[_T]:
+    """`checked_keywords` for the constructor of a dataclass."""
+    kind.__init__ = checked_keywords(kind.__init__)  # type: ignore[method-assign]
+    return kind
+
+
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     """Import an optional package, or say how to install it."""
     try:

@@ -1,4 +1,5 @@
 import json
+import unicodedata
 
 import pytest
 
@@ -98,3 +99,15 @@ def test_bad_nif_names_the_place(tmp_path, caplog, old, new, message):
     with pytest.raises(DataError, match=f"corpus.ttl: .*{message}"):
         read_corpus(written(tmp_path, NIF.replace(old, new), "corpus.ttl"))
     assert not caplog.records
+
+
+@pytest.mark.parametrize("counted_as", ["NFC", "NFD"])
+@pytest.mark.parametrize("ending", ["", " and then home again"])
+def test_decomposed_accents_do_not_move_mentions(tmp_path, counted_as, ending):
+    text = unicodedata.normalize(counted_as, f"From the café in Genève to Zürich{ending}")
+    start = text.index("Z")
+    gold = [{"start": start, "end": len(text) - len(ending), "entity": "Zürich"}]
+    line = json.dumps({"id": "a", "text": text, "gold": gold}, ensure_ascii=False)
+    (document,) = read_corpus(written(tmp_path, unicodedata.normalize("NFD", line)))
+    assert document.text == text
+    assert document.gold == (Mention(start, len(text) - len(ending), "Zürich"),)

@@ -1,6 +1,7 @@
 """Corpora on disk: JSON Lines, and NIF in Turtle."""
 
 import json
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -34,8 +35,38 @@ def read_corpus(*paths: str | PathLike[str]) -> list[Document]:
     return documents
 
 
-def _read(path: Path) -> Iterator[tuple[str, Document]]:
-    text = read_text(path)
+def _read(path: Path) -> list[tuple[str, Document]]:
+    """Offsets count characters as written, unless the accents were decomposed after counting."""
+    written = read_text(path, compose=False)
+    readings, errors = [], []
+    for text in dict.fromkeys([written, unicodedata.normalize("NFC", written)]):
+        try:
+            readings.append(list(_parse(text, path)))
+        except DataError as error:
+            errors.append(error)
+    if not readings:
+        raise errors[0]
+    if len(readings) == 1:
+        return readings[0]
+    return min(readings, key=lambda reading: sum(_misplaced(one) for _, one in reading))
+
+
+def _misplaced(document: Document) -> int:
+    """How many ends of mentions cut a word, or have a space on the inside."""
+
+    def in_word(at: int) -> bool:
+        return 0 <= at < len(text) and unicodedata.category(text[at])[0] in "LMN"
+
+    text = document.text
+    return sum(
+        (in_word(at - 1) and in_word(at)) or text[inside].isspace()
+        for mentions in (document.gold or (), *document.experts.values())
+        for start, end, _ in mentions
+        for at, inside in ((start, start), (end, end - 1))
+    )
+
+
+def _parse(text: str, path: Path) -> Iterator[tuple[str, Document]]:
     if path.suffix.lower() in (".ttl", ".nif"):
         yield from ((str(path), document) for document in parse_nif(text, str(path)))
         return

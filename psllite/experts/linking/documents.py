@@ -1,12 +1,13 @@
 """Documents and their mentions, checked on arrival."""
 
 import operator
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, NamedTuple
 
-from psllite.errors import DataError
+from psllite.errors import DataError, checked_fields
 
 Span = tuple[int, int]
 
@@ -23,6 +24,7 @@ class Mention(NamedTuple):
         return self.start, self.end
 
 
+@checked_fields
 @dataclass(frozen=True, eq=False)
 class Document:
     """A text, its gold mentions if they are known, and what linkers were recorded to say.
@@ -87,7 +89,7 @@ def _checked(given: Any, text: str, place: str) -> Mention:
             f"{place}: the entity at {start} to {end} must be an id in text, "
             f"or null for no link, not {entity!r:.60}"
         )
-    return Mention(start, end, entity and str(entity))
+    return Mention(start, end, entity and unicodedata.normalize("NFC", entity))
 
 
 def links(mentions: Iterable[Mention]) -> set[Mention]:
