@@ -21,6 +21,7 @@ from psllite.grounding.pieces import Piece
 from psllite.grounding.potentials import Potentials, Settings
 from psllite.grounding.queries import Matches, queries
 from psllite.grounding.trace import GroundAtom
+from psllite.grounding.weights import check_scale
 from psllite.language import Program
 from psllite.language.rules import Rule
 from psllite.progress import Progress, silent
@@ -57,6 +58,7 @@ def ground(
     """Make every ground rule that has a target and can be violated. The store is left as it is."""
     check_choice("choice for unlisted atoms", unlisted, UNLISTED)
     settings = Settings(unlisted, memory.limit_in_bytes(memory_limit))
+    check_scale(program.rules)
     catalog = open_catalog(program, store, functions)
     given = catalog.store
     while True:

@@ -40,6 +40,15 @@ def group(keys: Indices) -> tuple[Indices, Indices]:
     return order[new], inverse
 
 
+def count(keys: Ids | Indices) -> tuple[Indices, Indices]:
+    """The distinct keys in order, and how often each occurs. Dense keys need no sort."""
+    if len(keys) and keys.min() >= 0 and keys.max() < 4 * len(keys):
+        counts = np.bincount(keys)
+        present = np.flatnonzero(counts)
+        return present, counts[present]
+    return np.unique(keys, return_counts=True)
+
+
 def distinct(columns: Columns) -> tuple[list[Ids], Indices]:
     """The distinct rows, and for each row its place among them."""
     first, inverse = group(pack(columns))

@@ -36,8 +36,7 @@ class Selection:
         """The sorted keys of some columns, and how many rows have each. One column is its key."""
         if places not in self._degrees:
             chosen = [self.columns[place] for place in places]
-            packed = chosen[0] if len(chosen) == 1 else keys.pack(chosen)
-            self._degrees[places] = np.unique(packed, return_counts=True)
+            self._degrees[places] = keys.count(chosen[0] if len(chosen) == 1 else keys.pack(chosen))
         return self._degrees[places]
 
     def fanout(self, places: Places, other: Selection, their_places: Places) -> float:

@@ -14,6 +14,7 @@ from psllite.grounding.database import Database
 from psllite.grounding.forms import Form, canonical
 from psllite.grounding.queries import Matches, seeded_query, table_scan
 from psllite.language import quote
+from psllite.language.printing import format_number
 from psllite.language.rules import Argument, Atom, Comparison, Constant, Literal, LogicalRule
 
 
@@ -50,7 +51,7 @@ class GroundRule:
     def __str__(self) -> str:
         if self.weight is None:
             return f"{self.text} ."
-        return f"{self.weight:g}: {self.text}{' ^2' if self.squared else ''}"
+        return f"{format_number(self.weight)}: {self.text}{' ^2' if self.squared else ''}"
 
 
 def matches_of(form: Form, bindings: dict[str, Ids], size: int, database: Database) -> Matches:

@@ -15,6 +15,7 @@ from psllite.grounding.joins import Scan
 from psllite.grounding.pieces import Piece
 from psllite.grounding.potentials import Potentials, Settings, unweighted
 from psllite.grounding.queries import queries, seeded_query
+from psllite.grounding.weights import check_scale
 from psllite.language import Program
 from psllite.progress import Progress
 from psllite.solvers.problem import Start
@@ -36,6 +37,7 @@ def reground(
         new = ground(program, store, functions=functions, progress=progress, **vars(settings))
         column_map = changes.column_map(old.catalog, new.catalog)
         return new, Start(_moved(answer.values, column_map, new.catalog.size))
+    check_scale(program.rules)
     catalog = open_catalog(program, store, functions, old.catalog)
     forms = [compile_rule(index, rule, catalog) for index, rule in enumerate(program.rules)]
     edits = changes.edits(old.catalog, catalog)

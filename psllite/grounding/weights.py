@@ -1,15 +1,34 @@
 """Giving ground rules their weights: one for a rule, or one for each value of its variables."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from psllite.errors import LimitError
 from psllite.grounding import keys
 from psllite.grounding.forms import Form, canonical
 from psllite.grounding.pieces import Piece
-from psllite.language.rules import Constant
+from psllite.language.rules import Constant, Rule
 
 WeightKeys = list[tuple[str, ...]]
+# The solvers keep their penalties, which follow the weights, in single precision.
+_SCALES = (1e-30, 1e30)
+
+
+def check_scale(rules: Sequence[Rule]) -> None:
+    """Refuse a model whose heaviest weight is too large or too small to compute with."""
+
+    def heaviest(rule: Rule) -> float:
+        return max([rule.weight or 0.0, *(weight for _, weight in rule.weights)])
+
+    rule, (low, high) = max(rules, key=heaviest, default=None), _SCALES
+    if rule is not None and heaviest(rule) and not low <= heaviest(rule) <= high:
+        raise LimitError(
+            f"the heaviest weight must be from {low:g} to {high:g}, not {heaviest(rule):g}. Only "
+            "the ratios of weights matter; for a rule that must always win, use a hard rule",
+            rule.location,
+        )
 
 
 def number_keys(form: Form, pieces: list[Piece]) -> tuple[list[Piece], WeightKeys]:

@@ -138,3 +138,13 @@ def test_a_generous_estimate_alone_refuses_nothing():
 def test_wrong_options(options):
     with pytest.raises(OptionError, match=r"lots|did you mean add"):
         Model(SPREAD).ground(chain(), **options)
+
+
+@pytest.mark.parametrize("weight", [1e-200, 1e300])
+def test_weights_that_the_solvers_cannot_scale_are_refused(weight):
+    store = Store()
+    store.target("Smokes", [("al",)])
+    with pytest.raises(LimitError, match=r"1:1: the heaviest weight must be from 1e-30 to 1e\+30"):
+        Model(f"{weight}: !Smokes(A)").infer(store)
+    with pytest.raises(LimitError, match="heaviest weight"):
+        Model("1: !Smokes(A)").infer(store).update(weights={0: weight})

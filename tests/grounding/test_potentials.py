@@ -50,7 +50,7 @@ def test_each_row_leads_back_to_its_atoms(potentials):
         atoms = [atom.value if atom.column is None else values[atom.column] for atom in rule.atoms]
         assert np.dot(rule.coefficients, atoms) + rule.constant == pytest.approx(expected)
     assert {str(rule) for rule in rules} >= {
-        "2: Friend('al', 'bo') & Smokes('al') -> Smokes('bo') ^2",
+        "2.0: Friend('al', 'bo') & Smokes('al') -> Smokes('bo') ^2",
         "Smokes('bo') + Smokes('cy') + Smokes('al') <= 2 .",
     }
 
