@@ -6,8 +6,11 @@ import time
 
 from benchmarks.processes import Record
 from benchmarks.scoring import grounded
-from psllite.solvers import solve
-from psllite.solvers.timing import time_passes
+from psllite.progress import silent
+from psllite.solvers import Problem, Start, solve
+from psllite.solvers.certificate import Referee
+from psllite.solvers.engine import Engine
+from psllite.solvers.kernels import layout
 
 # Enough for a solver to have made all of its arrays.
 _SOLVE_PASSES = 30
@@ -30,3 +33,16 @@ def by_size(config: str) -> Record:
         "ground_seconds": seconds,
         "pass_seconds": statistics.median(passes),
     }
+
+
+def time_passes(problem: Problem, passes: int, threads: int) -> list[float]:
+    """The seconds that each of some gradient passes takes, a few iterations into a solve."""
+    start = Start(solve(problem, solver="lbfgs", max_iterations=5).values)
+    engine = Engine(problem, start, Referee(problem, 1e-4, passes, silent))
+    engine.threads = threads
+    seconds = []
+    for _ in range(passes + 1):
+        began = time.perf_counter()
+        engine.sweep(layout.GRADIENT, engine.x)
+        seconds.append(time.perf_counter() - began)
+    return seconds[1:]  # the first pass also maps memory and starts threads

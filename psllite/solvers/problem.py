@@ -46,7 +46,10 @@ class Block:
     def product(self, values: Floats) -> Floats:
         """a·x for each row."""
         if self.starts is None:
-            return values[self.columns] @ self.coefficients
+            total = np.zeros(len(self))  # a matrix product is slow on rows this short
+            for columns, coefficient in zip(self.columns.T, self.coefficients, strict=True):
+                total += coefficient * values.take(columns)
+            return total
         rows = np.repeat(np.arange(len(self)), np.diff(self.starts))
         terms = values[self.columns] * self.coefficients
         return np.bincount(rows, terms, len(self)).astype(np.float64, copy=False)

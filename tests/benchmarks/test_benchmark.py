@@ -7,8 +7,10 @@ from click.testing import CliRunner
 from benchmarks import processes, references, tables
 from benchmarks.__main__ import main
 from benchmarks.generators import GENERATORS, generate
+from benchmarks.passes import time_passes
 from benchmarks.scoring import grounded, score
 from psllite.solvers import solve
+from tests.solvers.problems import voters
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the benchmark needs os.wait4")
 
@@ -54,3 +56,7 @@ def test_the_command_adds_to_earlier_results(tmp_path):
     assert results["inference"]["ten-atoms"]["psllite"]["objective"] == pytest.approx(
         solve(potentials.problem).objective, rel=1e-3
     )
+
+
+def test_each_pass_is_timed():
+    assert len(time_passes(voters(50, 2), 3, threads=2)) == 3

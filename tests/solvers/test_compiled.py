@@ -12,7 +12,6 @@ from psllite.compiled.threads import run_all
 from psllite.errors import DataError, OptionError
 from psllite.solvers import Problem, solve
 from psllite.solvers.kernels import LIBRARY
-from psllite.solvers.timing import time_passes
 from tests.solvers.problems import uniform, voters
 
 
@@ -94,10 +93,6 @@ def test_a_bad_thread_count_is_refused(monkeypatch):
     monkeypatch.setenv("PSLLITE_THREADS", "many")
     with pytest.raises(OptionError, match="PSLLITE_THREADS"):
         thread_count()
-
-
-def test_each_pass_is_timed():
-    assert len(time_passes(voters(50, 2), 3, threads=2)) == 3
 
 
 @pytest.mark.parametrize("column", [-1, 2])
