@@ -9,10 +9,10 @@ import time
 
 import numpy as np
 
+from benchmarks import synthetic
 from psllite import experts
 from psllite.display import text_table
 from psllite.experts.hedge import RUNGS
-from tests.experts import synthetic
 
 LEARNERS = {
     "Gl-Avg": experts.GlobalAverage,

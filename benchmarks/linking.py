@@ -1,4 +1,4 @@
-"""The figures of docs/linking.md: python benchmarks/linking.py FOLDER EXPERIMENT [METHOD...]
+"""The figures of docs/linking.md: python -m benchmarks.linking FOLDER EXPERIMENT [METHOD...]
 
 FOLDER holds the corpora as NAME.jsonl, with the recorded output of eight linkers.
 """
@@ -37,7 +37,7 @@ def ablate_rules(documents: list[Document], workers: int) -> None:
     ablate("default", documents, workers=workers)
     with tempfile.TemporaryDirectory() as folder:
         for family in FAMILIES:
-            kept = [part for part in paragraphs if not part.startswith(f"// {family}")]
+            kept = [part for part in paragraphs if not part.startswith(f"# {family}")]
             assert len(kept) == len(paragraphs) - 1
             path = Path(folder, "rules.psl")
             path.write_text("\n\n".join(kept), "utf-8")

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from psllite.arrays import Floats, Indices, Mask
-from psllite.store import Partition, Store, loading
-from psllite.store.sheet import Column, NumberColumn, Sheet
+from psllite.store import Partition, Store, add_coded
 
 Argument = tuple[Sequence[str], Indices]
 """Constants, and which of them each atom has."""
@@ -17,17 +16,12 @@ def add(
     store: Store,
     name: str,
     arguments: Sequence[Argument],
-    values: Floats | None = None,
+    values: Floats,
     partition: Partition = Partition.OBSERVED,
 ) -> None:
-    store.declare(name, len(arguments), open=True if partition is Partition.TARGET else None)
-    columns: list[Column] = [
-        Column(list(texts), codes.astype(np.int32)) for texts, codes in arguments
-    ]
-    if values is not None:
-        columns.append(NumberColumn(np.clip(values, 0.0, 1.0)))
-    sheet = Sheet(name, columns, valued=values is not None)
-    loading.add(store.relations[name.upper()], partition, sheet)
+    if partition is Partition.TARGET:
+        store.declare(name, len(arguments), open=True)
+    add_coded(store, name, arguments, np.clip(values, 0.0, 1.0), partition)
 
 
 def add_array(

@@ -230,6 +230,14 @@ class Ballot:
         return parents @ self.adopted(state) / np.maximum(answered, 1)
 
 
+def spans(ballots: Sequence[Ballot]) -> Iterator[tuple[Ballot, slice]]:
+    """Each ballot, and where its rows are among all of theirs."""
+    start = 0
+    for ballot in ballots:
+        yield ballot, slice(start, start + len(ballot.rows))
+        start += len(ballot.rows)
+
+
 def tally(actions: Indices, verdict: Verdict, slots: Indices) -> Floats:
     """Q for each slot and action."""
     shape = int(slots.max(initial=-1)) + 1, int(actions.max(initial=0)) + 1

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from psllite.arrays import Floats
+from psllite.checks import check_count, check_range
 from psllite.config.evaluation import Evaluation
 from psllite.errors import PSLWarning, RuleError, warn
 from psllite.experts import evidence, records, rulebook, sampling, voting
-from psllite.experts.ballot import Ballot, Trust, Verdict, tally
-from psllite.experts.checks import check_count, check_range
+from psllite.experts.ballot import Ballot, Trust, Verdict, spans, tally
 from psllite.experts.dependencies import bonus, dependencies
 from psllite.experts.episode import Episode
 from psllite.experts.history import History
-from psllite.experts.learner import Learner, spans
+from psllite.experts.learner import Learner
 from psllite.experts.process import Process
 from psllite.experts.rewards import Reward
 from psllite.experts.rulebook import PHASES, Rules
@@ -31,6 +31,8 @@ from psllite.solvers import Status, solve
 
 _BATCHES = 10
 _SMALLEST_BATCH = 20
+# The perceptron needs only each rule's energy, which settles long before the values do.
+_PERCEPTRON_TOLERANCE = 1e-2
 _CHUNK = 4000  # candidates grounded at once, give or take an episode
 
 
@@ -165,6 +167,7 @@ class BatchPSL(Learner):
                 steps=self._steps,
                 regularization=self._regularization,
                 seed=self._seed,
+                tolerance=_PERCEPTRON_TOLERANCE if self._published else 1e-4,
             ).program
 
     def _verdict(self, potentials: Potentials, rows: Candidates) -> Verdict:

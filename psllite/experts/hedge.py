@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from psllite.arrays import Floats
+from psllite.checks import check_range
 from psllite.errors import OptionError, check_choice
 from psllite.experts import meta_experts, rungs, sampling, voting
 from psllite.experts.ballot import Ballot, Trust, Verdict
-from psllite.experts.checks import check_range
 from psllite.experts.dependencies import dependencies
 from psllite.experts.history import History
 from psllite.experts.learner import Learner

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psllite.arrays import Floats
-from psllite.errors import DataError, check_choice
-from psllite.experts.checks import check_callable, check_names, check_positive, check_range
+from psllite.checks import check_callable, check_positive, check_range
+from psllite.errors import DataError, check_choice, checked_fields
+from psllite.experts.vocabulary import check_names
 
 SIMILARITIES = ("rbf", "cosine", "same", "ratio", "minhash")
 Feature = str | Floats | None
@@ -18,6 +19,7 @@ _THRESHOLDS = {"candidate": 0.5, "state": 0.7}
 _SATURATION_SHARES = {"candidate": 0.1, "state": 0.25}
 
 
+@checked_fields
 @dataclass(frozen=True)
 class Kernel:
     """A similarity κ in [0, 1], computed from features.

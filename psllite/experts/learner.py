@@ -4,29 +4,28 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from inspect import signature
 from typing import Any, Self
 
 import numpy as np
 
 from psllite.arrays import Floats
-from psllite.errors import OptionError, check_choice
+from psllite.checks import check_callable, check_count, check_range
+from psllite.errors import OptionError, check_choice, checked_keywords
 from psllite.experts import sampling
-from psllite.experts.ballot import Ballot, State, Trust, Verdict
+from psllite.experts.ballot import Ballot, State, Trust, Verdict, spans
 from psllite.experts.calls import call_all
-from psllite.experts.checks import check_callable, check_count, check_range
 from psllite.experts.episode import Episode, Round
 from psllite.experts.history import History
 from psllite.experts.memory import Memory, header_of
 from psllite.experts.process import Process
 from psllite.experts.rewards import Reward, assess
 from psllite.experts.table import Candidates
-from psllite.experts.voting import CUTS, learn_cut
+from psllite.experts.voting import Cut, cuts_by_step, learn_cut
 from psllite.progress import Progress, silent
 from psllite.store import Store
 
-Cut = float | str | None
 _EXPLORATION = 0.1  # the default p_min of all experts together
 _FAILURE_MEMORY = 0.9
 
@@ -65,7 +64,7 @@ class Learner(ABC):
             check_range("p_min", p_min, 0, 1 / max(len(step.experts) for step in process.steps))
         self.process = process
         self._seed, self._p_min = int(seed), None if p_min is None else float(p_min)
-        self._cuts = _cuts_by_step(process, cut)
+        self._cuts = cuts_by_step([step.name for step in process.steps], cut)
         self._settings: dict[str, Any] = {
             "seed": self._seed,
             "window": int(window),
@@ -75,6 +74,7 @@ class Learner(ABC):
         self._memory = Memory(process, store, int(window))
         self._histories = self._memory.histories
 
+    @checked_keywords
     def run(self, state: Any, *, explore: bool = True) -> Episode:
         """Run the process on one input. Without ``explore``, the most trusted are asked."""
         return self.run_many([state], explore=explore)[0]
@@ -83,6 +83,7 @@ class Learner(ABC):
         """The output for one input, without exploring."""
         return self.run(state, explore=False).output
 
+    @checked_keywords
     def run_many(self, states: Iterable[Any], *, explore: bool = True) -> list[Episode]:
         """`run` on several inputs, a step at a time, which is faster than one by one."""
         frontiers = [[State(state)] for state in states]
@@ -132,6 +133,7 @@ class Learner(ABC):
                 success[expert] += (1 - _FAILURE_MEMORY) * (answered - success[expert])
             self._update(ballot, rows)
 
+    @checked_keywords
     def fit(
         self, examples: Iterable[tuple[Any, Reward | None]], *, progress: Progress = silent
     ) -> Self:
@@ -287,24 +289,3 @@ class Learner(ABC):
     def _revive(cls, settings: dict[str, Any]) -> dict[str, Any]:
         """Keyword arguments from saved settings."""
         return settings
-
-
-def spans(ballots: Sequence[Ballot]) -> Iterator[tuple[Ballot, slice]]:
-    """Each ballot, and where its rows are among all of theirs."""
-    start = 0
-    for ballot in ballots:
-        yield ballot, slice(start, start + len(ballot.rows))
-        start += len(ballot.rows)
-
-
-def _cuts_by_step(process: Process, cut: Cut | Mapping[str, Cut]) -> dict[str, Cut]:
-    names = [step.name for step in process.steps]
-    cuts: dict[str, Cut] = dict(cut) if isinstance(cut, Mapping) else dict.fromkeys(names, cut)
-    for name, value in cuts.items():
-        check_choice("step", name, names)
-        if isinstance(value, str):
-            check_choice("cut", value, CUTS)
-        elif value is not None:
-            check_range("cut", value, 0, 1)
-            cuts[name] = float(value)
-    return cuts

@@ -4,18 +4,13 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from psllite.errors import OptionError
-from psllite.experts.checks import (
-    check_callable,
-    check_count,
-    check_names,
-    check_positive,
-    check_range,
-)
+from psllite.checks import check_callable, check_count, check_positive, check_range
+from psllite.errors import OptionError, checked_fields
 from psllite.experts.kernels import GLOBAL, Kernel
-from psllite.experts.vocabulary import RESERVED
+from psllite.experts.vocabulary import RESERVED, check_names
 
 
+@checked_fields
 @dataclass(frozen=True, eq=False)
 class Step:
     """Interchangeable experts, of which at most ``budget`` (state, expert) pairs are asked.
@@ -59,6 +54,8 @@ class Step:
         object.__setattr__(self, "kernels", _tuple_of(Kernel, self.kernels, f"{place}: kernels"))
         check_names(f"{place}: experts", self.experts)
         check_names(f"{place}: kernels", [kernel.name for kernel in all_kernels(self)])
+        if not (isinstance(self.facts, Mapping) and isinstance(self.action_facts, Mapping)):
+            raise OptionError(f"{place}: facts must be a dict from predicates' names to callables")
         for name, function in {**self.facts, **self.action_facts, **self.experts}.items():
             check_callable(f"{place}: {name!r}", function)
         for hook in ("candidates", "probes", "conflict", "advance"):
@@ -80,6 +77,7 @@ class Step:
                 )
 
 
+@checked_fields
 @dataclass(frozen=True, eq=False)
 class Process:
     """Steps in order.

@@ -1,4 +1,9 @@
-"""The relations that learners keep in the store, with their arities."""
+"""The names in a learner's store: its relations with their arities, and the user's constants."""
+
+from collections.abc import Iterable
+
+from psllite.errors import OptionError
+from psllite.store import constant_text
 
 HISTORY = {
     "Candidate": 5,  # (D, step, episode, row, slot)
@@ -42,3 +47,14 @@ RESERVED = tuple(name.upper() for name in (*HISTORY, *EVIDENCE))
 OPEN_TO_RULES = {**EVIDENCE, **{name: HISTORY[name] for name in ("Tr", "Origin", "Conflict")}}
 AFTER_ASKING = ("Tr", "Conflict", "ActionForecast", "Asked", "Proposed", "Silent", "Q")
 SILENCE = "(silence)"
+
+
+def check_names(what: str, names: Iterable[object]) -> None:
+    """Names become constants of the store, so they must be distinct and survive as written."""
+    seen = set()
+    for name in names:
+        if not isinstance(name, str) or not name or constant_text(name) != name:
+            raise OptionError(f"{what}: a name must be text without outer spaces, not {name!r}")
+        if name in seen:
+            raise OptionError(f"{what}: the name {name!r} is taken")
+        seen.add(name)

@@ -1,13 +1,16 @@
 """From experts' weights to decisions (eqs. 2 and 4), and the cut against silence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from psllite.arrays import Floats, Indices
+from psllite.checks import check_range
+from psllite.errors import check_choice
 from psllite.experts.table import SILENT, UNASKED
 
-CUTS = ("reward", "f1")
+Cut = float | str | None
+_OBJECTIVES = ("reward", "f1")
 _FEWEST_FOR_CUT = 20
 
 
@@ -50,6 +53,19 @@ def choose(q: Floats, cut: float | None, conflicts: Sequence[Sequence[int]]) -> 
 def leads(q: Floats, conflicts: Sequence[Sequence[int]]) -> Floats:
     """The leaders' Q where the cut decides; NaN where there is none, or a rival beats it."""
     return np.where(choose(q, -1.0, conflicts) == SILENT, np.nan, leaders(q)[1])
+
+
+def cuts_by_step(steps: Sequence[str], cut: Cut | Mapping[str, Cut]) -> dict[str, Cut]:
+    """The checked ``cut`` option of a learner."""
+    cuts: dict[str, Cut] = dict(cut) if isinstance(cut, Mapping) else dict.fromkeys(steps, cut)
+    for name, value in cuts.items():
+        check_choice("step", name, steps)
+        if isinstance(value, str):
+            check_choice("cut", value, _OBJECTIVES)
+        elif value is not None:
+            check_range("cut", value, 0, 1)
+            cuts[name] = float(value)
+    return cuts
 
 
 def learn_cut(lead: Floats, outcomes: Floats, objective: str) -> float | None:

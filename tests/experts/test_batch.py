@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from benchmarks.synthetic import accuracy, examples, items, regional
 from psllite import Model, Store
 from psllite.errors import DataError, RuleError
 from psllite.experts import BatchPSL, Hedge, Kernel, Process, Step
 from psllite.files.bundled import bundled
 from tests.experts import spans
-from tests.experts.synthetic import accuracy, examples, items, regional
 
 FORMATS = Path(__file__).parents[1] / "formats"
 FILES = ["a_priori.psl", "a_posteriori.psl", "forecasts.psl", "answers.psl"]

@@ -4,9 +4,9 @@ import runpy
 
 import pytest
 
+from benchmarks.synthetic import accuracy, examples, items, paired, regional
 from psllite.experts import BatchPSL, GlobalAverage, Hedge
 from psllite.files.bundled import bundled
-from tests.experts.synthetic import accuracy, examples, items, paired, regional
 
 
 @pytest.mark.parametrize("process", [regional, paired])

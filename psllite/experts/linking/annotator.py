@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from psllite.checks import check_count
 from psllite.errors import DataError, OptionError, check_choice, checked_keywords, warn
-from psllite.experts.checks import check_count
 from psllite.experts.episode import Episode
 from psllite.experts.learner import Learner
 from psllite.experts.linking import methods
@@ -61,6 +61,7 @@ class Annotator:
         """The linked mentions of a text. Recorded linkers need a `Document` with their output."""
         return self.annotate_many([document])[0]
 
+    @checked_keywords
     def annotate_many(
         self, documents: Iterable[str | Document], *, progress: Progress = silent
     ) -> list[list[Mention]]:
@@ -142,7 +143,7 @@ def train(
     look_ahead = methods.look_ahead(method)
     setup = _Setup(method, spotters, disambiguators, as_budget(budget), names, model, look_ahead)
     process = setup.process(chosen)
-    options = methods.options(method, rules, len(documents), budget is not None)
+    options = methods.options(method, process, rules, len(documents))
     if not any(mention.entity for document in documents for mention in document.gold or ()):
         warn("the training documents have no gold links, so the annotator will link nothing")
     if method == "pipeline":

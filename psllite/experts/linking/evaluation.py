@@ -10,8 +10,8 @@ from os import PathLike
 import numpy as np
 
 from psllite.arrays import Floats
+from psllite.checks import check_count
 from psllite.errors import DataError, OptionError, PSLWarning, check_choice, checked_keywords, warn
-from psllite.experts.checks import check_count
 from psllite.experts.linking.annotator import as_budget
 from psllite.experts.linking.comparison import Comparison, Row
 from psllite.experts.linking.documents import Document, Mention, check_labelled

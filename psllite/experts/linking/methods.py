@@ -38,6 +38,8 @@ _STEPS = 30
 # Linkers' weights lie tens of times apart, which the default prior would not allow.
 _REGULARIZATION = 0.1
 _SAMPLE = 10_000
+# The published rules relate every pair of linkers on every span: this many make 900,000 rows.
+_PUBLISHED_PAIRS = 32_000
 
 
 def look_ahead(method: str) -> float:
@@ -46,13 +48,16 @@ def look_ahead(method: str) -> float:
 
 
 def options(
-    method: str, rules: str | PathLike[str] | None, episodes: int, rationed: bool
+    method: str, process: Process, rules: str | PathLike[str] | None, episodes: int
 ) -> dict[str, Any]:
     """What the method's learner is made with."""
+    rationed = any(step.budget for step in process.steps)
     # Where every linker is asked, what is learned early changes nothing that is seen later.
     batch = math.ceil(episodes / _BATCHES) if rationed else episodes
     if method == "psl-published":
-        return {"published": True, "batch": None if rationed else episodes}
+        linkers = max(len(step.experts) for step in process.steps)
+        sample = min(_SAMPLE, math.ceil(_PUBLISHED_PAIRS / linkers**2))
+        return {"published": True, "batch": batch, "sample": sample}
     if method == "psl":
         folder = bundled("ep_rules")
         return {

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from psllite.checks import check_count, check_positive
 from psllite.errors import DataError, OptionError, import_extra
 from psllite.files.atomic import write_atomically
 
@@ -50,10 +50,8 @@ class Transport:
             valid = False
         if not valid:
             raise OptionError(f"a service needs an http:// or https:// address, not {url!r}")
-        if not 0 < timeout < math.inf:
-            raise OptionError(f"the time-out must be a positive number of seconds, not {timeout}")
-        if not isinstance(retries, int) or retries < 0:
-            raise OptionError(f"retries must be a whole number from 0, not {retries!r}")
+        check_positive("timeout", timeout)
+        check_count("retries", retries, 0)
         if replay and cache is None:
             raise OptionError("a replay needs the cache that holds the replies")
         self._httpx = import_extra("httpx", "linking", "A web service")
@@ -82,7 +80,6 @@ class Transport:
         except DataError as error:
             raise ServiceError(f"{shown}: {error}") from None
         if entry:
-            entry.parent.mkdir(parents=True, exist_ok=True)
             record = {"version": _CACHE_VERSION, "url": shown, "request": body, "reply": reply}
             with write_atomically(entry) as file:
                 json.dump(record, file)
