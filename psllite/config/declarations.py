@@ -10,22 +10,23 @@ from psllite.config import document
 from psllite.config.document import entries, is_list, items, where
 from psllite.errors import Location, OptionError, did_you_mean
 from psllite.language.tokens import NAME
+from psllite.store import ArgumentType
+from psllite.store.signature import MAX_ARITY
 
 PHASES = ("learn", "infer", "validation")
 PARTITIONS = ("observations", "targets", "truth")
-_TYPES = ("UniqueStringID", "UniqueIntID", "String", "Integer", "Long", "Double")
+_TYPES = tuple(map(str, ArgumentType))
 _FIELDS = (*PARTITIONS, "arity", "types", "force-open", "evaluations")
 _FIELDS_UNUSED = ("function", "name", "type", "options")
-_MOST_ARGUMENTS = 1000
 
 
 @dataclass(frozen=True)
-class Source:
+class DataEntry:
     """A path or an inline row, as written, for one partition and phase (or ``all``)."""
 
     partition: str
     phase: str
-    entry: Any
+    value: Any
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Declaration:
     location: Location | None
     open: bool | None = None
     java: str | None = None
-    sources: list[Source] = field(default_factory=list)
+    data: list[DataEntry] = field(default_factory=list)
     evaluations: list[Any] = field(default_factory=list)
 
 
@@ -56,7 +57,7 @@ def config_declarations(predicates: object, folder: Path) -> list[Declaration]:
                 declaration.java = java
         declaration.evaluations = items(*document.field(block, "evaluations"))
         for partition in PARTITIONS:
-            declaration.sources += _sources(*document.field(block, partition))
+            declaration.data += _data_entries(*document.field(block, partition))
         declarations.append(declaration)
     return list(_by_name(declarations).values())
 
@@ -72,8 +73,8 @@ def legacy_declarations(value: object, path: Path) -> list[Declaration]:
             if name.upper() not in declared:
                 hint = did_you_mean(name[:60], (each.name for each in declared.values()))
                 raise OptionError(f"{name[:60]} is not under predicates{hint}", where(name))
-            declared[name.upper()].sources += [
-                Source(partition, "all", document.text(name, entry))
+            declared[name.upper()].data += [
+                DataEntry(partition, "all", document.text(name, entry))
                 for entry in (paths if is_list(paths) else [paths])
             ]
     return list(declared.values())
@@ -104,7 +105,7 @@ def _declare(key: str, block: Mapping[str, Any], folder: Path) -> Declaration:
     given = [match[2], block.get("arity"), len(types) or None]
     try:
         arities = {
-            document.count(f"the arity of {match[1]}", arity, _MOST_ARGUMENTS)
+            document.count(f"the arity of {match[1]}", arity, MAX_ARITY)
             for arity in given
             if arity is not None
         }
@@ -119,14 +120,14 @@ def _declare(key: str, block: Mapping[str, Any], folder: Path) -> Declaration:
     return Declaration(match[1], arities.pop(), tuple(types) or None, folder, where(key))
 
 
-def _sources(partition: str, value: object) -> list[Source]:
+def _data_entries(partition: str, value: object) -> list[DataEntry]:
     if isinstance(value, Mapping):
         by_phase = entries(partition, value, ("all", *PHASES))
         lists = {phase: items(phase, listed) for phase, listed in by_phase.items()}
     else:
         lists = {"all": items(partition, value)}
     return [
-        Source(str(partition), str(phase), entry if is_list(entry) else _path(partition, entry))
+        DataEntry(str(partition), str(phase), entry if is_list(entry) else _path(partition, entry))
         for phase, listed in lists.items()
         for entry in listed
     ]

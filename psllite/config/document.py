@@ -10,10 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from psllite.errors import DataError, LimitError, Location, OptionError, did_you_mean, warn
+from psllite.files.paths import similar_file
 from psllite.language.limits import NESTING
 from psllite.language.source import Locate
 
 CONFIG_BYTES = 10_000_000
+CONFIG_VALUES = 1_000_000
+_MOST_KEYS = 10_000
+_MOST_REPEATS = 20
 
 
 class Located:
@@ -36,10 +40,17 @@ class Items(list[Any], Located):
 class Entries(dict[str, Any], Located):
     __slots__ = ("locate", "offset")
 
-    def put(self, key: str, value: Any) -> None:
-        if key in self:
-            warn(f"{key} is given twice, and only this one is used", where(key))
-        self[key] = value
+
+class Repeats:
+    """Warns of the first keys that one file gives twice."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def check(self, key: str, earlier: Entries) -> None:
+        if key in earlier and self._count < _MOST_REPEATS:
+            self._count += 1
+            warn(f"{key[:60]} is given twice, and only this one is used", where(key))
 
 
 def placed(value: Any, offset: int, locate: Locate) -> Any:
@@ -81,6 +92,8 @@ def entries(name: str, value: object, fields: Collection[str] | None = None) -> 
         return {}
     if not isinstance(value, Mapping):
         raise wrong(name, "an object of names and values", value)
+    if len(value) > _MOST_KEYS:
+        raise LimitError(f"{name} may have at most {_MOST_KEYS:,} entries", where(value))
     for key in value:
         if not isinstance(key, str):
             raise wrong(f"a key of {name}", "text", key)
@@ -116,10 +129,7 @@ def file(name: str, value: object, folder: Path) -> Path:
         with suppress(OSError, ValueError):
             if path.exists() and not path.is_dir():
                 return path
-    hint = ""
-    with suppress(OSError, ValueError):
-        hint = did_you_mean(path.name[:200], (other.name for other in path.parent.iterdir()))
-    raise DataError(f"there is no file {str(path)[-300:]}{hint}", where(value))
+    raise DataError(f"there is no file {str(path)[-300:]}{similar_file(path)}", where(value))
 
 
 def scalar(name: str, value: object) -> str:

@@ -1,7 +1,8 @@
 """Rules that a config lists or names. Errors point into the config's own file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
 from psllite.config import document
@@ -32,22 +33,28 @@ def config_rules(name: str, value: object, folder: Path, encoding: str | None) -
 
 
 def _within_file(text: Text) -> Locate:
-    """Walk the rule beside its written form, which may have quotes, escapes and folded lines."""
-    written, offsets = text.written, []
+    """It walks only as far as it is asked, so an overlong rule is refused at once."""
+    walk, positions = _positions(text), list[int]()
+
+    def locate(offset: int) -> Location:
+        positions.extend(islice(walk, max(0, offset + 1 - len(positions))))
+        return text.locate(text.offset + min(positions[offset], len(text.written)))
+
+    return locate
+
+
+def _positions(text: Text) -> Iterator[int]:
+    """Where each character is in the written form, with its quotes, escapes and folded lines."""
+    written = text.written
     quote = written[:1] if written[:1] in ("'", '"') else ""
     position = written.find("\n") + 1 if written[:1] in ("|", ">") else len(quote)
     for character in text:
         escape = _ESCAPE.match(written, position) if quote else None
         while not escape and not character.isspace() and written[position : position + 1].isspace():
             position += 1
-        offsets.append(position)
+        yield position
         if escape:
             position = escape.end()
         else:
             position += 2 if character == quote == "'" else 1
-    offsets.append(position)
-
-    def locate(offset: int) -> Location:
-        return text.locate(text.offset + min(offsets[offset], len(written)))
-
-    return locate
+    yield position

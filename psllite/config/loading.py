@@ -13,15 +13,20 @@ from psllite.config.evaluation import Evaluation
 from psllite.config.options import Options, option_block, read_evaluation, read_options
 from psllite.config.reading import CONFIG_SUFFIXES, Config, config_of, read_config, read_legacy
 from psllite.config.relaxation import relax
-from psllite.config.tables import declared_types, load_tables
-from psllite.errors import DataError, OptionError, RuleError, check_choice, nearest, warn
+from psllite.config.tables import declared_types, load_tables, open_data
+from psllite.errors import (
+    OptionError,
+    RuleError,
+    check_choice,
+    checked_keywords,
+)
+from psllite.files.paths import as_path
 from psllite.language import Program, Rule, read_rules
 from psllite.language.slips import warn_of_slips
 from psllite.progress import Progress, silent
-from psllite.store import Store, read_folder
+from psllite.store import Store
 
 _Path = str | PathLike[str]
-_TABLE_SUFFIXES = (".txt", ".tsv", ".csv", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -61,14 +66,14 @@ class ModelFiles:
         self._reading = {key: value for key, value in (reading or {}).items() if value is not None}
         self._encoding = self._reading.get("encoding")
         self._overrides = option_block("options", options)
-        self._data = None if data is None else Path(data)
-        self._rule_file = None if rules is None else Path(rules)
+        self._data = None if data is None else as_path(data)
+        self._rule_file = None if rules is None else as_path(rules)
         if isinstance(model, Mapping):
             self._name = "the config"
             self._config = config_of(model, self._name, Path(base))
         else:
             self._name = str(model)
-            self._config = self._read(Path(model))
+            self._config = self._read(as_path(model))
         self._declarations = self._config.declarations
         if self._data and self._data.suffix.lower() == ".data" and not self._data.is_dir():
             self._declarations, self._data = read_legacy(self._data, self._encoding), None
@@ -100,7 +105,6 @@ class ModelFiles:
         phase: str = "infer",
         *,
         learned: Iterable[Rule] | None = None,
-        with_data: bool = True,
         progress: Progress = silent,
     ) -> Setup:
         """``learned`` rules, from the phase before, stand in for the rules that phases share."""
@@ -113,7 +117,7 @@ class ModelFiles:
         if self._declarations is not None and self._data is None:
             _check_declared(written, self._declarations)
         evaluations = self._evaluations(phase)
-        store = self._store(written, phase, options, progress) if with_data else None
+        store = self._store(written, phase, options, progress)
         return Setup(relax(written, options), store, evaluations, options, written)
 
     def _option_block(self, phase: str) -> dict[str, Any]:
@@ -159,7 +163,7 @@ class ModelFiles:
                 progress=progress,
             )
         progress(f"reading {self._data}", 0, None)
-        store = _open(self._data, program, self._reading)
+        store = open_data(self._data, program, self._reading)
         declared = {each.name.upper(): each for each in self._declarations or ()}
         for key, arity in program.arities.items():
             plain = Declaration(key, arity, None, self._data, None)
@@ -169,6 +173,7 @@ class ModelFiles:
         return store
 
 
+@checked_keywords
 def load(
     model: _Path | Mapping[str, Any],
     *,
@@ -178,12 +183,11 @@ def load(
     options: Mapping[str, Any] | None = None,
     reading: Mapping[str, Any] | None = None,
     base: _Path = ".",
-    with_data: bool = True,
     progress: Progress = silent,
 ) -> Setup:
     """One phase of a model; see `ModelFiles`. The store is None if the model names no data."""
     files = ModelFiles(model, data=data, rules=rules, options=options, reading=reading, base=base)
-    return files.load(phase, with_data=with_data, progress=progress)
+    return files.load(phase, progress=progress)
 
 
 def _check_declared(program: Program, declarations: list[Declaration]) -> None:
@@ -196,19 +200,3 @@ def _check_declared(program: Program, declarations: list[Declaration]) -> None:
                 "function in Model(..., functions=...)",
                 declaration.location,
             )
-
-
-def _open(path: Path, program: Program, reading: Mapping[str, Any]) -> Store:
-    atoms = [atom for rule in program.rules for atom in rule.atoms()]
-    names = {atom.key: atom.predicate for atom in reversed(atoms)}
-    if path.is_dir():
-        return read_folder(path, {names[key]: n for key, n in program.arities.items()}, **reading)
-    if path.suffix.lower() in _TABLE_SUFFIXES + CONFIG_SUFFIXES:
-        raise DataError(f"{path}: the data is a folder of tables, a .data file or a saved store")
-    store = Store.open(path)
-    # A store may hold more or less than the rules use; only a near miss is taken for a slip.
-    unused = [relation.name for key, relation in store.relations.items() if key not in names]
-    for atom in atoms:
-        if atom.key not in store and (match := nearest(atom.predicate, unused, cutoff=0.8)):
-            warn(f"{path} has no {atom.predicate}; did you mean {match}?", atom.location)
-    return store

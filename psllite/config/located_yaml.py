@@ -9,6 +9,7 @@ from psllite.config.document import (
     CONFIG_BYTES,
     Entries,
     Items,
+    Repeats,
     check_depth,
     entries,
     is_list,
@@ -45,6 +46,7 @@ class _Reader:
         self.events: Iterator[Any] = yaml.parse(text, _LOADER)
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.size = 0
+        self.repeats = Repeats()
 
     def document(self) -> Any:
         documents: list[Any] = []
@@ -98,7 +100,8 @@ class _Reader:
             if key == "<<":
                 merged += value if is_list(value) else [value]
             else:
-                mapping.put(key, value)
+                self.repeats.check(key, mapping)
+                mapping[key] = value
         for other in merged:
             for key, value in entries("<<", other).items():
                 mapping.setdefault(key, value)

@@ -115,16 +115,16 @@ _HARMLESS = (
     "runtime.inference.commit",
     "runtime.log.level",
 )
+_MOST_HINTS = 20  # each takes a millisecond
 
 
 def option_block(name: str, value: object) -> dict[str, Any]:
     """A block of options, after a warning for each one that has no effect here."""
     known = (*_FIELDS, *_EVALUATION, *_HARMLESS)
     block = document.entries(name, value)
-    for key in block:
-        if key not in known:
-            hint = did_you_mean(key[:60], known)
-            warn(f"option {key[:60]!r} has no effect in psllite{hint}", where(key))
+    for index, key in enumerate(key for key in block if key not in known):
+        hint = did_you_mean(key[:60], known) if index < _MOST_HINTS else ""
+        warn(f"option {key[:60]!r} has no effect in psllite{hint}", where(key))
     return {key: entry for key, entry in block.items() if entry is not None}
 
 

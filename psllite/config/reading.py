@@ -12,10 +12,10 @@ from psllite.config.declarations import (
     config_declarations,
     legacy_declarations,
 )
-from psllite.config.document import CONFIG_BYTES
+from psllite.config.document import CONFIG_BYTES, CONFIG_VALUES, where
 from psllite.config.options import option_block
 from psllite.config.relaxed_json import parse_json
-from psllite.errors import OptionError
+from psllite.errors import LimitError, OptionError, warn
 from psllite.files.text import read_text
 
 CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
@@ -36,14 +36,23 @@ class Config:
 
 
 def read_config(path: Path, encoding: str | None) -> Config:
-    text = read_text(path, encoding=encoding, limit=CONFIG_BYTES)
+    text = _read(path, encoding)
     parse = parse_json if path.suffix.lower() == ".json" else _parse_yaml
     return config_of(parse(text, str(path)), str(path), path.parent)
 
 
 def read_legacy(path: Path, encoding: str | None) -> list[Declaration]:
+    return legacy_declarations(_parse_yaml(_read(path, encoding), str(path)), path)
+
+
+def _read(path: Path, encoding: str | None) -> str:
     text = read_text(path, encoding=encoding, limit=CONFIG_BYTES)
-    return legacy_declarations(_parse_yaml(text, str(path)), path)
+    # One of these comes before each value, and counting them takes no parsing.
+    if sum(map(text.count, (",", ":", "[", "{", "?", "- ", "-\n"))) > CONFIG_VALUES:
+        raise LimitError(
+            f"{path}: a config may hold about {CONFIG_VALUES:,} values; move its rows to a table"
+        )
+    return text
 
 
 def config_of(value: Mapping[str, Any], name: str, folder: Path) -> Config:
@@ -54,7 +63,13 @@ def config_of(value: Mapping[str, Any], name: str, folder: Path) -> Config:
     }
     declarations = config_declarations(top.get("predicates"), folder)
     phases = {phase for phase in PHASES if any(blocks[phase].values())}
-    phases |= {source.phase for declared in declarations for source in declared.sources}
+    phases |= {entry.phase for declared in declarations for entry in declared.data}
+    if "validation" in phases:
+        data = (e.value for each in declarations for e in each.data if e.phase == "validation")
+        warn(
+            "validation is not used: weights are learned from the data of learn and all alone",
+            where(*data, document.field(top, "validation")[0]),
+        )
     return Config(
         folder,
         {phase: document.field(block, "rules") for phase, block in blocks.items()},

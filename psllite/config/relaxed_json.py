@@ -7,7 +7,7 @@ import json
 import re
 from typing import Any
 
-from psllite.config.document import Entries, Items, check_depth, placed, text_at
+from psllite.config.document import Entries, Items, Repeats, check_depth, placed, text_at
 from psllite.errors import OptionError
 from psllite.language.source import locator
 
@@ -40,6 +40,7 @@ class _Reader:
     def __init__(self, text: str, source: str) -> None:
         self.matches = _TOKEN.finditer(text)
         self.locate = locator(text, source)
+        self.repeats = Repeats()
         self.advance()
 
     def advance(self) -> None:
@@ -79,7 +80,9 @@ class _Reader:
             if closer == "]":
                 values.append(self.value(depth + 1))
             else:
-                values.put(self.key(), self.value(depth + 1))
+                key = self.key()
+                self.repeats.check(key, values)
+                values[key] = self.value(depth + 1)
             if self.token == ",":
                 self.advance()
             elif self.token not in (closer, ""):

@@ -1,15 +1,19 @@
-"""Loading the data that declarations name into a store."""
+"""A model's data as a store: from its declarations, a folder of tables or a saved store."""
 
-import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from psllite.config import document
 from psllite.config.declarations import PARTITIONS, Declaration
 from psllite.config.document import is_list, where
+from psllite.config.reading import CONFIG_SUFFIXES
 from psllite.errors import DataError
+from psllite.language import Program
 from psllite.progress import Progress
 from psllite.store import Store
+from psllite.store.folder import TABLE_SUFFIXES, Use, load_folder
+from psllite.store.messages import RowError
 
 
 def declared_types(declaration: Declaration, integer_ids: bool) -> tuple[str, ...] | None:
@@ -35,9 +39,9 @@ def load_tables(
         adders = (store.observe, store.target, store.truth)
         for partition, add in zip(PARTITIONS, adders, strict=True):
             entries = [
-                source.entry
-                for source in declaration.sources
-                if source.partition == partition and source.phase in ("all", phase)
+                entry.value
+                for entry in declaration.data
+                if entry.partition == partition and entry.phase in ("all", phase)
             ]
             for entry in entries:
                 if not is_list(entry):
@@ -46,9 +50,21 @@ def load_tables(
                 cells = [_cells(row, declaration.arity) for row in rows]
                 try:
                     add(name, cells)
-                except DataError as error:
-                    raise _at_row(error, rows) from None
+                except RowError as error:
+                    raise DataError(str(error), where(rows[error.row])) from None
     return store
+
+
+def open_data(path: Path, program: Program, reading: Any) -> Store:
+    """A folder of tables or a saved store."""
+    if path.is_dir():
+        uses: dict[str, Use] = {}
+        for atom in (atom for rule in program.rules for atom in rule.atoms()):
+            uses.setdefault(atom.key, Use(atom.predicate, len(atom.arguments), atom.location))
+        return load_folder(path, uses, reading)
+    if path.suffix.lower() in TABLE_SUFFIXES + CONFIG_SUFFIXES:
+        raise DataError(f"{path}: the data is a folder of tables, a .data file or a saved store")
+    return Store.open(path)
 
 
 def _cells(row: Sequence[Any], arity: int) -> list[Any]:
@@ -60,10 +76,3 @@ def _cells(row: Sequence[Any], arity: int) -> list[Any]:
             cell = str(cell).lower()
         cells.append(str(cell) if isinstance(cell, str) else cell)
     return cells
-
-
-def _at_row(error: DataError, rows: Sequence[Any]) -> DataError:
-    """The store counts the rows that it was given; the config knows where each stands."""
-    match = re.search(r", row ([0-9]+)", str(error))
-    row = rows[min(int(match[1]), len(rows)) - 1] if match else rows[0]
-    return DataError(str(error), where(row))

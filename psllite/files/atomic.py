@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from psllite.errors import DataError
+from psllite.files.paths import as_path
 
 
 @contextmanager
@@ -17,13 +18,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     Missing folders are made. A failure of the file system is raised as `DataError`.
     """
     try:
-        given = Path(path)
+        given = as_path(path)
         if given.is_dir():
             raise DataError(f"cannot write {path}: it is a folder")
         if given.exists() and not given.is_file():
             yield given  # A pipe or a device can be written to, but must not be replaced.
             return
         target = Path(os.path.realpath(given))
+        if blocking := next(filter(Path.is_file, target.parents), None):
+            raise DataError(f"cannot write {path}: {blocking.name} is a file, not a folder")
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{target.stem[:40]}.{os.urandom(6).hex()}{target.suffix[:16]}")
         try:

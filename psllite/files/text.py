@@ -6,7 +6,8 @@ import re
 import unicodedata
 from pathlib import Path
 
-from psllite.errors import DataError, LimitError, OptionError, did_you_mean
+from psllite.errors import DataError, LimitError, OptionError
+from psllite.files.paths import as_path, similar_file
 
 MAX_FILE_BYTES = 2**30
 
@@ -29,7 +30,7 @@ _NOT_TEXT = {
 def read_bytes(path: str | os.PathLike[str], *, limit: int = MAX_FILE_BYTES) -> bytes:
     """A whole file, refused at once if it holds more than ``limit`` bytes."""
     try:
-        with Path(path).open("rb") as file:
+        with as_path(path).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             pieces: list[bytes] = []
             total = 0
@@ -38,7 +39,7 @@ def read_bytes(path: str | os.PathLike[str], *, limit: int = MAX_FILE_BYTES) -> 
                 pieces.append(piece)
                 total += len(piece)
     except FileNotFoundError:
-        raise DataError(f"{path}: no such file{_similar_file(Path(path))}") from None
+        raise DataError(f"{path}: no such file{similar_file(Path(path))}") from None
     except (OSError, ValueError) as error:
         raise DataError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
     if max(size, total) > limit:
@@ -47,16 +48,21 @@ def read_bytes(path: str | os.PathLike[str], *, limit: int = MAX_FILE_BYTES) -> 
 
 
 def read_text(
-    path: str | os.PathLike[str], *, encoding: str | None = None, limit: int = MAX_FILE_BYTES
+    path: str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+    limit: int = MAX_FILE_BYTES,
+    compose: bool = True,
 ) -> str:
     """A file's text with ``\\n`` line ends, composed accents and no byte order mark.
 
     Without ``encoding``, it is UTF-8, UTF-16, UTF-32 or, failing those, Windows-1252.
+    ``compose=False`` leaves accents as written, for a text that character offsets point into.
     """
-    return decode(read_bytes(path, limit=limit), str(path), encoding)
+    return decode(read_bytes(path, limit=limit), str(path), encoding, compose=compose)
 
 
-def decode(data: bytes, source: str, encoding: str | None = None) -> str:
+def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bool = True) -> str:
     """The text of a file's bytes, as `read_text` gives it."""
     for signature, kind in _NOT_TEXT.items():
         if data.startswith(signature):
@@ -80,7 +86,8 @@ def decode(data: bytes, source: str, encoding: str | None = None) -> str:
     if text.isascii():
         return text
     # Files that were joined end to end have a mark at the start of each part.
-    return unicodedata.normalize("NFC", text.lstrip("\ufeff").replace("\n\ufeff", "\n"))
+    text = text.lstrip("\ufeff").replace("\n\ufeff", "\n")
+    return unicodedata.normalize("NFC", text) if compose else text
 
 
 def _encoding_of(data: bytes) -> str:
@@ -101,10 +108,3 @@ def _encoding_of(data: bytes) -> str:
         good = len(re.findall("[^\0-\x7f\ufffd]", rest))
         return "utf-8" if good * 2 >= rest.count("\ufffd") else "windows-1252"
     return "utf-8"
-
-
-def _similar_file(path: Path) -> str:
-    try:
-        return did_you_mean(path.name, (other.name for other in path.parent.iterdir()))
-    except OSError:
-        return ""

@@ -1,5 +1,6 @@
 """Relations in memory; reading them from tables, and saving them."""
 
+from psllite.store.coded import add_coded
 from psllite.store.constants import ArgumentType, constant_text
 from psllite.store.folder import read_folder
 from psllite.store.relation import Relation
@@ -12,6 +13,7 @@ __all__ = [
     "Relation",
     "Store",
     "Table",
+    "add_coded",
     "constant_text",
     "read_folder",
 ]

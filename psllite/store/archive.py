@@ -16,6 +16,7 @@ import numpy as np
 
 from psllite.errors import DataError
 from psllite.files.atomic import write_atomically
+from psllite.files.paths import as_path
 from psllite.files.text import read_bytes
 from psllite.store import loading, signature
 from psllite.store.constants import ArgumentType, Constants
@@ -73,7 +74,7 @@ def write(
 
 def read(path: str | os.PathLike[str]) -> tuple[Constants, dict[str, Relation], dict[str, Any]]:
     """The constants, relations and metadata of a saved store."""
-    if not os.path.isfile(path):  # noqa: PTH113
+    if not os.path.isfile(as_path(path)):  # noqa: PTH113
         read_bytes(path, limit=0)  # Says what is wrong with the path.
     try:
         with zipfile.ZipFile(path) as archive:
@@ -127,8 +128,7 @@ def _readings(relation: Relation) -> list[Relation]:
         if arity != relation.arity:
             size = len(relation.constants)
             try:
-                types = signature.default_types(relation.name, arity)
-                readings.append(signature.with_types(relation, types)[0])
+                readings.append(signature.with_arity(relation, arity)[0])
             except DataError:
                 relation.constants.roll_back(size)
     return readings

@@ -8,7 +8,7 @@ from psllite.errors import DataError
 from psllite.files.text import decode
 from psllite.store import fields
 from psllite.store.layout import Layout, layout_of
-from psllite.store.loading import excerpt, wrong_width
+from psllite.store.messages import excerpt, wrong_width
 from psllite.store.options import ReadingOptions
 from psllite.store.separators import TAB
 from psllite.store.sheet import Column, Sheet
@@ -26,17 +26,22 @@ class TextFile:
 
     def arities(self) -> Sequence[int]:
         try:
-            arities = self.sheet(None, ()).arities()
+            layout = layout_of(self._name, self._text, None, (), self._options)
+            arities = self._sheet(layout, None).arities()
         except DataError:
             # Lines with differing numbers of commas are still whole constants.
             if TAB in self._text or self._name.lower().endswith(".csv"):
                 raise
             return (1,)
+        if layout and layout.named_values:
+            arities = sorted(arities)
         whole_lines = len(arities) == 2 and 1 not in arities and TAB not in self._text
         return (*arities, 1) if whole_lines else arities
 
-    def sheet(self, arity: int | None, numeric: Sequence[bool]) -> Sheet:
-        layout = layout_of(self._name, self._text, arity, numeric, self._options)
+    def sheet(self, arity: int, numeric: Sequence[bool]) -> Sheet:
+        return self._sheet(layout_of(self._name, self._text, arity, numeric, self._options), arity)
+
+    def _sheet(self, layout: Layout | None, arity: int | None) -> Sheet:
         if layout is None:
             return Sheet(self._name, [])
         if layout not in self._cuts:
@@ -126,4 +131,6 @@ class TextFile:
             problem = f"other rows have {layout.width} columns, but {excerpt(row)} has {len(row)}"
             if arity is not None and not layout.chosen and len(row) - arity not in (0, 1):
                 problem = wrong_width(row, arity)
+            if not layout.quoted and any(cell.startswith('"') for cell in row):
+                problem += "; if quotes wrap cells, say so with the option quoted"
             raise DataError(f"{self._name}:{number}: {problem}")

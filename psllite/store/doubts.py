@@ -1,7 +1,7 @@
 """Data that is legal, but probably not what was meant."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from psllite.store.sheet import Header, Sheet, parse_value
 
 _SAMPLE = 20
 _WHOLE_AS_FLOAT = re.compile(r"-?\d+\.0|-?\d\.\d{6,}[eE]\+\d\d")
+_FORMATTED_INTEGER = re.compile(r"\d+\.0|\d([.,]\d+)?E\+\d\d|[1-9]\d{0,2}([, \xa0\u202f]\d{3})+")
 _FRACTION = re.compile(r"0[.,]\d*[1-9]\d*")
 
 
@@ -39,11 +40,26 @@ def doubts_about(relation: Relation, sheet: Sheet, ids: Ids, known: int) -> Iter
                 f"{sheet.place(0)}: {argument} is the text {texts[0]!r}, which does not match "
                 f"{float(texts[0]):.0f}; save ids as integers"
             )
+        elif column.trimmed and (code := _reformatted_id(texts, column.cells)) is not None:
+            yield (
+                f"{sheet.place(column.first_row(code))}: {argument} is the text "
+                f"{column.cells[code]!r} among integers, and matches none of them; did a "
+                "spreadsheet format it as a number?"
+            )
         elif position == len(sheet.columns) - 1 and _are_values(texts):
             yield (
                 f"{sheet.name}: the last column looks like values, but is read as {argument}; "
                 "if no column is missing, declare that argument a Double"
             )
+
+
+def _reformatted_id(first: Sequence[str], cells: Sequence[str]) -> int | None:
+    """Which of a column's distinct cells is an integer id written as 1.001E+03 or 1,001."""
+    if not any(map(str.isdigit, first)) or "".join(cells).isdigit():
+        return None
+    odd = [code for code, cell in enumerate(cells) if not cell.isdigit()]
+    formatted = odd and all(_FORMATTED_INTEGER.fullmatch(cells[code]) for code in odd)
+    return odd[0] if formatted else None
 
 
 def _are_values(texts: list[str]) -> bool:

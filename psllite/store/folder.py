@@ -3,15 +3,28 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
-from psllite.errors import DataError, did_you_mean, warn
+from psllite.errors import DataError, Location, PSLError, RuleError, did_you_mean, nearest, warn
+from psllite.files.paths import as_path
 from psllite.store.options import ReadingOptions, checked
+from psllite.store.sources import source_of
 from psllite.store.store import Store
 
-_EXTENSIONS = (".txt", ".tsv", ".tab", ".csv", ".parquet")
+TABLE_SUFFIXES = (".txt", ".tsv", ".tab", ".csv", ".parquet")
+
 _STEM = re.compile(r"(.+)_(obs|observed|observations|targets?|truth)", re.IGNORECASE)
+_LOADERS = {"ob": Store.observe, "ta": Store.target, "tr": Store.truth}
+
+
+class Use(NamedTuple):
+    """A predicate as the rules have it, and the place where they first do."""
+
+    name: str
+    arity: int
+    location: Location | None = None
 
 
 def read_folder(
@@ -22,33 +35,69 @@ def read_folder(
     Names ignore case, and a bare ``NAME`` holds observations. The extensions are .txt, .tsv, .tab,
     .csv and .parquet. A table that is named for no predicate is left out, with a warning.
     """
+    uses = {name.upper(): Use(name, arity) for name, arity in arities.items()}
+    return load_folder(as_path(path), uses, options)
+
+
+def load_folder(path: Path, uses: Mapping[str, Use], options: ReadingOptions) -> Store:
+    """`read_folder`, by upper-case name. A predicate that has no table is left undeclared."""
     options = checked(options)
-    try:
-        files = sorted(Path(path).iterdir(), key=lambda file: (file.name.lower(), file.name))
-    except OSError as error:
-        raise DataError(f"cannot read the folder {path}: {error.strerror}") from error
-    store = Store()
-    for name, arity in arities.items():
-        store.declare(name, arity)
-    loaders = {"ob": store.observe, "ta": store.target, "tr": store.truth}
-    found = False
-    for file in files:
-        # Office and macOS leave lock and resource files beside the real ones.
-        if file.suffix.lower() not in _EXTENSIONS or file.name.startswith((".", "~$")):
-            continue
-        match = None if file.stem in store else _STEM.fullmatch(file.stem)
+    store, strays = Store(), {}
+    for file in _tables_in(path):
+        match = None if file.stem.upper() in uses else _STEM.fullmatch(file.stem)
         name, suffix = match.groups() if match else (file.stem, "obs")
-        if name in store:
-            loaders[suffix[:2].lower()](name, file, **options)
-            found = True
-        elif (hint := did_you_mean(name, arities)) or match:
-            warn(f"{file} is not read: the rules have no predicate {name}{hint}")
-        elif name.rpartition("_")[0] in store:
-            warn(f"{file} is not read: its name must end in _obs, _targets or _truth")
-    if not found:
-        example = next(iter(arities), "name").lower()
+        if (use := uses.get(name.upper())) is None:
+            strays[file] = name
+            continue
+        store.declare(use.name, use.arity)
+        try:
+            _LOADERS[suffix[:2].lower()](store, use.name, file, **options)
+        except DataError as error:
+            if _has_other_arity(file, use.arity, options):
+                raise DataError(str(error), use.location) from None
+            raise
+    _check_strays(strays, uses, store)
+    if not store.relations:
+        example = next(iter(uses), "name").lower()
         raise DataError(
             f"{path} holds no table for these rules; name them like {example}_obs.tsv, "
             f"{example}_targets.tsv and {example}_truth.tsv"
         )
     return store
+
+
+def _tables_in(path: Path) -> list[Path]:
+    try:
+        files = sorted(path.iterdir(), key=lambda file: (file.name.lower(), file.name))
+    except OSError as error:
+        raise DataError(f"cannot read the folder {path}: {error.strerror}") from error
+    # Office and macOS leave lock and resource files beside the real ones.
+    return [
+        file
+        for file in files
+        if file.suffix.lower() in TABLE_SUFFIXES and not file.name.startswith((".", "~$"))
+    ]
+
+
+def _has_other_arity(file: Path, arity: int, options: ReadingOptions) -> bool:
+    """Whether the rules may be at fault, and not one row of the table."""
+    with suppress(PSLError):
+        arities = source_of(file, str(file), None, options).arities()
+        return bool(arities) and arities[0] != arity
+    return False
+
+
+def _check_strays(strays: Mapping[Path, str], uses: Mapping[str, Use], store: Store) -> None:
+    """Speak of each table that was not read, if it seems meant to be."""
+    names = [use.name for use in uses.values()]
+    lacking = [name for name in names if name not in store]
+    for file, name in strays.items():
+        if name == file.stem and name.rpartition("_")[0].upper() in uses:
+            warn(f"{file} is not read: its name must end in _obs, _targets or _truth")
+        elif meant := nearest(name, lacking, cutoff=0.8):
+            raise RuleError(
+                f"no table is named for {meant}; did you mean {name}, as in {file}?",
+                uses[meant.upper()].location,
+            )
+        elif (hint := did_you_mean(name, names)) or name != file.stem:
+            warn(f"{file} is not read: the rules have no predicate {name}{hint}")

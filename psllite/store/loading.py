@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from psllite.arrays import Floats, Ids
 from psllite.errors import DataError
-from psllite.store.constants import ArgumentType
+from psllite.store.constants import ArgumentType, is_whole
 from psllite.store.distinct import factorize, first_repeat
 from psllite.store.doubts import doubts_about
+from psllite.store.messages import excerpt
+from psllite.store.messages import wrong_width as wrong_width
 from psllite.store.relation import Load, Relation
 from psllite.store.sheet import Column, NumberColumn, Sheet, Source
 from psllite.store.table import Partition, Table, keys_of
 
-EXCLUDES = {Partition.OBSERVED: Partition.TARGET, Partition.TARGET: Partition.OBSERVED}
+_EXCLUDES = {Partition.OBSERVED: Partition.TARGET, Partition.TARGET: Partition.OBSERVED}
 ROLES = {
     Partition.OBSERVED: "observed",
     Partition.TARGET: "a target",
@@ -46,6 +49,25 @@ def add(relation: Relation, partition: Partition, source: Source) -> list[str]:
     return doubts
 
 
+def set_atom(
+    relation: Relation, partition: Partition, arguments: Sequence[Any], value: float
+) -> None:
+    """Add one atom or change its value, or raise `DataError` and do neither."""
+    # An atom that is refused below is listed already, so it has added no constant.
+    key = tuple(map(relation.constants.add, relation.texts(arguments)))
+    other = _EXCLUDES.get(partition)
+    if other and len(relation.editors[other]) and relation.editors[other].get(key) is not None:
+        raise DataError(
+            f"{relation.atom(key)} is already {ROLES[other]}; it cannot be observed and "
+            f'a target, so first remove it, with partition="{other}"'
+        )
+    relation.editors[partition].set(key, value)
+    for position, argument in enumerate(arguments):
+        if type(argument) is not str and is_whole(argument):
+            relation.whole[position] = True
+    relation.targeted |= partition is Partition.TARGET
+
+
 def reread(
     old: Relation, types: Sequence[ArgumentType], loads: Sequence[Load]
 ) -> tuple[Relation, list[str]]:
@@ -68,33 +90,21 @@ def sheet_of(relation: Relation, partition: Partition) -> Sheet:
 
 def _check_width(relation: Relation, sheet: Sheet) -> None:
     row, width, arity = 0, len(sheet.columns), relation.arity
-    if width == arity and sheet.short_row is not None:
-        row, width = sheet.short_row, width - 1
-    elif (width == arity and not sheet.valued) or (
-        width == arity + 1 and sheet.valued is not False
-    ):
+    if sheet.valued is None:
+        if width in (arity, arity + 1):
+            return
+    elif width == arity + sheet.valued:
         return
-    elif sheet.valued is not None:
+    elif sheet.short_row is not None:
+        row, width = (sheet.short_row, width - 1) if width <= arity else (sheet.long_row, width)
+    else:
         raise DataError(
             f"{sheet.name}: its atoms have {width - sheet.valued} arguments, "
             f"but {relation.name} has arity {arity}"
         )
     cells = [column.cell(row) for column in sheet.columns[:width]]
     advice = "; the option columns picks some" if width > arity + 1 else ""
-    raise DataError(f"{sheet.place(row)}: {wrong_width(cells, arity)}{advice}")
-
-
-def wrong_width(cells: Sequence[object], arity: int) -> str:
-    """The message for a row with too few or too many columns."""
-    return (
-        f"{excerpt(list(cells))} has {len(cells)} column{'s' * (len(cells) != 1)}, but arity "
-        f"{arity} needs {arity}, or {arity + 1} with a value"
-    )
-
-
-def excerpt(value: object) -> str:
-    text = repr(value.item() if isinstance(value, np.generic) else value)
-    return text if len(text) <= 100 else f"{text[:100]}..."
+    raise sheet.error(row, wrong_width(cells, arity) + advice)
 
 
 def _values(relation: Relation, sheet: Sheet) -> Floats:
@@ -110,25 +120,25 @@ def _values(relation: Relation, sheet: Sheet) -> Floats:
             "; if the last column is an argument, first call "
             f"store.declare({relation.name!r}, {relation.arity + 1})"
         )
-    if len(values) > 1 and np.isnan(values).all():
+    if np.isnan(values).all():
         advice = "; the options columns and value say which columns to read"
+        advice += ", and separator where they divide" * bool(sheet.lines)
     elif sheet.lines and sheet.lines[row] == 1 and np.isnan(values[0]):
         advice = "; if this row is a header, say so with the option header"
-    raise DataError(
-        f"{sheet.place(row)}: the value {excerpt(sheet.columns[-1].cell(row))} is not a number "
+    raise sheet.error(
+        row,
+        f"the value {excerpt(sheet.columns[-1].cell(row))} is not a number "
         f"in [0, 1] ({relation.name} has arity {relation.arity}, so column "
-        f"{relation.arity + 1} is its value){advice}"
+        f"{relation.arity + 1} is its value){advice}",
     )
 
 
 def _texts(relation: Relation, sheet: Sheet, position: int) -> Sequence[str]:
     column, kind = sheet.columns[position], relation.types[position]
-
-    def place(row: int) -> str:
-        return f"{sheet.place(row)}: argument {position + 1} of {relation.name}"
-
+    argument = f"argument {position + 1} of {relation.name}"
     if (row := column.first_missing()) is not None:
-        raise DataError(f"{place(row)} is {excerpt(column.cell(row))}, which is not a constant")
+        cell = excerpt(column.cell(row))
+        raise sheet.error(row, f"{argument} is {cell}, which is not a constant")
     texts = column.texts()
     if not kind.numeric:
         return texts
@@ -138,7 +148,7 @@ def _texts(relation: Relation, sheet: Sheet, position: int) -> Sequence[str]:
             double = kind is ArgumentType.DOUBLE
             canonical.append(kind.canonical(_pointed(text, column.decimal) if double else text))
         except ValueError as error:
-            raise DataError(f"{place(column.first_row(code))}: {error}") from None
+            raise sheet.error(column.first_row(code), f"{argument}: {error}") from None
     return canonical
 
 
@@ -158,11 +168,12 @@ def _grouped(number: str, mark: str) -> bool:
 def _check_new(relation: Relation, partition: Partition, sheet: Sheet, ids: Ids) -> None:
     if repeat := first_repeat(ids):
         earlier, later = repeat
-        raise DataError(
-            f"{sheet.place(later)}: {relation.atom(ids[:, later].tolist())} is listed twice; "
-            f"it is also at {sheet.place(earlier)}"
+        raise sheet.error(
+            later,
+            f"{relation.atom(ids[:, later].tolist())} is listed twice; "
+            f"it is also at {sheet.place(earlier)}",
         )
-    for other in filter(None, (partition, EXCLUDES.get(partition))):
+    for other in filter(None, (partition, _EXCLUDES.get(partition))):
         row = _first_listed(relation, other, ids)
         if row is not None:
             why = (
@@ -170,10 +181,8 @@ def _check_new(relation: Relation, partition: Partition, sheet: Sheet, ids: Ids)
             )
             if other is partition and not sheet.lines:
                 why += " (store.set changes one atom, and store.clear removes them all)"
-            raise DataError(
-                f"{sheet.place(row)}: {relation.atom(ids[:, row].tolist())} is already "
-                f"{ROLES[other]}; {why}"
-            )
+            atom = relation.atom(ids[:, row].tolist())
+            raise sheet.error(row, f"{atom} is already {ROLES[other]}; {why}")
 
 
 def _first_listed(relation: Relation, partition: Partition, ids: Ids) -> int | None:

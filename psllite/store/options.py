@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from psllite.errors import OptionError, check_choice
+from psllite.errors import OptionError, check_choice, did_you_mean
 
 TEXT_OPTIONS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")
 
@@ -37,6 +37,12 @@ class ReadingOptions(TypedDict, total=False):
     value: str | int | None
 
 
+def name_of(separator: str) -> str:
+    """A separator as the option takes it."""
+    names = (name for name, character in _SEPARATOR_NAMES.items() if character == separator)
+    return next(names, repr(separator))
+
+
 def checked(options: ReadingOptions) -> ReadingOptions:
     """The options, with a separator that was named in words made a character."""
     for name in options:
@@ -46,8 +52,8 @@ def checked(options: ReadingOptions) -> ReadingOptions:
         separator = options["separator"] = _SEPARATOR_NAMES.get(str(separator), str(separator))
         if len(separator) != 1 or separator in '\n\r"':
             raise OptionError(
-                f"separator must be one character, or tab, comma, semicolon, pipe or space, "
-                f"not {separator!r}"
+                "separator must be one character, or tab, comma, semicolon, pipe or space, "
+                f"not {separator!r}{did_you_mean(separator, _SEPARATOR_NAMES)}"
             )
     for name in ("header", "quoted"):
         if (flag := options.get(name)) is not None and not isinstance(flag, bool):

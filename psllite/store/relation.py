@@ -86,10 +86,7 @@ class Relation:
     def texts(self, arguments: Sequence[Any]) -> list[str]:
         """The canonical text of one atom's arguments."""
         if len(arguments) != self.arity:
-            raise DataError(
-                f"{self.name} has arity {self.arity}, so {tuple(arguments)!r} cannot be "
-                "its arguments"
-            )
+            raise self.wrong_arity(arguments)
         try:
             if not all(map(is_constant, arguments)):
                 raise ValueError("an argument is missing, or is not a single constant")
@@ -97,6 +94,11 @@ class Relation:
             return [kind.canonical(constant_text(argument)) for kind, argument in pairs]
         except ValueError as error:
             raise DataError(f"{self.name}{tuple(arguments)!r}: {error}") from None
+
+    def wrong_arity(self, arguments: Sequence[Any]) -> DataError:
+        return DataError(
+            f"{self.name} has arity {self.arity}, so {tuple(arguments)!r} cannot be its arguments"
+        )
 
     def atom(self, key: Sequence[int]) -> str:
         """An atom as a message shows it."""

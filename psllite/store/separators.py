@@ -7,12 +7,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from psllite.errors import DataError
+from psllite.store.messages import excerpt
+from psllite.store.options import name_of
 from psllite.store.sheet import parse_value
 
 TAB = "\t"
 
 # A comma may be a decimal mark or part of a name, so the rarer characters come first.
 _CANDIDATES = (";", "|", ",")
+_MOST_ROWS_ABOVE = 5
+# Fewer distinct constants than this may all end in ,0 or ,1 by chance.
+_BEYOND_CHANCE = 4
 _SEPARATING_COMMA = re.compile(r"(?<!\d),\S|,[^\d\s]")
 
 
@@ -45,44 +50,47 @@ def usual_width(rows: Sequence[Sequence[str]]) -> int:
     return Counter(wide).most_common(1)[0][0]
 
 
-def choose(
-    name: str, lines: Sequence[str], arity: int | None, csv_file: bool
-) -> tuple[str, str | None]:
-    """The separator of a file that starts with these lines, and a doubt about it if there is one.
+def choose(name: str, lines: Sequence[str], arity: int | None, csv_file: bool) -> str:
+    """The separator of a file that starts with these lines.
 
     A tab wins wherever it divides a line, as in LINQS PSL.
     """
     tabbed = sum(TAB in line.strip() for line in lines)
     if tabbed * 2 >= len(lines):
-        return TAB, None
-    whole = "\n".join(lines)
-    tables = {
-        separator: rows
-        for separator in (*_CANDIDATES, *" " * (arity is not None))
-        if separator in whole
-        if (rows := [cells for line in lines if (cells := cells_of(line, separator, True))])
-    }
-    if arity == 1 and not csv_file:
-        return (TAB, None) if tabbed else _of_one_argument(name, tables)
+        return TAB
+    tables = _cuts(lines, spaces=arity is not None)
     scores = {separator: _fitting(rows, arity) for separator, rows in tables.items()}
     best = max(scores, key=scores.__getitem__, default=TAB)
     if tabbed and tabbed >= scores.get(best, 0):
-        return TAB, None
+        return TAB
     if best == " " or not scores.get(best):
         # Nothing but spaces fits. If a real separator is on most lines, the error is about it.
         for separator, rows in tables.items():
-            padded = all(line.rstrip().endswith(separator) for line in lines)
-            if separator != " " and (usual_width(rows) > 1 or padded):
-                return separator, None
+            if separator != " " and (usual_width(rows) > 1 or _padded(lines, separator)):
+                return separator
         if arity != 1 and scores.get(" ", 0) * 2 > len(lines):
-            return " ", None
-        return "," if csv_file else TAB, None
-    if best != "," and scores.get(",") == len(lines) and _SEPARATING_COMMA.search(whole):
+            return " "
+        return "," if csv_file else TAB
+    if best != "," and scores.get(",") == len(lines) and _SEPARATING_COMMA.search("\n".join(lines)):
         raise DataError(
             f"{name}: both {best!r} and ',' could separate the columns of {lines[0][:100]!r}; "
             "say which with the option separator"
         )
-    return best, None
+    return best
+
+
+def _cuts(lines: Sequence[str], spaces: bool) -> dict[str, list[list[str]]]:
+    """The rows that each separator in these lines would give."""
+    return {
+        separator: rows
+        for separator in (*_CANDIDATES, *" " * spaces)
+        if any(separator in line for line in lines)
+        if (rows := [cells for line in lines if (cells := cells_of(line, separator, True))])
+    }
+
+
+def _padded(lines: Sequence[str], separator: str) -> bool:
+    return all(line.rstrip().endswith(separator) for line in lines)
 
 
 def _fitting(rows: Sequence[Sequence[str]], arity: int | None) -> int:
@@ -96,31 +104,49 @@ def _fitting(rows: Sequence[Sequence[str]], arity: int | None) -> int:
     )
 
 
-def _of_one_argument(name: str, tables: dict[str, list[list[str]]]) -> tuple[str, str | None]:
-    """Any line is a constant of arity 1, so only a column of values shows another separator."""
-    for separator, rows in tables.items():
-        pairs = [row for row in rows if len(row) == 2 and is_number(row[1])]
-        valid = [row for row in pairs if 0 <= parse_value(row[1], None) <= 1]
-        if len(valid) * 2 < len(pairs) or not valid or rows[-1] not in pairs:
-            continue
-        start = rows.index(pairs[0])
-        if start > min(5, 2 * len(pairs) - 1) or len(pairs) * 2 <= len(rows) - start:
-            continue
-        example = separator.join(valid[0])
-        fractions = any(not row[1].isdigit() for row in valid)
+def choose_for_one_argument(
+    name: str, lines: Sequence[str], may_be_linqs: bool
+) -> tuple[str, str | None]:
+    """The separator for arity 1, and a doubt about it. Any line could be a whole constant.
+
+    Lines that LINQS PSL would read are never split. They are refused if a column of values runs
+    down all of them, which is next to impossible by chance.
+    """
+    if any(TAB in line.strip() for line in lines):
+        return TAB, None
+    for separator, rows in _cuts(lines, spaces=True).items():
+        start = next((at for at, row in enumerate(rows) if _has_value(row)), len(rows))
+        table = rows[start:]
+        valued = list(filter(_has_value, table))
+        fractions = any(not row[1].isdigit() for row in valued)
+        likely = start <= min(_MOST_ROWS_ABOVE, 2 * len(valued) - 1) and (
+            len(valued) * 2 > len(table)
+            and (fractions or len({row[0] for row in valued}) == len(table))
+        )
         if separator == " ":
-            if fractions and len(valid) == len(rows) - start:
-                return TAB, (
-                    f"{name}: {example!r} is read as one constant; if a space separates a "
-                    "constant from its value, give the option separator as space"
+            if likely and fractions:
+                return TAB, one_constant(name, " ".join(valued[0]), separator)
+        elif likely or (usual_width(rows) == 1 and _padded(lines, separator)):
+            if not may_be_linqs:
+                return separator, None
+            example = separator.join(valued[0]) if valued else lines[0]
+            if likely and valued == table and (fractions or len(table) >= _BEYOND_CHANCE):
+                raise DataError(
+                    f"{name}: {excerpt(example)} may be a constant and its value or, as in LINQS "
+                    f"PSL, one constant; give the option separator as {name_of(separator)} or as "
+                    "tab. A file named .csv needs no option"
                 )
-        elif fractions and start:  # under a header, this is no LINQS file
-            return separator, None
-        elif fractions or len(valid) == len(rows) - start == len({row[0] for row in valid}) > 1:
-            if start and len(rows[start - 1]) != 2:
-                continue
-            return separator, (
-                f"{name}: {example!r} is read as a constant and its value; if it is one "
-                "constant, give the option separator as tab"
-            )
+            return TAB, one_constant(name, example, separator)
     return TAB, None
+
+
+def _has_value(row: Sequence[str]) -> bool:
+    return len(row) == 2 and 0 <= parse_value(row[1], None) <= 1
+
+
+def one_constant(name: str, line: str, separator: str) -> str:
+    """The warning for a line that another separator would divide."""
+    return (
+        f"{name}: {excerpt(line)} is read as one constant, as in LINQS PSL; give the option "
+        f"separator as {name_of(separator)} to divide the lines, or as tab to keep them whole"
+    )

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from psllite.arrays import Floats, Ids
 from psllite.store.constants import constant_text, is_whole, parse_number
 from psllite.store.distinct import factorize
+from psllite.store.messages import RowError, row_error
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
@@ -199,8 +200,9 @@ class Sheet:
     """Columns of equal length, and where they came from.
 
     ``lines`` gives each row's line in a file. ``valued`` says whether the last column holds
-    values, if the source tells. ``short_row`` is the first row that left that column out.
-    ``doubts`` are warnings, to be issued if the rows are accepted.
+    values, if the source tells. If only some rows have that column, ``short_row`` is the first
+    without it and ``long_row`` the first with it. ``doubts`` are warnings, to be issued if the
+    rows are accepted.
     """
 
     name: str
@@ -208,6 +210,7 @@ class Sheet:
     lines: Sequence[int] | None = None
     valued: bool | None = None
     short_row: int | None = None
+    long_row: int = 0
     doubts: tuple[str, ...] = ()
     header: Header = Header.NO
 
@@ -216,6 +219,9 @@ class Sheet:
 
     def place(self, row: int) -> str:
         return f"{self.name}:{self.lines[row]}" if self.lines else f"{self.name}, row {row + 1}"
+
+    def error(self, row: int, problem: str) -> RowError:
+        return row_error(self.place(row), row, problem)
 
     def sheet(self, arity: int, numeric: Sequence[bool]) -> "Sheet":
         return self

@@ -52,6 +52,11 @@ def with_types(relation: Relation, types: Types) -> tuple[Relation, list[str]]:
     return loading.reread(relation, types, [(p, loading.sheet_of(relation, p)) for p in filled])
 
 
+def with_arity(relation: Relation, arity: int) -> tuple[Relation, list[str]]:
+    """`with_types`, for a relation whose arity is still a guess."""
+    return with_types(relation, default_types(relation.name, arity))
+
+
 def add_guessing(
     relation: Relation, partition: Partition, source: Source
 ) -> tuple[Relation, list[str]]:
@@ -62,7 +67,7 @@ def add_guessing(
     size = len(relation.constants)
     for arity in sorted(arities, key=lambda arity: arity != relation.arity or not relation.arities):
         try:
-            reading, doubts = with_types(relation, default_types(relation.name, arity))
+            reading, doubts = with_arity(relation, arity)
             doubts += loading.add(reading, partition, source)
         except DataError as error:
             relation.constants.roll_back(size)

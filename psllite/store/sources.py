@@ -16,7 +16,7 @@ from psllite.errors import DataError, OptionError
 from psllite.files.text import read_bytes
 from psllite.store import frames
 from psllite.store.delimited import TextFile
-from psllite.store.loading import excerpt, wrong_width
+from psllite.store.messages import excerpt, row_error, wrong_width
 from psllite.store.options import TEXT_OPTIONS, ReadingOptions, checked, chosen_columns
 from psllite.store.relation import as_arguments
 from psllite.store.sheet import Sheet, Source, column_of
@@ -28,7 +28,8 @@ def source_of(data: Any, name: str, arity: int | None, options: ReadingOptions) 
     frame: frames.Frame | None
     if isinstance(data, str | os.PathLike):
         content = read_bytes(data)
-        parquet = content.startswith(b"PAR1") and content.endswith(b"PAR1")
+        # PAR1 is also a gene, but no text holds a zero byte.
+        parquet = content[:4] == content[-4:] == b"PAR1" and b"\0" in content
         if not parquet and Path(data).suffix.lower() != ".parquet":
             return TextFile(str(data), content, options)
         name, frame = str(data), frames.read_parquet(Path(data))
@@ -75,18 +76,19 @@ def _rows(data: Iterable[Any], name: str, arity: int | None) -> tuple[Sequence[o
     elif not set(map(type, rows)) <= {tuple, list}:
         rows = [as_arguments(row) for row in rows]
     widths = Counter(map(len, rows))
-    width, short_row = max(widths), None
+    width, short_row, long_row = max(widths), None, 0
     if len(widths) > 1 or not width:
         usual = widths.most_common(1)[0][0]
         arity = arity or max(1, usual - (usual - 1 in widths and usual + 1 not in widths))
         for number, row in enumerate(rows):
             if len(row) not in (arity, arity + 1):
-                raise DataError(f"{name}, row {number + 1}: {wrong_width(row, arity)}")
+                raise row_error(f"{name}, row {number + 1}", number, wrong_width(row, arity))
         short_row = next(number for number, row in enumerate(rows) if len(row) < width)
+        long_row = next(number for number, row in enumerate(rows) if len(row) == width)
         rows = [row if len(row) == width else (*row, 1.0) for row in rows]
     columns = [column_of(list(map(itemgetter(position), rows))) for position in range(width)]
     valued = None if short_row is None else True
-    return names, Sheet(name, columns, valued=valued, short_row=short_row)
+    return names, Sheet(name, columns, valued=valued, short_row=short_row, long_row=long_row)
 
 
 def _mapping(data: Mapping[Any, Any], name: str) -> tuple[Sequence[object], Sheet]:

@@ -9,9 +9,10 @@ from types import MappingProxyType
 from typing import Any, Unpack
 
 from psllite.display import html_table, text_table
-from psllite.errors import DataError, did_you_mean, warn
+from psllite.errors import DataError, checked_keywords, did_you_mean, warn
 from psllite.store import loading, signature
-from psllite.store.constants import ArgumentType, Constants, is_whole
+from psllite.store.constants import ArgumentType, Constants
+from psllite.store.messages import excerpt
 from psllite.store.options import ReadingOptions
 from psllite.store.relation import Relation, as_arguments, partition_named
 from psllite.store.sheet import parse_value
@@ -47,6 +48,7 @@ class Store:
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name.upper() in self._relations
 
+    @checked_keywords
     def declare(
         self,
         name: str,
@@ -69,11 +71,9 @@ class Store:
         closing = open is False and relation.forced_open is not False
         if open is not None:
             relation.forced_open = bool(open)
-        self._relations[name.upper()] = relation
         if closing and len(relation.editors[Partition.TARGET]):
             doubts.append(_closed_targets(relation))
-        for doubt in doubts:
-            warn(doubt)
+        self._keep(relation, doubts)
 
     def observe(self, name: str, data: object, **options: Unpack[ReadingOptions]) -> None:
         """Add observed atoms: rows of arguments, each with a value in [0, 1] or else true.
@@ -91,6 +91,7 @@ class Store:
         """Add the right answers for targets, from any data that `observe` takes."""
         self._load(name, Partition.TRUTH, data, options)
 
+    @checked_keywords
     def set(
         self,
         name: str,
@@ -105,18 +106,17 @@ class Store:
             raise DataError(f"{name}{tuple(arguments)!r}: the value {value!r} is not in [0, 1]")
         relation = self._known_or_new(name)
         if relation.loads is None:
-            _set(relation, part, arguments, number)
-            return
-        with self._undone_on_failure():
-            relation, doubts = signature.with_types(
-                relation, signature.default_types(name, len(arguments))
-            )
-            _set(relation, part, arguments, number)
-        relation.loads = None
-        self._relations[name.upper()] = relation
-        for doubt in doubts:
-            warn(doubt)
+            loading.set_atom(relation, part, arguments, number)
+        else:
+            with self._undone_on_failure():
+                relation, doubts = signature.with_arity(relation, len(arguments))
+                loading.set_atom(relation, part, arguments, number)
+            relation.loads = None
+            self._keep(relation, doubts)
+        if part is Partition.TARGET and not relation.open:
+            warn(_closed_targets(relation))
 
+    @checked_keywords
     def get(
         self, name: str, arguments: object, partition: Partition | str = "observed"
     ) -> float | None:
@@ -126,6 +126,7 @@ class Store:
         key = relation.encode(arguments)
         return None if key is None else relation.editors[part].get(key)
 
+    @checked_keywords
     def remove(self, name: str, arguments: object, partition: Partition | str = "observed") -> None:
         """Remove one atom, in amortised constant time. It must be listed."""
         part, arguments = partition_named(partition), as_arguments(arguments)
@@ -135,6 +136,7 @@ class Store:
             raise DataError(f"{relation.name}{tuple(arguments)!r} is not {loading.ROLES[part]}")
         relation.loads = None
 
+    @checked_keywords
     def rows(self, name: str, partition: Partition | str = "observed") -> Iterator[tuple[Any, ...]]:
         """Each atom as ``(*arguments, value)``, in the order in which they were added."""
         relation = self._relation(name)
@@ -142,6 +144,7 @@ class Store:
         columns = [*relation.decode(table.ids), table.values]
         return zip(*(column.tolist() for column in columns), strict=True)
 
+    @checked_keywords
     def clear(self, name: str, partition: Partition | str | None = None) -> None:
         """Remove a predicate's atoms, from one partition or from all. Declarations stay."""
         parts = list(Partition) if partition is None else [partition_named(partition)]
@@ -219,7 +222,7 @@ class Store:
             return self._relations[name.upper()]
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise DataError(
-                f"{loading.excerpt(name)} cannot name a predicate: use ASCII letters, digits and _"
+                f"{excerpt(name)} cannot name a predicate: use ASCII letters, digits and _"
             )
         relation = Relation(name, signature.default_types(name, 1), self.constants)
         relation.loads = []
@@ -228,16 +231,14 @@ class Store:
     def _fitting(self, name: str, arguments: Sequence[Any]) -> Relation:
         """The relation, with a guess at its arity revised to fit an atom that is asked for."""
         relation = self._relation(name)
-        if len(arguments) != relation.arity:
-            if relation.loads is None or len(arguments) not in (
-                relation.arities or [len(arguments)]
-            ):
-                relation.texts(arguments)
-            with self._undone_on_failure():
-                relation, _ = signature.with_types(
-                    relation, signature.default_types(name, len(arguments))
-                )
-            self._relations[name.upper()] = relation
+        arity = len(arguments)
+        if arity == relation.arity:
+            return relation
+        if relation.loads is None or (relation.arities and arity not in relation.arities):
+            raise relation.wrong_arity(arguments)
+        with self._undone_on_failure():
+            relation, doubts = signature.with_arity(relation, arity)
+        self._keep(relation, doubts)
         return relation
 
     def _load(self, name: str, partition: Partition, data: object, options: ReadingOptions) -> None:
@@ -249,9 +250,12 @@ class Store:
                 doubts = loading.add(relation, partition, source)
             else:
                 relation, doubts = signature.add_guessing(relation, partition, source)
-        self._relations[name.upper()] = relation
         if partition is Partition.TARGET and not relation.open and len(relation.editors[partition]):
             doubts.append(_closed_targets(relation))
+        self._keep(relation, doubts)
+
+    def _keep(self, relation: Relation, doubts: Sequence[str]) -> None:
+        self._relations[relation.name.upper()] = relation
         for doubt in doubts:
             warn(doubt)
 
@@ -263,25 +267,6 @@ class Store:
         except DataError:
             self.constants.roll_back(size)
             raise
-
-
-def _set(relation: Relation, partition: Partition, arguments: Sequence[Any], value: float) -> None:
-    # An atom that is refused below is listed already, so it has added no constant.
-    key = tuple(map(relation.constants.add, relation.texts(arguments)))
-    other = loading.EXCLUDES.get(partition)
-    if other and len(relation.editors[other]) and relation.editors[other].get(key) is not None:
-        raise DataError(
-            f"{relation.atom(key)} is already {loading.ROLES[other]}; it cannot be observed and "
-            f'a target, so first remove it, with partition="{other}"'
-        )
-    relation.editors[partition].set(key, value)
-    for position, argument in enumerate(arguments):
-        if type(argument) is not str and is_whole(argument):
-            relation.whole[position] = True
-    if partition is Partition.TARGET:
-        relation.targeted = True
-        if not relation.open:
-            warn(_closed_targets(relation))
 
 
 def _closed_targets(relation: Relation) -> str:

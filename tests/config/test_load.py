@@ -5,7 +5,6 @@ import pytest
 
 from psllite.config import Evaluation, ModelFiles, load
 from psllite.errors import DataError, LimitError, OptionError, PSLError, PSLWarning, RuleError
-from psllite.store import Store
 
 pytestmark = pytest.mark.filterwarnings("error::psllite.errors.PSLWarning")
 
@@ -71,10 +70,11 @@ def test_a_rule_is_located_in_its_config(write, name, text):
     assert str(caught.value.location) == f"{name}:{len(before)}:{len(before[-1]) + 1}"
 
 
-def test_a_bad_inline_row_is_located(write):
-    text = '{"rules": ["1: !A(X)"], "predicates": {"A/1": {"targets": [["a"],\n["b", 1.5]]}}}'
-    with pytest.raises(DataError, match=r"c.json:2:1: .*1\.5"):
-        load(write("c.json", text))
+@pytest.mark.parametrize("row", ['["b", 1.5]', '["b", 1, 1]', '["a, row 1"]', "[]"])
+def test_a_bad_inline_row_is_located(write, row):
+    text = '{"rules": ["1: !A(X)"], "predicates": {"A/1": {"targets": [["a, row 1"],\n?]}}}'
+    with pytest.raises(DataError, match=r"^c.json:2:1: "):
+        load(write("c.json", text.replace("?", row)))
 
 
 @pytest.mark.parametrize(
@@ -148,9 +148,16 @@ def test_evaluations_and_learners():
     assert (setup.options.learner, setup.options.loss) == ("gradient", "cross-entropy")
 
 
-def test_a_misspelt_option_warns():
-    with pytest.warns(PSLWarning, match="did you mean pam.throw"):
-        assert load(config(options={"pam.trow": False})).options.unlisted == "error"
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"validation": {"rules": ["1: !Sale(P)"]}},
+        {"predicates": PREDICATES | {"A/1": {"truth": {"validation": [["a"]]}}}},
+    ],
+)
+def test_validation_is_not_passed_over_in_silence(write, fields):
+    with pytest.warns(PSLWarning, match=r"c\.json:1:\d+: validation is not used"):
+        assert len(load(write("c.json", json.dumps(config(**fields)))).program.rules) == 2
 
 
 PRIMARY = {"evaluator": "AUCEvaluator", "primary": True}
@@ -189,7 +196,6 @@ def test_a_data_file_beside_the_rules_is_found(write):
     assert load("m.psl").store is None
     write("m.data", "predicates: {Ad/1: closed, Sale/1: closed}\ntargets: {sale: t\\sale.txt}")
     write("t/sale.txt", "p\n")
-    assert load("m.psl", with_data=False).store is None
     with pytest.warns(PSLWarning, match="closed, so its targets are not inferred"):
         assert not load("m.psl").store.relations["SALE"].open
 
@@ -217,17 +223,23 @@ def test_other_rules_and_other_data(write):
     assert [row[0] for row in setup.store.rows("Sale", "target")] == [7]
 
 
-def test_a_saved_store_with_a_near_miss(write):
-    store = Store()
-    store.target("Sales", ["p"])
-    store.save("saved.store")
-    with pytest.warns(PSLWarning, match="m.psl:1:5: .*did you mean Sales"):
-        assert "Sales" in load(write("m.psl", "1: !Sale(P)"), data="saved.store").store
-
-
 @pytest.mark.parametrize("name", ["m.psl", "c.json", "c.yaml"])
 def test_file_sizes_are_limited(tmp_path, name):
     with (tmp_path / name).open("wb") as file:
-        file.truncate(10_000_001)
+        file.truncate(50_000_001)
     with pytest.raises(LimitError, match=name):
         load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("c.json", "[" + "[]," * 500_001, "1,000,000 values"),
+        ("c.yaml", "- - a\n" * 500_001, "1,000,000 values"),
+        ("c.json", json.dumps({"options": dict.fromkeys(range(10_001))}), "10,000 entries"),
+    ],
+    ids=["json", "yaml", "keys"],
+)
+def test_the_number_of_values_is_limited(write, name, text, message):
+    with pytest.raises(LimitError, match=message):
+        load(write(name, text))

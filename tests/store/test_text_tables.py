@@ -48,11 +48,10 @@ def read(tmp_path_factory):
         (",who,what,value\n0,José,007,0.25\n1,ann lee,NA,1\n", PAIRS),
         ("\twho\twhat\tvalue\n0\tJosé\t007\t0.25\n1\tann lee\tNA\t1\n", PAIRS),
         (",,,\n,who,what,value\n,José,007,0.25\n,ann lee,NA,1\n", PAIRS),
-        ("Schüler;Value\nann;0,25\nbob;1,0\n", SINGLES),
         ("source,target\n1,2\n2,3\n", EDGES),
         (",source,target\n0,1,2\n1,2,3\n", EDGES),
         ("1 2\n2   3\n", EDGES),
-        (",score\n0,0.5\n1,0.25\n", [("0", 0.5), ("1", 0.25)]),
+        ("PAR1\nPAR2\nxPAR1", [("PAR1", 1.0), ("PAR2", 1.0), ("xPAR1", 1.0)]),
         ("a;b;0,5\nc;d;0,5\n", [("a", "b", 0.5), ("c", "d", 0.5)]),
         ("Lee, A;tea\nLee, B;tea\n", [("Lee, A", "tea", 1.0), ("Lee, B", "tea", 1.0)]),
         ('#1\n"Oslo"\nRome, IT\n', [("#1", 1.0), ('"Oslo"', 1.0), ("Rome, IT", 1.0)]),
@@ -67,11 +66,29 @@ def test_files_as_people_save_them(read, text, expected, late):
 
 
 @pytest.mark.parametrize("late", [False, True])
-@pytest.mark.parametrize("text", ["ann,0.25\nbob,1\n", "ann;0,25\nbob;1\n"])
-def test_lines_that_linqs_reads_as_one_constant_are_not_split_in_silence(read, text, late):
-    assert read(text, 1, name="t.csv", late=late) == SINGLES
-    with pytest.warns(PSLWarning, match="separator as tab"):
-        assert read(text, 1, late=late) == SINGLES
+@pytest.mark.parametrize(
+    ("text", "separator", "expected"),
+    [
+        ("ann,0.25\nbob,1\n", "comma", SINGLES),
+        ("Schüler;Value\nann;0,25\nbob;1,0\n", "semicolon", SINGLES),
+        ("sep=;\nann;0,25\nbob;1\n", "semicolon", SINGLES),
+        (",score\n0,0.5\n1,0.25\n", "comma", [("0", 0.5), ("1", 0.25)]),
+        ("a|1\nb|0\nc|1\nd|1\n", "pipe", [("a", 1), ("b", 0), ("c", 1), ("d", 1)]),
+    ],
+)
+def test_lines_that_linqs_reads_whole_are_split_only_when_asked(
+    read, text, separator, expected, late
+):
+    with pytest.raises(DataError, match=f"separator as {separator} or as tab"):
+        read(text, 1, late=late)
+    assert read(text, 1, name="t.csv", late=late) == expected
+    assert read(text, 1, separator=separator, late=late) == expected
+    assert read(text, 1, separator="tab", header=False) == [(line, 1) for line in text.split()]
+
+
+def test_lines_that_linqs_could_not_read_are_split(read):
+    assert read("1,0.25\n2,1\n", 1, types=["UniqueIntID"]) == [(1, 0.25), (2, 1.0)]
+    assert read("who,how\nann,0.25\nbob,1\n", 1, header=True) == SINGLES
 
 
 @pytest.mark.parametrize(
@@ -79,12 +96,15 @@ def test_lines_that_linqs_reads_as_one_constant_are_not_split_in_silence(read, t
     [
         ("source\ttarget\n1\t2\n2\t3\n", 2, "may be a header", 3, {"header": True}, 2),
         ("pupil,mentor\nann,bob\n", 2, "may be a header", 2, {"header": False}, 2),
-        ("Wer;Wert\nann;0,5\n", 1, "taken for a header", 1, {"header": True}, 1),
+        ("Wer\tWert\nann\t0,5\n", 1, "taken for a header", 1, {"header": True}, 1),
         ("My friends\nann\tbob\n", 2, "taken for a title", 1, {"skip_rows": 1}, 1),
         ("My friends\n\nann\nbob\n", 1, "if it is a title", 3, {"skip_rows": 1}, 2),
         ('"ann"\t"bob"\n', 2, "option quoted", 1, {"quoted": True}, 1),
         ("ann 0.5\nbob 0.25\n", 1, "separator as space", 2, {"separator": "space"}, 2),
-        ("ann,1\nbob,0\n", 1, "separator as tab", 2, {"separator": "tab"}, 2),
+        ("ann,1\nbob,0\n", 1, "separator as comma", 2, {"separator": "tab"}, 2),
+        ("ann;\nbob;\n", 1, "separator as semicolon", 2, {"separator": ";"}, 2),
+        ("sep=;\nann\nbob\n", 1, "separator as semicolon", 3, {"separator": ";"}, 2),
+        ("sep=;\nann\nbob\n", 1, "as tab", 3, {"separator": "tab"}, 3),
     ],
 )
 def test_a_doubt_names_the_option_that_ends_it(read, text, arity, message, rows, options, settled):
@@ -95,11 +115,17 @@ def test_a_doubt_names_the_option_that_ends_it(read, text, arity, message, rows,
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("1.0\t2\n", "does not match 1"), ("a\t0.5\n", "looks like values"), ("a\t\t1\n", "empty")],
+    [
+        ("1.0\t2\n", "does not match 1"),
+        ("a\t0.5\n", "looks like values"),
+        ("a\t\t1\n", "empty"),
+        ("1\t2\n1.001E+03\t2\n", r"t\.txt:2: .*among integers"),
+        ("1\t2\n3\t1,001\n", "among integers"),
+    ],
 )
 def test_suspicious_constants(read, text, message):
     with pytest.warns(PSLWarning, match=message):
-        assert len(read(text, 2)) == 1
+        assert len(read(text, 2)) == text.count("\n")
 
 
 def test_a_header_is_doubted_in_every_file_that_has_it(tmp_path):
@@ -175,20 +201,31 @@ def test_decimal_commas_in_typed_arguments(read):
     assert read("a;1,234\nb;1.234,5\n", 2, types=types, decimal=",")[1] == ("b", 1234.5, 1.0)
 
 
-CELLS = st.text('ab01,;|"# .é', min_size=1, max_size=20).map(str.strip).filter(bool)
+WORDS = [*'ab01,;|"# .é%', "0.5", ",0.5", ",1", "sep=", "id", "value", "source", "My list", "PAR1"]
+CELLS = (
+    st.lists(st.sampled_from(WORDS), min_size=1, max_size=4)
+    .map("".join)
+    .map(str.strip)
+    .filter(bool)
+)
 
 
-@settings(max_examples=100)
-@given(st.data(), st.integers(1, 3), st.booleans())
+@settings(max_examples=300)
+@given(st.data(), st.sampled_from([1, 1, 2, 3]), st.booleans())
 def test_a_clean_linqs_file_is_read_as_linqs_reads_it(read, data, arity, valued):
     atoms = data.draw(st.lists(st.tuples(*[CELLS] * arity), min_size=1, max_size=6, unique=True))
-    if arity == 1 and not valued:
-        # Lines such as "a,0.5" are the documented exception.
-        atoms = [(f"{cell}x",) for (cell,) in atoms]
-    gap = data.draw(st.sampled_from(["\n", "\n\n", " \r\n"]))
-    text = gap.join("\t".join([*atom, *["0.5"] * valued]) for atom in atoms)
+    values = st.lists(st.sampled_from(["0", "1", "0.5", "1e-3"]), min_size=valued, max_size=valued)
+    gaps = st.sampled_from(["\n", "\n", "\n\n", " \r\n", "\t\n"])
+    text = "".join("\t".join([*atom, *data.draw(values)]) + data.draw(gaps) for atom in atoms)
+    rows = [line.strip().split("\t") for line in text.split("\n") if line.strip()]
+    expected = [(*row[:arity], float(row[-1]) if valued else 1.0) for row in rows]
     with warnings.catch_warnings(action="ignore"):
-        assert read(text, arity) == [(*atom, 0.5 if valued else 1.0) for atom in atoms]
+        assert read(text, arity, separator="tab") == expected
+        try:
+            assert read(text, arity) == expected
+        except DataError as error:
+            assert (arity, valued) == (1, False)
+            assert "or as tab" in str(error)
 
 
 @given(st.lists(st.text("abé ", max_size=12), min_size=1, max_size=9), st.sampled_from([1, 3, 20]))
