@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
-from psllite.errors import RuleError
+from psllite.errors import RuleError, checked_keywords
 from psllite.language.coefficients import combine, negate
 from psllite.language.parser import parse_rule
 from psllite.language.printing import format_sum, format_weight
@@ -115,6 +115,7 @@ class Expression(_Built):
     def __repr__(self) -> str:
         return f"<{self._text}, which .weighted(...) or .hard() makes a rule>"
 
+    @checked_keywords
     def weighted(
         self,
         weight: float,

@@ -6,4 +6,4 @@ FILE_TOKENS = 1_000_000
 NESTING = 50
 # Lower, so that the printed form of any rule, brackets and all, can be read again.
 COEFFICIENT_NESTING = 40
-RULE_FILE_BYTES = 10_000_000
+RULE_FILE_BYTES = 50_000_000

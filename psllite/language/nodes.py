@@ -23,3 +23,19 @@ class Tree(lark.Tree[Any]):
     @property
     def kind(self) -> str:
         return self.data
+
+
+Node = Any  # a Tree or a Token
+
+
+def bare(node: Node) -> Node:
+    """Without the brackets around it."""
+    while node.kind == "group":
+        node = node.children[0]
+    return node
+
+
+def has_atom(node: Node) -> bool:
+    return isinstance(node, Tree) and (
+        node.kind in ("atom", "comparison") or any(map(has_atom, node.children))
+    )

@@ -8,7 +8,7 @@ from psllite.errors import LimitError, Location, RuleError, warn
 from psllite.files.text import read_text
 from psllite.language.checks import check_rule
 from psllite.language.limits import RULE_FILE_BYTES
-from psllite.language.lowering import Lowering
+from psllite.language.lowering import Context, lower_rule
 from psllite.language.nodes import Token
 from psllite.language.rules import Atom, Constant, Rule
 from psllite.language.slips import warn_of_slips
@@ -61,7 +61,7 @@ def parse_atom(text: str, source: str = "<atom>") -> Atom:
         match = argument.match(text, position)
         if not match:
             raise RuleError("expected a constant, then a comma or )", locate(position))
-        quoted = match[1] and unquote(Token("STRING", match[1], match.start(1)), locate)
+        quoted = match[1] and unquote(match[1], match.start(1), locate)
         constants.append(Constant(quoted if match[1] else match[2].strip(), locate(position)))
         position, closed = match.end(), match[3] == ")"
     if text[position:].strip():
@@ -88,8 +88,8 @@ def _parse(text: str, locate: Locate) -> tuple[Rule, ...]:
 
 
 def _lower(tokens: list[Token], locate: Locate) -> _Lowered:
-    lowering = Lowering(locate)
-    return lowering.rule(parse_tree(tokens, locate), tokens), lowering.warnings
+    context = Context(locate)
+    return lower_rule(context, parse_tree(tokens, locate), tokens), context.warnings
 
 
 def _statement(tokens: list[Token], locate: Locate) -> list[_Lowered]:

@@ -124,6 +124,7 @@ def _only(expected: set[str], bracket: str) -> str | None:
         "NAME": "a variable",
         "STRING": "a quoted constant",
         "NUMBER": "a weight (a number that is not negative)",
+        "TABLE": "a table of weights",
         "_COLON": "a colon",
         "_COMMA": "a comma",
         "_LPAR": "(",
@@ -144,6 +145,8 @@ def _expected(what: str, token: Token) -> str:
 def _misplaced(token: Token, before: Token) -> str:
     if token.kind in ("DOT", "EXPONENT"):
         return "filters come last, after the dot or ^2" if before == "}" else _ENDING
+    if token.kind == "TABLE":
+        return "a table of weights follows a weight and its variables: 1.0 [T] {'ai': 0.5}: ..."
     if token.kind == "_COLON":
         return "a colon follows a weight, which is a number such as 2 or 0.5"
     if token.kind == "ARROW":
@@ -155,5 +158,8 @@ def _misplaced(token: Token, before: Token) -> str:
     if token.kind == "_COMMA":
         return "join atoms with & or |, and write decimals with a point"
     if token.kind in OPERAND_STARTS:
-        return f"expected an operator such as & or -> before {token[:40]}, or a dot to end the rule"
+        return (
+            f"expected an operator such as & or -> before {token[:40]}; if a new rule starts "
+            "here, each rule needs a weight before it or a dot after it"
+        )
     return _expected("an operator or the end of the rule", token)

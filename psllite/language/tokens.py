@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from psllite.errors import LimitError, RuleError
 from psllite.language.limits import FILE_TOKENS, NAME_LENGTH, RULE_TOKENS
@@ -10,12 +11,15 @@ from psllite.language.source import Locate
 
 NAME = r"[A-Za-z][A-Za-z0-9_]*"
 ESCAPES = {"\\": "\\", "'": "'", '"': '"', "t": "\t", "n": "\n", "r": "\r"}
+SKIP = r"(?:[\s\ufeff]++|(?:\#|//).*+|/\*(?s:.*?)\*/)"
+NUMBER = r"[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?"
+STRING = r"""(?:'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+")"""
 
 _PATTERNS = {
-    "SKIP": r"[\s\ufeff]+|(?:\#|//).*|/\*(?s:.*?)\*/",
+    "SKIP": rf"{SKIP}++",
     "NAME": NAME,
-    "NUMBER": r"[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?",
-    "STRING": r"""'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+\"""",
+    "NUMBER": NUMBER,
+    "STRING": STRING,
     "CARDINALITY": rf"\|\s*+{NAME}\s*+\|",
     "FUNCTION": rf"@{NAME}",
     "EXPONENT": r"\^[0-9]+",
@@ -33,6 +37,8 @@ _PATTERNS = {
     "_RPAR": r"\)",
     "_LSQB": r"\[",
     "_RSQB": r"\]",
+    # Braces before a colon; a filter has none after it.
+    "TABLE": rf"""\{{(?:[^{{}}'"/#]++|{STRING}|{SKIP})*+\}}(?={SKIP}*+:)""",
     "_LBRACE": r"\{",
     "_RBRACE": r"\}",
     "_COMMA": r",",
@@ -40,6 +46,7 @@ _PATTERNS = {
     "STRAY": r"=[><]|/\*|.",
 }
 _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
+_WEIGHT = re.compile(r":\s*+[0-9]")
 _DIGITS = re.compile("[0-9]{1,20}")
 _OPERAND_ENDS = ("_RPAR", "_RSQB", "NAME", "STRING", "NUMBER", "CARDINALITY")
 OPERAND_STARTS = ("_LPAR", "NAME", "STRING", "NUMBER", "CARDINALITY", "FUNCTION", "NOT", "MINUS")
@@ -74,7 +81,7 @@ def tokenize(text: str, locate: Locate) -> Iterator[Token]:
             hint = "; names use ASCII letters, digits and _" if value.isalnum() else ""
             message = _STRAYS.get(value, f"{value!r} has no meaning in a rule{hint}")
             raise RuleError(message, locate(match.start()))
-        if len(value) > NAME_LENGTH and kind != "STRING":
+        if len(value) > NAME_LENGTH and kind not in ("STRING", "TABLE"):
             message = f"a name or a number may have at most {NAME_LENGTH:,} characters"
             raise LimitError(message, locate(match.start()))
         # Otherwise `.5: ...` could end the rule before it, and give this one the weight 5.
@@ -85,14 +92,16 @@ def tokenize(text: str, locate: Locate) -> Iterator[Token]:
         yield Token(kind, value, match.start())
 
 
-def unquote(token: Token, locate: Locate) -> str:
+def unquote(written: str, start: int, locate: Locate) -> str:
+    """The text of a quoted constant, which is at the offset ``start``."""
+
     def unescape(match: re.Match[str]) -> str:
         if match[1] not in ESCAPES:
             message = rf"unknown escape {match[0]}; write \\ for a backslash"
-            raise RuleError(message, locate(token.start + 1 + match.start()))
+            raise RuleError(message, locate(start + 1 + match.start()))
         return ESCAPES[match[1]]
 
-    return re.sub(r"\\(.)", unescape, token[1:-1])
+    return re.sub(r"\\(.)", unescape, written[1:-1]) if "\\" in written else written[1:-1]
 
 
 def _take_weight(tokens: list[Token]) -> list[Token]:
@@ -119,6 +128,8 @@ def _check_size(text: str, locate: Locate) -> None:
         if match.lastgroup == "STRAY":
             return
         count += match.lastgroup != "SKIP"
+        if match.lastgroup == "TABLE":
+            count += sum(1 for _ in islice(_WEIGHT.finditer(text, *match.span()), FILE_TOKENS))
         if count > FILE_TOKENS:
             message = f"a rule file may have at most {FILE_TOKENS:,} names, numbers and signs"
             raise LimitError(message, locate(match.start()))
@@ -132,27 +143,27 @@ def statements(text: str, locate: Locate) -> Iterator[list[Token]]:
     _check_size(text, locate)
     tokens: list[Token] = []
     in_weight = in_braces = ended = False
-    length = 0
     for token in tokenize(text, locate):
         kind = token.kind
         if kind in ("_COLON", "_LSQB") and tokens and tokens[-1].kind == "NUMBER":
             weight = _take_weight(tokens)
             if tokens:
                 yield tokens
-            tokens, length, in_weight, in_braces, ended = weight, 0, True, False, False
+            tokens, in_weight, in_braces, ended = weight, True, False, False
         elif ended and not in_braces and kind not in ("_LBRACE", "DOT", "EXPONENT"):
             yield tokens
-            tokens, length, ended = [], 0, False
+            tokens, ended = [], False
         tokens.append(token)
         if kind in ("_LBRACE", "_RBRACE"):
             in_braces = kind == "_LBRACE"
         if in_weight:
-            in_weight = in_braces or kind != "_COLON"
+            if in_braces:
+                message = "a table of weights ends with } and a colon: 1.0 [T] {'ai': 0.5}: ..."
+                raise RuleError(message, locate(token.start))
+            in_weight = kind != "_COLON"
         elif kind in ("DOT", "EXPONENT", "_RBRACE"):
             ended = True
-        # A table of learned weights is as long as the data makes it.
-        length += not (in_weight and in_braces)
-        if length > RULE_TOKENS:
+        if len(tokens) > RULE_TOKENS:
             message = f"a rule may have at most {RULE_TOKENS:,} names, numbers and signs"
             raise LimitError(message, locate(tokens[0].start))
     if tokens:

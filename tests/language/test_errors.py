@@ -16,7 +16,7 @@ MISTAKES = {
     "1: A(X) ▸| B(X) -> C(X)": "a body joins",
     "A(X) -> B(X)▸": "put a weight before the rule",
     "A(X) -> B(X)▸\n1: !A(X)": "put a weight before the rule",
-    "A(X) -> B(X)\n▸B(X) -> C(X) .": "or a dot to end the rule",
+    "A(X) -> B(X)\n▸B(X) -> C(X) .": "a weight before it or a dot after it",
     "1: A(X) -> B(X) ▸.": "remove one of them",
     "1: A(X) -> B(X) ^2 ▸.": "has no weight and ends in a dot",
     "1: A(X) -> B(X)\nB(X) -> C(X) ▸& D(X) .": "one rule for each atom",
@@ -76,10 +76,17 @@ MISTAKES = {
     "1: A(+X) <= 1 {X: B(X)} ▸^2": "filters come last",
     "▸1 [T]: !A(X)": "ordinary variable",
     "▸1 [X, X]: !A(X)": "twice",
-    "1 [X] {(▸'a', 'b'): 1}: !A(X)": "one constant for each",
+    "1 [X] {▸('a', 'b'): 1}: !A(X)": "one constant for each",
     "1 [X] {'a': 1, ▸'a': 2}: !A(X)": "already have a weight",
     "1 [X] {'a': ▸-1}: !A(X)": "not negative",
     "1 [X] {▸a: 1}: !A(X)": "a quoted constant",
+    "1 [X] {'a': 1, ▸}: !A(X)": "a quoted constant",
+    "1 [X] {'a' ▸1}: !A(X)": "a colon",
+    "1 [X] {'a': 1 ▸'b': 1}: !A(X)": "a comma or }",
+    "1 [X] {'a': ▸1e999}: !A(X)": "too large",
+    "1 [X, Y] {('a', '▸\\q'): 1}: !A(X, Y)": "unknown escape",
+    "1 [X] ▸{'a': 1} !A(X)": "ends with } and a colon",
+    "1 [X] ▸{'a': 1: !A(X)": "ends with } and a colon",
 }
 
 
@@ -108,7 +115,7 @@ def test_one_rule_means_one():
         ("1: " + "A(X) & " * 100_000 + "A(X) -> B(X)", "10,000"),
         ("1: " + "!" * 100_000 + "A(X)", "10,000"),
         ("A(+X) <= " + "|X| * " * 1000 + "1 .", "40 operations"),
-        (" " * 10_000_001, "10 MB"),
+        (" " * 50_000_001, "50 MB"),
         ("1: A(X) -> B(" + "Y" * 100_000 + ")", "1,000 characters"),
     ],
     ids=["brackets", "length", "negations", "coefficient", "text", "name"],
@@ -122,7 +129,14 @@ def test_limits(text, limit):
 def test_a_weight_table_is_bounded_by_the_limit_on_a_file(monkeypatch):
     monkeypatch.setattr("psllite.language.tokens.FILE_TOKENS", 100)
     with pytest.raises(LimitError, match="a rule file may have at most 100"):
-        parse_rules("1 [X] {" + "," * 1000)
+        parse_rules("1 [X] {" + ", ".join(f"'{number}': 2" for number in range(100)) + "}: !A(X)")
+
+
+def test_a_weight_table_may_have_comments_and_awkward_constants():
+    table = "{ # '}\n ('}:', /* 'x' */ \"#\" // 'y'\n) : 1e-9 , ('\\'', '/'): 2 } /* */"
+    rule = parse_rule(f"1 [X, Y] {table} : A(X, Y, +Z) <= @Min[1, 2] {{Z: B(Z)}}")
+    assert rule.weights == ((("}:", "#"), 1e-9), (("'", "/"), 2.0))
+    assert len(rule.filters) == 1
 
 
 def test_within_the_limits():
