@@ -17,6 +17,7 @@ from psllite.display import text_table
 from psllite.errors import import_extra
 from psllite.imitation import Sentence, Tagger, imitate, read_sentences
 from psllite.imitation.methods import METHODS
+from psllite.imitation.scoring import metric_for
 
 CEILING = "ceiling"  # DAgger with the default method's features and training
 RUNS: dict[str, dict[str, Any]] = {name: {"method": name} for name in METHODS} | {
@@ -40,6 +41,7 @@ class Outcome(NamedTuple):
     tastes: int
     speed: float
     curve: list[tuple[int, float]]
+    metric: str
 
 
 def measure(
@@ -60,7 +62,8 @@ def measure(
     seconds = time.process_time() - began - watching
     score = run.tagger.score(test)
     curve.append((run.queries, score))
-    return Outcome(score, run.queries, run.tastes, run.words / seconds, curve)
+    metric = metric_for(run.tagger.labels)
+    return Outcome(score, run.queries, run.tastes, run.words / seconds, curve, metric)
 
 
 def split(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]]:
@@ -79,9 +82,11 @@ def report(task: str, outcomes: dict[str, list[Outcome]]) -> None:
         rows.append([name, round(score, 2), round(table[:, 0].std(), 2), *map(round, counts)])
     click.echo(text_table([task, "score", "sd", "questions", "tastes", "words/CPU s"], rows))
     for title, *names in QUESTIONS:
+        if not outcomes.keys() >= set(names):
+            continue
         ours, *others = (np.mean([run[:2] for run in outcomes[name]], axis=0) for name in names)
         verdicts = (
-            f"{ours[0] - other[0]:+.1f} points with {ours[1] / other[1]:.0%} of {name}'s questions"
+            f"{ours[0] - other[0]:+.1f} points and {ours[1] - other[1]:+,.0f} questions on {name}"
             for name, other in zip(names[1:], others, strict=True)
         )
         click.echo(f"  {title}: {names[0]} has {'; '.join(verdicts)}")
@@ -98,8 +103,11 @@ def plot(results: dict[str, dict[str, list[Outcome]]], folder: Path) -> None:
         panels = figure.subplots(1, len(results), squeeze=False)[0]
         for axes, (task, outcomes) in zip(panels, results.items(), strict=True):
             for name in names:
-                axes.plot(*mean_curve(outcomes[name]), label=name, marker="o", markevery=[-1])
-            axes.set(xscale="log", xlabel="questions", ylabel="score", title=task)
+                colour = f"C{list(RUNS).index(name)}"
+                axes.plot(*mean_curve(outcomes[name]), f"{colour}o-", label=name, markevery=[-1])
+            axes.set(
+                xscale="log", xlabel="questions", ylabel=outcomes[names[0]][0].metric, title=task
+            )
             axes.tick_params(which="minor", labelbottom=False)
             axes.grid(alpha=0.3)
         panels[-1].legend()
@@ -117,8 +125,18 @@ def mean_curve(runs: Sequence[Outcome]) -> tuple[Any, Any]:
 @click.option("--plots", type=click.Path(path_type=Path), help="A folder for the learning curves.")
 @click.option("--seeds", default=5, type=click.IntRange(1))
 @click.option("--task", "tasks", multiple=True, help="By default, every task in DATA.")
+@click.option("--method", "methods", multiple=True, type=click.Choice(list(RUNS)))
 @click.option("--held-out", is_flag=True, help="Score on a fifth of the training data.")
-def main(data: Path, plots: Path | None, seeds: int, tasks: Sequence[str], held_out: bool) -> None:
+def main(
+    data: Path,
+    plots: Path | None,
+    seeds: int,
+    tasks: Sequence[str],
+    methods: Sequence[str],
+    held_out: bool,
+) -> None:
+    if methods and plots is not None:
+        raise click.UsageError("the plots need every method")
     results = {}
     found = sorted(path.name.removesuffix(".train.tsv") for path in data.glob("*.train.tsv"))
     if not found:
@@ -141,6 +159,7 @@ def main(data: Path, plots: Path | None, seeds: int, tasks: Sequence[str], held_
                 for seed in range(seeds)
             ]
             for name, settings in RUNS.items()
+            if name in (methods or RUNS)
         }
         report(task, results[task])
     if plots is not None:

@@ -8,7 +8,7 @@ for one state's probabilities and active rows.
 import math
 
 from psllite.compiled.library import Library
-from psllite.compiled.source import F32, F64, I32, I64, f64_at, i64_at, shift
+from psllite.compiled.source import F32, F64, I32, I64, f64_at, i64_at, prefetch, shift
 
 # Keeps AdaGrad from taking a full step on a first gradient that is tiny.
 _FLOOR = 1e-2
@@ -32,6 +32,14 @@ def _active(hashes: I32, width: int, paired: int, previous: int, size: int, rows
         rows[count] = (hashes[slot] + (previous + 1) * 2654435761) & (size - 1)
         count += 1
     return count
+
+
+def _fetch(weights: F32, size: int, actions: int, hashes: I32, width: int) -> None:
+    """Ask early for a word's rows: the table is larger than the cache."""
+    for slot in range(width):
+        row = shift(weights, (hashes[slot] & (size - 1)) * actions)
+        prefetch(row)
+        prefetch(shift(row, actions - 1))
 
 
 def _softmax(
@@ -69,6 +77,8 @@ def roll_out(
     last = actions
     for step in range(steps):
         word = positions[step]
+        coming = shift(hashes, positions[min(step + 1, steps - 1)] * width)
+        _fetch(weights, size, actions, coming, width)
         previous[step] = last if index[word] else actions
         count = _active(shift(hashes, word * width), width, paired, previous[step], size, rows)
         vector = shift(vectors, word * dimensions)
@@ -111,6 +121,8 @@ def learn(
     errors, rows = f64_at(room), shift(i64_at(room), actions)
     for step in range(steps):
         word, previous, label = examples[3 * step], examples[3 * step + 1], examples[3 * step + 2]
+        coming = shift(hashes, examples[3 * min(step + 1, steps - 1)] * width)
+        _fetch(weights, size, actions, coming, width)
         count = _active(shift(hashes, word * width), width, paired, previous, size, rows)
         vector = shift(vectors, word * dimensions)
         _softmax(weights, size, actions, rows, count, vector, dimensions, errors)

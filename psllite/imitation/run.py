@@ -186,9 +186,13 @@ def _guesses(
     distinct, ids = numbered(tags)
     if method.uses_heuristic and is_given and len(distinct) == 1:
         warn(f"the heuristic gives every word {distinct[0] or 'no tag'}, so it is of no help")
+    guesses = np.array([labels.index(tag) if tag in labels else NO_LABEL for tag in distinct])[ids]
     if method.uses_heuristic and method.difference_classifier:
-        warn_unknown(filter(None, distinct), labels, "the heuristic", "they are never trusted")
-    return np.array([labels.index(tag) if tag in labels else NO_LABEL for tag in distinct])[ids]
+        proposed = guesses[np.array([tag not in ("", OUTSIDE) for tag in distinct])[ids]]
+        # A large dictionary may well know a rare tag that the sentences lack.
+        if 10 * np.sum(proposed == NO_LABEL) > len(proposed):
+            warn_unknown(filter(None, distinct), labels, "the heuristic", "they are never trusted")
+    return np.asarray(guesses)
 
 
 def _new_policy(classifier: Any, actions: int, dimensions: int, rate: float | None) -> Policy:

@@ -58,6 +58,9 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
             polish=False,
             seed=generator,
         )
+    except RuntimeError as wrapped:
+        # SciPy reports a ValueError or TypeError of the user's loss as a fault of its own "map".
+        raise wrapped.__cause__ or wrapped from None
     except _OutOfStepsError:
         training.progress("learning", steps, steps)
     return best, history

@@ -184,6 +184,13 @@ def test_a_loss_function_must_return_a_number(returned):
         model.learn(store, method="search", loss=lambda truth, values: returned)
 
 
+def test_an_error_in_a_loss_function_is_passed_on():
+    model, store = Model(RULES.format(*EVEN)), planted(RULES.format(*PLANTED), size=5)
+    texts = iter(["1", "oops"])
+    with pytest.raises(ValueError, match="oops"):
+        model.learn(store, method="search", loss=lambda truth, values: float(next(texts)))
+
+
 def test_an_option_that_the_search_ignores_is_reported():
     model, store = Model(RULES.format(*EVEN)), planted(RULES.format(*PLANTED), size=5)
     with pytest.warns(PSLWarning, match="regularization is not used"):
