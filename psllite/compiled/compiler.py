@@ -1,7 +1,8 @@
 """Turn kernel source into an object file that needs neither numba nor Python to run."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import FunctionType
 from typing import Any, get_args
 
@@ -103,9 +104,21 @@ def _namespace(original: dict[str, Any], copies: dict[int, dict[str, Any]]) -> d
     return copies[id(original)]
 
 
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging the user's own code; kernels cannot run as Python."""
+    config: Any = numba.config
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = disabled
+
+
 def compile_kernels(kernels: Sequence[Callable[..., None]], machine: Any, prefix: str) -> bytes:
     """Machine code that defines ``prefix + name`` for each kernel."""
-    with global_compiler_lock:  # LLVM's global context is not safe to share with numba's threads
+    # LLVM's global context is not safe to share with numba's threads.
+    with global_compiler_lock, _jit_enabled():
         linked = llvm.parse_assembly("")
         linked.triple = machine.triple
         copies: dict[int, dict[str, Any]] = {}

@@ -1,6 +1,5 @@
 """Load kernels from the user's cache with llvmlite alone, compiling them if they are not there."""
 
-import contextlib
 import ctypes
 import hashlib
 import os
@@ -11,19 +10,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from psllite.errors import PSLError
-from psllite.files.atomic import write_atomically
+from psllite.compiled import cache
 
 _PREFIX = "psllite_"
-_DIGEST_BYTES = 32
 _SCALARS: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("PSLLITE_CACHE"):
-        return Path(chosen)
-    base = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME")
-    return Path(base or os.path.expanduser("~/.cache")) / "psllite"  # noqa: PTH111 (never raises)
 
 
 class Library:
@@ -69,8 +59,8 @@ class Library:
             codemodel="jitdefault",
             jit=True,
         )
-        path = self._path(llvmlite.__version__, triple, cpu, features)
-        code = _read(path) or self._compile(path, machine)
+        file = self._file_name(llvmlite.__version__, triple, cpu, features)
+        code = cache.read(file) or self._compile(file, machine)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), machine)
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
@@ -82,7 +72,7 @@ class Library:
             setattr(loaded, kernel.__name__, prototype(address))
         return loaded
 
-    def _path(self, *platform: str) -> Path:
+    def _file_name(self, *platform: str) -> str:
         key = hashlib.sha256(repr(platform).encode())
         sources = {Path(kernel.__code__.co_filename) for kernel in self._kernels}
         # A package of kernels also holds their helpers and constants.
@@ -91,34 +81,18 @@ class Library:
             sources.update(folder.glob("*.py"))
         for source in sorted(sources):
             key.update(source.read_bytes())
-        return cache_folder() / f"{self._name}-{key.hexdigest()[:24]}.bin"
+        return f"{self._name}-{key.hexdigest()[:24]}.bin"
 
-    def _compile(self, path: Path, machine: Any) -> bytes:
+    def _compile(self, file: str, machine: Any) -> bytes:
         _say(f"compiling kernels ({self._name}) for this machine; this happens once")
         from psllite.compiled.compiler import compile_kernels
 
         code = compile_kernels(self._kernels, machine, _PREFIX)
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with write_atomically(path, "wb") as file:
-                file.write(hashlib.sha256(code).digest() + code)
-        except (OSError, PSLError):
-            _say(
-                f"cannot write to {path.parent}, so every run will compile; "
-                "set PSLLITE_CACHE to a writable folder"
-            )
+        if not cache.write(file, code):
+            _say("cannot keep them for the next run; set PSLLITE_CACHE to a writable folder")
         return code
 
 
-def _read(path: Path) -> bytes | None:
-    """The cached code, unless it is missing or damaged."""
-    with contextlib.suppress(OSError):
-        stored = path.read_bytes()
-        code = stored[_DIGEST_BYTES:]
-        if hashlib.sha256(code).digest() == stored[:_DIGEST_BYTES]:
-            return code
-    return None
-
-
 def _say(message: str) -> None:
-    print(f"psllite: {message}", file=sys.stderr, flush=True)
+    if sys.stderr is not None:  # or else print would take stdout
+        print(f"psllite: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,65 @@
+import os
+import tempfile
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+from psllite.compiled import cache
+from psllite.compiled.library import Library
+from psllite.compiled.source import F64
+
+posix = pytest.mark.skipif(os.name == "nt", reason="needs owners and modes")
+
+
+@pytest.fixture(autouse=True)
+def no_home(tmp_path, monkeypatch):
+    """A user whose home cannot be written to. Gives the folder that is used instead."""
+    monkeypatch.chdir(tmp_path)
+    Path("file").touch()
+    monkeypatch.delenv("PSLLITE_CACHE", raising=False)
+    for name in ("XDG_CACHE_HOME", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(tmp_path / "file"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    return tmp_path / ("psllite" if os.name == "nt" else f"psllite-{os.getuid()}")
+
+
+def test_without_a_home_code_is_kept_among_the_temporary_files(no_home):
+    assert cache.read("a.bin") is None
+    assert not no_home.exists()
+    assert cache.write("a.bin", b"code")
+    assert cache.read("a.bin") == b"code"
+    (no_home / "a.bin").rename(no_home / "b.bin")
+    assert cache.read("b.bin") is None
+
+
+@posix
+def test_a_folder_that_others_can_write_to_is_not_used(no_home):
+    cache.write("a.bin", b"code")
+    no_home.chmod(0o777)
+    assert cache.read("a.bin") is None
+    assert not cache.write("a.bin", b"code")
+
+
+@posix
+def test_the_current_folder_is_never_taken_for_a_home(no_home, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", "relative")
+    monkeypatch.setattr(os.path, "expanduser", lambda path: path)
+    assert cache.write("a.bin", b"code")
+    assert {path.name for path in Path().iterdir()} == {"file", no_home.name}
+
+
+def halved(value):
+    return value / 2
+
+
+def halve(values: F64) -> None:
+    values[0] = halved(values[0])
+
+
+def test_kernels_compile_where_numba_is_switched_off(monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
+    values, library = np.ones(1), Library("test", [halve])
+    library.load().halve(values.ctypes.data)
+    assert (values[0], numba.config.DISABLE_JIT) == (0.5, 1)
