@@ -1,0 +1,1 @@
+"""What can be said about an answer: metrics, explanations, conflicts and the report."""

@@ -16,12 +16,14 @@ from psllite.analysis.forces import (
     pushes_on,
     strongest,
     summed_force,
+    valued,
     valued_rules,
 )
-from psllite.analysis.given import leaning_on, look_up
 from psllite.analysis.idle import without_idle_forces
+from psllite.analysis.lookup import look_up
 from psllite.analysis.outline import Line, Outlined, Section, atom_values, clip, truth_value
 from psllite.analysis.unfired import Unfired, unfired
+from psllite.analysis.uses import leaning_on
 from psllite.arrays import Indices
 from psllite.errors import OptionError
 from psllite.grounding import GroundAtom, Potentials
@@ -172,11 +174,10 @@ def explain_targets(
     loose = np.isin(columns, potentials.undetermined)
     explanations = []
     for place, column in enumerate(columns.tolist()):
-        value = float(solution.values[column])
-        forces = as_forces(pushes[place], shown[place], rules, value)
+        forces = as_forces(pushes[place], shown[place], rules, solution.values.item(column))
         explanations.append(
             Explanation(
-                replace(potentials.atom(column), value=value),
+                valued(potentials.atom(column), solution),
                 "target",
                 forces,
                 tuple(silent.get(place, ())),

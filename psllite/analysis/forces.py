@@ -14,7 +14,7 @@ import numpy as np
 
 from psllite.analysis.outline import counted
 from psllite.arrays import Floats, Indices, Mask
-from psllite.grounding import GroundRule, Potentials
+from psllite.grounding import GroundAtom, GroundRule, Potentials
 from psllite.solvers import Problem, Solution
 from psllite.solvers.certificate import weight_range
 
@@ -97,15 +97,20 @@ def strongest(pushes: Pushes, most: int) -> Mask:
     return np.where(up, np.cumsum(up), np.cumsum(~up)) <= most
 
 
+def valued(atom: GroundAtom, solution: Solution) -> GroundAtom:
+    """A target with its inferred value; any other atom as it is."""
+    if atom.column is None:
+        return atom
+    value = solution.values.item(atom.column)
+    return GroundAtom(atom.predicate, atom.arguments, value, atom.column)
+
+
 def valued_rules(potentials: Potentials, solution: Solution, rows: Indices) -> dict[int, Force]:
     """Each row's ground rule with every atom's value and its distance; the force is left at 0."""
     distinct = np.unique(rows)
     found = {}
     for row, rule in zip(distinct.tolist(), potentials.ground_rules(distinct), strict=True):
-        atoms = tuple(
-            atom if atom.column is None else replace(atom, value=solution.values.item(atom.column))
-            for atom in rule.atoms
-        )
+        atoms = tuple(valued(atom, solution) for atom in rule.atoms)
         terms = zip(atoms, rule.coefficients, strict=True)
         excess = rule.constant + sum((atom.value or 0.0) * factor for atom, factor in terms)
         distance = abs(excess) if rule.equality else max(excess, 0.0)

@@ -4,17 +4,21 @@ from typing import Any
 
 import click
 
-from psllite.cli.inputs import Job, model_options
-from psllite.cli.output import echo_json, json_option, progress_bar
+from psllite.cli.inputs import model_options
+from psllite.cli.job import Job
+from psllite.cli.output import echo_json, json_option
 
 
 @click.command("check")
 @model_options
 @json_option
 def command(as_json: bool, **flags: Any) -> None:
-    """Look for mistakes without solving: in the rules alone, or with their data if there is any."""
-    with progress_bar() as progress:
-        job = Job(flags, progress)
+    """Look for mistakes without solving.
+
+    MODEL is a .psl file or a LINQS PSL config. With no data, the rules alone are checked.
+    """
+    job = Job(flags)
+    with job.working():
         setup = job.load()
         found = {"rules": len(setup.program.rules), "predicates": len(setup.program.arities)}
         if setup.store is not None:

@@ -4,16 +4,18 @@ from pathlib import Path
 
 import click
 
+from psllite.cli.paths import OUTPUT_FOLDER
 from psllite.files.atomic import write_atomically
 from psllite.files.bundled import bundled
 
 
 @click.command("examples")
-@click.argument("folder", type=click.Path(path_type=Path, file_okay=False), default=".")
+@click.argument("folder", type=OUTPUT_FOLDER, default=".")
 def command(folder: Path) -> None:
-    """Copy the example models and rule files to FOLDER/models and FOLDER/ep_rules.
+    """Copy out the example models and rule files.
 
-    A file that is already there is left as it is.
+    They go to FOLDER/models and FOLDER/ep_rules, by default in the current folder. A file that is
+    already there is left as it is.
     """
     copied = kept = 0
     for name in ("models", "ep_rules"):

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from psllite.cli.infer import exit_by_status
-from psllite.cli.inputs import Job, model_options, solver_options
-from psllite.cli.output import echo_json, json_option, progress_bar
+from psllite.cli.answers import exit_by_status, verdict
+from psllite.cli.inputs import model_options, solver_options
+from psllite.cli.job import Job
+from psllite.cli.output import echo_json, json_option
 from psllite.cli.whatif import edit_options, infer_edited, read_edits
 
 if TYPE_CHECKING:
@@ -24,7 +25,11 @@ if TYPE_CHECKING:
 @model_options
 @click.argument("atoms", nargs=-1, metavar="[ATOM]...")
 @click.option(
-    "--depth", type=click.IntRange(1), default=1, help="Steps of the chain to follow [1]."
+    "--depth",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="Steps to follow back [1].",
 )
 @edit_options
 @solver_options
@@ -32,25 +37,25 @@ if TYPE_CHECKING:
 def command(atoms: tuple[str, ...], depth: int, as_json: bool, **flags: Any) -> None:
     """Say why each ATOM, such as "Smokes(bob)", has its value.
 
-    With no ATOM, summarise the rules. For an infeasible model, show the conflict. The what-if
-    flags may be repeated, and change no file.
+    MODEL is a .psl file, or a LINQS PSL config in JSON or YAML. With no ATOM, summarise the rules.
+    For an infeasible model, show the conflict. The what-if flags may be repeated, and change no
+    file.
     """
-    from psllite.analysis.given import parse_ground_atom
+    from psllite.analysis.lookup import parse_ground_atom
 
     asked = [parse_ground_atom(text) for text in atoms]
     edits = read_edits(flags)
-    with progress_bar() as progress, warnings.catch_warnings():
+    job = Job(flags)
+    with job.working(), warnings.catch_warnings():
         # The conflict is this command's output.
         warnings.filterwarnings("ignore", "the model is infeasible")
-        job = Job(flags, progress)
         result, changes = infer_edited(job, job.load(), edits)
     found = [result.explain(atom.predicate, *atom.arguments, depth=depth) for atom in asked]
     if as_json:
         echo_json(_as_object(result, found, changes))
     else:
         parts: list[object] = [changes] if changes else []
-        verdict = repr(result).partition("\n")[0]
-        parts += found or [verdict, result.conflict() or result.rule_summary()]
+        parts += found or [verdict(result), result.conflict() or result.rule_summary()]
         click.echo("\n\n".join(map(str, parts)))
     exit_by_status(result)
 

@@ -1,11 +1,13 @@
 """Finds the subcommand, and turns errors and warnings into plain lines on stderr."""
 
 import importlib
+import sys
 import warnings
 from typing import Any
 
 import click
 
+from psllite.cli.output import prepare_streams
 from psllite.errors import PSLError, PSLWarning, did_you_mean
 
 # Each is the ``command`` of the module with its name, imported only when it is called.
@@ -38,15 +40,22 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"psllite.cli.{cmd_name}").command
         return command
 
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        prepare_streams()
+        try:
+            return super().main(*arguments, **keywords)
+        except OSError as error:  # a closed pipe never gets here: click ends quietly on it
+            place = f"{error.filename}: " if error.filename else ""
+            click.echo(f"error: {place}{error.strerror or error}", err=True)
+            sys.exit(1)
+
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("always", PSLWarning)
             warnings.showwarning = _show_warning
             try:
                 return super().invoke(ctx)
-            except BrokenPipeError:
-                raise
-            except (PSLError, OSError) as error:
+            except PSLError as error:
                 click.echo(f"error: {error}", err=True)
             except MemoryError:
                 click.echo("error: out of memory", err=True)
@@ -59,4 +68,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="psllite")
 def main() -> None:
-    """Probabilistic Soft Logic: infer, learn and explain."""
+    """Probabilistic Soft Logic: infer, learn and explain.
+
+    To start, run `psllite examples`, which copies out some models to try.
+    """

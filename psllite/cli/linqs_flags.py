@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from psllite.cli.inputs import together
+from psllite.cli.paths import INPUT, OUTPUT_FOLDER
 from psllite.errors import Location, OptionError
 from psllite.files.text import read_text
 
@@ -16,9 +18,36 @@ _SHORT = {
     "-i": "--infer",
     "-l": "--learn",
     "-e": "--eval",
+    "-o": "--output",
+    "-p": "--properties",
 }
 _OPTIONAL_VALUE = ("--infer", "--learn", "--groundrules", "--satisfaction", "--postgres")
 _MODEL = re.compile(r".*\.(json|ya?ml|psl)", re.IGNORECASE)
+
+linqs_options = together(
+    click.option("-i", "--infer", metavar="[METHOD]", help="Run inference."),
+    click.option("-l", "--learn", metavar="[LEARNER]", help="Learn the weights first."),
+    click.option(
+        "-o",
+        "--output",
+        type=OUTPUT_FOLDER,
+        metavar="DIR",
+        help="A folder for PREDICATE.txt files.",
+    ),
+    click.option("-D", "definitions", multiple=True, metavar="NAME=VALUE", help="A config option."),
+    click.option("-p", "--properties", type=INPUT, help="A file of config options."),
+    click.option("-int", "--int-ids", is_flag=True, help="Arguments are integers."),
+    click.option(
+        "-e", "--eval", "evaluators", multiple=True, metavar="NAME...", help="Evaluators to run."
+    ),
+    click.option("--groundrules", metavar="[PATH]", help="Write the ground rules."),
+    click.option("--satisfaction", metavar="[PATH]", help="Write them with their satisfaction."),
+    click.option(
+        "--h2path", "--postgres", "--log", "-4j", "--log4j", hidden=True, expose_value=False
+    ),
+    click.option("--skipAtomCommit", is_flag=True, hidden=True, expose_value=False),
+    click.version_option(None, "-v", "--version", package_name="psllite"),
+)
 
 
 class LinqsCommand(click.Command):

@@ -1,7 +1,9 @@
-"""What the commands print: JSON and progress."""
+"""What the commands print: JSON and progress, on streams that take any text."""
 
+import io
 import json
 import math
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -17,6 +19,17 @@ _QUIET_SECONDS = 0.7
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
+def prepare_streams() -> None:
+    """Pipes and files get UTF-8 on every platform. What a console cannot show is escaped."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # closed by the shell, or never opened, as under pythonw
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
+            chosen = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
+
+
 def _strict(value: Any) -> Any:
     """JSON has no NaN or infinity."""
     if isinstance(value, dict):
@@ -28,6 +41,10 @@ def _strict(value: Any) -> Any:
 
 def echo_json(value: dict[str, Any]) -> None:
     click.echo(json.dumps(_strict(value), indent=2))
+
+
+def rounded(seconds: dict[str, float]) -> dict[str, float]:
+    return {stage: round(spent, 4) for stage, spent in seconds.items()}
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from psllite.cli.inputs import Job, together
+from psllite.cli.inputs import together
+from psllite.cli.job import Job
 from psllite.errors import OptionError, PSLWarning, warn
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ edit_options = together(
 
 def read_edits(flags: dict[str, Any]) -> dict[str, Any]:
     """The keyword arguments of `Result.update`; none if no flag asks for an edit."""
-    from psllite.analysis.given import parse_ground_atom
+    from psllite.analysis.lookup import parse_ground_atom
     from psllite.language import parse_rules
 
     edits: dict[str, Any] = defaultdict(dict)

@@ -26,7 +26,9 @@ def test_forces_distances_and_values():
     numbers = explanation.value, up.force, up.distance, down.force, down.distance
     assert numbers == pytest.approx((2 / 3, 4 / 3, 1 / 3, -4 / 3, 2 / 3), abs=1e-4)
     assert [atom.value for atom in up.ground_rule.atoms] == [1, 1, explanation.value]
-    assert "+1.333  2: Friend('ann', 'bob') & Smokes('ann') -> Smokes('bob') ^2" in str(explanation)
+    assert "+1.333  2.0: Friend('ann', 'bob') & Smokes('ann') -> Smokes('bob') ^2" in str(
+        explanation
+    )
     assert "distance 0.3333; Friend('ann', 'bob') = 1" in str(explanation)
 
 
@@ -41,7 +43,7 @@ def test_an_atom_may_be_named_in_several_ways():
     [
         ("Smokes('bob') <= 0.25 .", "Smokes('bob') <= 0.25 .", -2.5),
         ("Smokes('bob') = 0.9 .", "Smokes('bob') = 0.9 .", 1.4),
-        ("9: !Smokes(A)", "9: !Smokes('bob')", -4),
+        ("9: !Smokes(A)", "9.0: !Smokes('bob')", -4),
         ("9: Smokes(A) <= -1", "the lower bound 0", 5),
         ("9: Smokes(A) >= 2", "the upper bound 1", -7),
     ],

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,6 +79,13 @@ def test_check_with_and_without_data():
         ("infer m.psl --data data --solver adm", "did you mean admm"),
         ("infer m.psl --data data --tolerence 1", "--tolerance"),
         ("infer m.psl --data data --output m.psl", "m.psl"),
+        ("ground m.psl --data data --output m.psl", "named twice"),
+        ("report m.psl --data data --output ./m.psl", "named twice"),
+        ("infer m.psl --data data --output data", "named twice"),
+        ("run m.psl --data data --groundrules g.txt --satisfaction g.txt", "named twice"),
+        ("learn m.psl --data data --output m.psl/new/w.psl", "m.psl is not a folder"),
+        ("ground m.psl --data data --output -", "name of a file"),
+        ("ground m.psl --data data --output data", "directory"),
         ("infre m.psl", "did you mean infer"),
         ("check bad.psl", "bad.psl:2:"),
     ],
@@ -91,3 +101,73 @@ def test_mistakes_get_a_message_and_no_traceback(line, message):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_help(name):
     assert f"{name} [OPTIONS]" in psllite(f"{name} --help").stdout
+
+
+def test_learn_and_run_describe_learning_alike():
+    alone = json.loads(psllite("learn m.psl --data data --json").stdout)
+    run = psllite("run m.psl --data data --learn -o=out --json")
+    within = json.loads(run.stdout)["learning"]
+    assert alone.pop("seconds").keys() == within.pop("seconds").keys() == {"load", "learn"}
+    assert alone == within
+    assert "--output has no effect" in run.stderr
+
+
+def test_a_short_flag_takes_its_value_after_an_equals_sign():
+    psllite("run m.psl --data data -o=out")
+    assert Path("out/ON.txt").exists()
+
+
+def process(line, stdout=subprocess.PIPE, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONIOENCODING"}
+    return subprocess.run(
+        [sys.executable, "-m", "psllite", *line.split()],
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        env=inherited | {"PYTHONPATH": str(Path(__file__).parents[2])} | environment,
+    )
+
+
+@pytest.mark.parametrize(
+    ("environment", "shown"),
+    [
+        ({"PYTHONIOENCODING": "cp1252"}, "\\u017có".encode("cp1252")),
+        ({"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}, "żó".encode()),
+    ],
+)
+def test_any_constant_can_be_printed(environment, shown):
+    Path("data/on_targets.txt").write_text("a\nb\nżó\n", encoding="utf-8")
+    done = process("run m.psl --data data --groundrules", **environment)
+    assert (done.returncode, done.stdout.count(shown)) == (0, 2)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    "line", ["infer --help", "--version", "run m.psl --data data --groundrules"]
+)
+def test_a_full_stdout_is_one_line_of_error(line):
+    with Path("/dev/full").open("w") as full:
+        done = process(line, stdout=full)
+    assert (done.returncode, done.stderr) == (1, b"error: No space left on device\n")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows reports a closed pipe as another error")
+def test_a_closed_pipe_ends_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe:
+        done = process("run m.psl --data data --groundrules", stdout=pipe)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
+def test_closed_streams_do_not_stop_the_work(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    monkeypatch.setattr(sys, "stderr", None)
+    main(["infer", "m.psl", "--data", "data", "--output", "out"], standalone_mode=False)
+    assert Path("out/ON.txt").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file names that are not Unicode")
+def test_a_report_of_a_file_whose_name_is_not_unicode():
+    Path("m.psl").rename("\udcff.psl")
+    assert psllite("report \udcff.psl --data data").exit_code == 0
+    assert "psllite report: ?.psl" in Path("report.html").read_text(encoding="utf-8")

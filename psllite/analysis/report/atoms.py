@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -25,11 +26,12 @@ _RULES = 4
 _BATCH = 250
 # A long sum has to be traced whole, however little of it is shown.
 _MOST_TRACED_ATOMS = 500_000
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
 
 def as_json(value: object) -> str:
     """JSON that cannot end the script element that holds it."""
-    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    return _ENCODER.encode(value).replace("<", "\\u003c")
 
 
 def atom_data(potentials: Potentials, solution: Solution, truth: Floats) -> str:
@@ -76,19 +78,15 @@ def _rows(
     potentials: Potentials, solution: Solution, truth: Floats, columns: Indices
 ) -> Iterator[object]:
     """[atom, value, truth, tension, [rule, force, rule, force, ...]], where rule -1 is the rest."""
-    sides = [_strongest_rules(potentials, solution, columns, sign) for sign in (1, -1)]
-    names = _names(potentials, columns)
-    for place, column in enumerate(columns.tolist()):
-        forces: list[float] = []
-        for rules, strongest, total in sides:
-            pairs = list(zip(rules[place].tolist(), strongest[place].tolist(), strict=True))
-            rest = total[place] - sum(force for _, force in pairs)
-            for rule, force in [*pairs, (-1, rest)]:
-                if abs(force) > 1e-9 * abs(total[place]):
-                    forces += rule, _short(force)
-        known = None if np.isnan(truth[column]) else round(truth.item(column), 4)
-        tension = max(abs(total[place]) for _, _, total in sides)
-        yield [names[place], round(solution.values.item(column), 4), known, _short(tension), forces]
+    sides = (_strongest_rules(potentials, solution, columns, sign) for sign in (1, -1))
+    rules, forces = map(np.hstack, zip(*sides, strict=True))
+    tension = np.maximum(forces.clip(min=0).sum(axis=1), -forces.clip(max=0).sum(axis=1))
+    arrays = solution.values[columns], truth[columns], tension, rules, forces
+    rows = zip(_names(potentials, columns), *(array.tolist() for array in arrays), strict=True)
+    for name, value, known, total, sources, own in rows:
+        pairs = ((rule, _short(force)) for rule, force in zip(sources, own, strict=True) if force)
+        known = None if math.isnan(known) else round(known, 4)
+        yield [name, round(value, 4), known, _short(total), [*chain.from_iterable(pairs)]]
 
 
 def _short(number: float) -> float:
@@ -97,14 +95,11 @@ def _short(number: float) -> float:
 
 def _strongest_rules(
     potentials: Potentials, solution: Solution, columns: Indices, sign: int
-) -> tuple[Indices, Floats, Floats]:
-    """For each column and one direction: the strongest few rules, their forces, and the total."""
+) -> tuple[Indices, Floats]:
+    """For each column and one direction: the strongest few rules and -1, and their forces."""
     size, every = len(columns), np.arange(len(columns))
-    rules, forces, total = (
-        np.zeros((size, _RULES), np.int64),
-        np.zeros((size, _RULES)),
-        np.zeros(size),
-    )
+    rules = np.zeros((size, _RULES), np.int64)
+    forces, total = np.zeros((size, _RULES)), np.zeros(size)
     blocks = zip(potentials.origins, pushes_by_block(potentials, solution, columns), strict=True)
     for rule, own in groupby(blocks, lambda pair: pair[0].rule):
         force = np.zeros(size)
@@ -114,7 +109,9 @@ def _strongest_rules(
         weakest = forces.argmin(axis=1)
         better = force > forces[every, weakest]
         rules[better, weakest[better]], forces[better, weakest[better]] = rule, force[better]
-    return rules, sign * forces, sign * total
+    forces = np.c_[forces, total - forces.sum(axis=1)]
+    forces[np.abs(forces) <= 1e-9 * total[:, None]] = 0
+    return np.c_[rules, np.full(size, -1)], sign * forces
 
 
 def _names(potentials: Potentials, columns: Indices) -> list[str]:

@@ -81,7 +81,7 @@ def convergence(history: Sequence[Check]) -> str:
     if not history:
         return ""
     picks = np.unique(np.linspace(0, len(history) - 1, _MOST_POINTS).round().astype(int))
-    passes, _, gaps, violations = np.array([history[pick] for pick in picks], float).T
+    iterations, _, gaps, violations = np.array([history[pick] for pick in picks], float).T
     series = {"high": gaps, "low": violations} if violations.max() > _FLOOR else {"high": gaps}
     logs = {
         style: np.log10(np.clip(np.nan_to_num(line, nan=np.inf), _FLOOR, 1 / _FLOOR))
@@ -90,13 +90,13 @@ def convergence(history: Sequence[Check]) -> str:
     low = math.floor(min(line.min() for line in logs.values()))
     high = max(low + 1, math.ceil(max(line.max() for line in logs.values())))
     powers = range(high, low - 1, -math.ceil((high - low) / 5))
-    last = max(int(passes[-1]), 1)
+    last = max(int(iterations[-1]), 1)
     parts = _axes(
-        {0: "0", 0.5: "passes", 1: f"{last:,}"},
+        {0: "0", 0.5: "iterations", 1: f"{last:,}"},
         {(power - low) / (high - low): f"1e{power}" for power in powers},
     )
     for style, line in logs.items():
-        xs, ys = map(_x, passes / last), map(_y, (line - low) / (high - low))
+        xs, ys = map(_x, iterations / last), map(_y, (line - low) / (high - low))
         points = list(zip(xs, ys, strict=True))
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
         parts.append(f'<polyline class="{style}" points="{path}"/>')

@@ -46,8 +46,8 @@ def write_report(potentials: Potentials, solution: Solution, path: Path, scores:
         rules=summarize(potentials, solution)._repr_html_(),
         atoms=atoms,
     )
-    with write_atomically(path) as file:
-        file.write(page)
+    with write_atomically(path, "wb") as file:
+        file.write(page.encode(errors="replace"))  # the name of a file need not be Unicode
 
 
 def _asset(name: str) -> str:
@@ -72,7 +72,7 @@ def _facts(potentials: Potentials, solution: Solution) -> str:
     facts |= {
         "ground rules": f"{len(potentials):,}",
         "targets": f"{len(solution.values):,}",
-        f"passes ({solution.solver})": f"{solution.iterations:,}",
+        f"iterations ({solution.solver})": f"{solution.iterations:,}",
     }
     return "".join(f"<div><dt>{name}</dt><dd>{fact}</dd></div>" for name, fact in facts.items())
 
