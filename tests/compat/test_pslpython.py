@@ -1,3 +1,7 @@
+import gzip
+import io
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -134,6 +138,8 @@ def test_rule_text(arguments, text):
     [
         ["!A(X)"],
         [""],
+        [None],
+        ["!A(X)", None, "2"],
         ["-1: !A(X)"],
         ["1: !A(X) ."],
         ["1: !A(X)", None, 2],
@@ -169,9 +175,34 @@ def test_predicate_data(tmp_path):
     assert predicate.clear_data().data()[Partition.OBSERVATIONS].shape == (0, 3)
     for mistake in (
         lambda: predicate.add_truth_data([[1]]),
+        lambda: Predicate("P", 1).add_truth_data("truth.txt"),
+        lambda: predicate.add_data("truth", [[1, 2]]),
+        lambda: predicate.add_data_file(Partition.TRUTH, tmp_path / "missing.gz"),
         lambda: Predicate("P"),
         lambda: Predicate("P", 2, [LONG]),
         lambda: Model().add_predicate(predicate).add_predicate(Predicate("pair", 1)),
     ):
         with pytest.raises(PredicateError):
             mistake()
+
+
+def test_rows_may_be_dicts():
+    predicate = Predicate("Hot", size=1).add_truth_data([{"who": "ann", "value": 0.3}])
+    assert predicate.to_dict()["truth"] == [["ann", 0.3]]
+
+
+def test_tables_that_pandas_reads(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.txt.gz").write_bytes(gzip.compress(b"007\t0.5\n"))
+    Path("b.txt").write_text("who value\nNA   0.25\n")
+    Path("c.txt").write_text("ann,0.5\n")
+    predicate = Predicate("Hot", size=1).add_data_file(Partition.TRUTH, "a.txt.gz")
+    predicate.add_data_file(Partition.TRUTH, "b.txt", True, r"\s+")
+    for source in (io.StringIO("bob\n"), io.StringIO(""), "c.txt"):
+        predicate.add_data_file(Partition.TRUTH, source)
+    assert predicate.to_dict()["truth"] == [["007", 0.5], ["NA", 0.25], ["bob", 1], ["ann,0.5", 1]]
+
+
+def test_ground_rules_are_written_where_an_option_asks(model, tmp_path):
+    model.infer(psl_options={"runtime.inference.output.groundrules.path": f"{tmp_path}/g.txt"})
+    assert "3.0\ttrue\tSeen('7') -> Hot('7')" in (tmp_path / "g.txt").read_text()

@@ -1,6 +1,7 @@
 """The phases of a LINQS config, with results in pslpython's terms."""
 
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from psllite.analysis.ground_rules import write_ground_rules
 from psllite.arrays import Floats
 from psllite.compat.pslpython._grounding import ground_program
 from psllite.config import ModelFiles, Setup
 from psllite.errors import PSLError, warn
+from psllite.files.atomic import write_atomically
 from psllite.language import Rule, parse_rule
 from psllite.model import Model
 from psllite.result import Result
@@ -81,6 +84,11 @@ class Run:
                 f"the hard rules cannot all hold; the option inference.relax softens them. "
                 f"{result.conflict()}"
             )
+        if options.ground_rules_path is not None:
+            with write_atomically(options.ground_rules_path) as file:
+                write_ground_rules(result.potentials, file)
+        elif options.print_ground_rules:
+            write_ground_rules(result.potentials, sys.stdout)
         if options.results_folder is not None:
             result.save(options.results_folder)
         predictions = []

@@ -2,17 +2,15 @@
 
 import enum
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, Any, Self
 
+from psllite.compat.pslpython._tables import pandas, read_rows
 from psllite.compat.pslpython.partition import Partition
-from psllite.errors import DataError, import_extra
-from psllite.store import Store
-from psllite.store.loading import wrong_width
+from psllite.errors import DataError, PSLError
+from psllite.store.messages import wrong_width
 
 __all__ = ["Predicate", "PredicateError"]
-
-pandas: Any = import_extra("pandas", "pandas", "the pslpython API")
 
 
 class PredicateError(DataError):
@@ -71,12 +69,13 @@ class Predicate:
 
     def add_data(self, partition: Partition, data: Any) -> Self:
         """Add rows or a frame: the arguments, then the value if it is not 1."""
+        if isinstance(data, str | bytes | os.PathLike):
+            raise PredicateError(f"{self._name}: add_data takes rows; a path is for add_data_file")
         if isinstance(data, Iterable) and not hasattr(data, "shape") and not hasattr(data, "keys"):
-            rows = [self._row(row) for row in data]
-        else:
-            frame = pandas.DataFrame(data)
-            rows = [self._row(row) for row in frame.to_numpy(object).tolist()]
-        self._added[Partition(partition)].extend(rows)
+            data = list(data)
+        if not isinstance(data, list) or any(isinstance(row, Mapping) for row in data[:1]):
+            data = pandas.DataFrame(data).to_numpy(object).tolist()
+        self._rows_of(partition).extend([self._row(row) for row in data])
         return self
 
     def add_observed_data(self, data: Any) -> Self:
@@ -94,29 +93,23 @@ class Predicate:
         arguments = [args] if isinstance(args, str) else list(args)
         if len(arguments) != len(self):
             raise PredicateError(f"{self._name} has {len(self)} arguments, unlike {arguments}")
-        self._added[Partition(partition)].append([*arguments, truth_value])
+        self._rows_of(partition).append([*arguments, truth_value])
         return self
 
     def add_data_file(
         self,
         partition: Partition,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | IO[Any],
         has_header: bool = False,
         delim: str = "\t",
     ) -> Self:
         """Add a table. With the defaults, a header or another separator is worked out."""
-        store = Store()
+        types = [kind.value for kind in self._types]
         try:
-            store.declare(self._name, types=[kind.value for kind in self._types])
-            store.observe(
-                self._name,
-                path,
-                header=True if has_header else None,
-                separator=None if delim == "\t" else delim,
-            )
-        except DataError as error:
+            rows = read_rows(self._name, types, path, has_header, delim)
+        except PSLError as error:
             raise PredicateError(str(error)) from None
-        self._added[Partition(partition)].extend(store.rows(self._name))
+        self._rows_of(partition).extend(rows)
         return self
 
     def clear_data(self) -> Self:
@@ -147,6 +140,11 @@ class Predicate:
             "types": [kind.value for kind in self._types],
             "evaluations": list(self._evaluations),
         }
+
+    def _rows_of(self, partition: Partition) -> list[Sequence[Any]]:
+        if not isinstance(partition, Partition):
+            raise PredicateError(f"{self._name}: {partition!r} is not a Partition")
+        return self._added[partition]
 
     def _frame(self, rows: Sequence[Sequence[Any]]) -> Any:
         return pandas.DataFrame(rows, columns=range(len(self) + 1), dtype=object)

@@ -32,6 +32,8 @@ class Rule:
         weight: float | None = None,
         squared: bool | None = None,
     ) -> None:
+        if not isinstance(rule_string, str):
+            raise RuleError(f"a rule is given as text, not as {type(rule_string).__name__}")
         try:
             tokens = list(tokenize(rule_string, locator(rule_string, "<rule>")))
         except errors.RuleError as error:
@@ -69,8 +71,8 @@ class Rule:
     def set_weight(self, weight: float) -> Self:
         if not self._weighted:
             raise RuleError(f"{self._body}: a hard rule cannot have a weight")
-        if not 0 <= weight < math.inf:
-            raise RuleError(f"{self._body}: a weight is a number from 0, not {weight}")
+        if isinstance(weight, str) or not 0 <= weight < math.inf:
+            raise RuleError(f"{self._body}: a weight is a number from 0, not {weight!r}")
         self._weight = weight
         return self
 
