@@ -2,6 +2,5 @@
 
 from psllite.config.evaluation import Evaluation
 from psllite.config.loading import ModelFiles, Setup, load
-from psllite.config.options import Options
 
-__all__ = ["Evaluation", "ModelFiles", "Options", "Setup", "load"]
+__all__ = ["Evaluation", "ModelFiles", "Setup", "load"]

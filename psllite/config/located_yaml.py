@@ -31,6 +31,8 @@ def parse_yaml(text: str, source: str) -> Any:
         message = ", ".join(filter(None, (error.context, error.problem)))
         if "\t" in location.text:
             message += "; YAML is indented with spaces, not tabs"
+        elif ":\xa0" in text or "\n\xa0" in text:
+            message += "; the file has no-break spaces, which YAML does not take for spaces"
         elif " tag" in message or "!" in location.text:
             message += "; put a rule in quotes"
         raise OptionError(f"not valid YAML: {message}", location) from None

@@ -1,6 +1,7 @@
 """Writing a file so that a crash or a full disk leaves the old one whole."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,10 @@ from typing import IO, Any
 
 from psllite.errors import DataError
 from psllite.files.paths import as_path
+
+_WINDOWS = os.name == "nt"
+# Windows takes these for devices, whatever the extension. A bare NUL is meant as one.
+_RESERVED = re.compile(r"(CON|PRN|AUX|COM[1-9]|LPT[1-9])(\..*)?|NUL\..*", re.IGNORECASE)
 
 
 @contextmanager
@@ -19,6 +24,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """
     try:
         given = as_path(path)
+        if _WINDOWS and _RESERVED.fullmatch(given.name):
+            raise DataError(f"cannot write {path}: Windows keeps this name for a device")
         if given.is_dir():
             raise DataError(f"cannot write {path}: it is a folder")
         if given.exists() and not given.is_file():

@@ -70,7 +70,7 @@ def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bo
     chosen = encoding or _encoding_of(data)
     try:
         text = data.decode(chosen)
-    except LookupError:
+    except (LookupError, TypeError):
         raise OptionError(f"unknown encoding {encoding!r}") from None
     except UnicodeError as error:
         line = data[: getattr(error, "start", 0)].decode(chosen, "replace").count("\n") + 1
@@ -80,6 +80,7 @@ def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bo
         ) from None
     if "\0" in text:
         raise DataError(f"{source} is not text, or is damaged: it holds a zero byte")
+    text = text.removesuffix("\x1a")  # Windows' copy command ends joined files with it.
     if "\r" in text:
         # Python's csv module writes \r\r\n on Windows, unless it is told not to.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,4 +1,7 @@
-"""The rule language: parsing, checking, printing and building rules."""
+"""The rule language: parsing, checking, printing and building rules.
+
+Only `Rule`, `Predicate` and `variables` are public. The rest is for the other packages.
+"""
 
 from psllite.language.builder import Predicate, variables
 from psllite.language.parser import parse_atom, parse_rule, parse_rules, read_rules

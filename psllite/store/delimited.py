@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 
 from psllite.errors import DataError
@@ -14,6 +15,8 @@ from psllite.store.separators import TAB
 from psllite.store.sheet import Column, Sheet
 
 Cut = tuple[Sequence[Column], Sequence[int]]
+
+_DIVIDING_TAB = re.compile(r"\S *+\t[^\S\n]*+\S")
 
 
 class TextFile:
@@ -30,13 +33,17 @@ class TextFile:
             arities = self._sheet(layout, None).arities()
         except DataError:
             # Lines with differing numbers of commas are still whole constants.
-            if TAB in self._text or self._name.lower().endswith(".csv"):
+            if self._has_tabs() or self._name.lower().endswith(".csv"):
                 raise
             return (1,)
         if layout and layout.named_values:
             arities = sorted(arities)
-        whole_lines = len(arities) == 2 and 1 not in arities and TAB not in self._text
+        whole_lines = len(arities) == 2 and 1 not in arities and not self._has_tabs()
         return (*arities, 1) if whole_lines else arities
+
+    def _has_tabs(self) -> bool:
+        """Whether a tab divides some line, and does not merely pad it."""
+        return TAB in self._text and bool(_DIVIDING_TAB.search(self._text))
 
     def sheet(self, arity: int, numeric: Sequence[bool]) -> Sheet:
         return self._sheet(layout_of(self._name, self._text, arity, numeric, self._options), arity)

@@ -20,7 +20,7 @@ from psllite.store.start import find_start
 
 MAX_COLUMNS = 10_000
 
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
+_EXCEL_HINT = re.compile(r'"?sep=([^\t]|\t$)"?', re.IGNORECASE)
 # A file for which one of these is given is not a LINQS table.
 _NOT_LINQS = ("header", "skip_rows", "decimal", "quoted")
 

@@ -11,8 +11,7 @@ from psllite.errors import DataError
 from psllite.store.constants import ArgumentType, is_whole
 from psllite.store.distinct import factorize, first_repeat
 from psllite.store.doubts import doubts_about
-from psllite.store.messages import excerpt
-from psllite.store.messages import wrong_width as wrong_width
+from psllite.store.messages import excerpt, wrong_width
 from psllite.store.relation import Load, Relation
 from psllite.store.sheet import Column, NumberColumn, Sheet, Source
 from psllite.store.table import Partition, Table, keys_of
@@ -124,7 +123,7 @@ def _values(relation: Relation, sheet: Sheet) -> Floats:
         advice = "; the options columns and value say which columns to read"
         advice += ", and separator where they divide" * bool(sheet.lines)
     elif sheet.lines and sheet.lines[row] == 1 and np.isnan(values[0]):
-        advice = "; if this row is a header, say so with the option header"
+        advice += "; if this row is a header, say so with the option header"
     raise sheet.error(
         row,
         f"the value {excerpt(sheet.columns[-1].cell(row))} is not a number "

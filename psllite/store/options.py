@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from psllite.errors import OptionError, check_choice, did_you_mean
+from psllite.store.sheet import is_collection
 
 TEXT_OPTIONS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")
 
@@ -62,8 +63,10 @@ def checked(options: ReadingOptions) -> ReadingOptions:
         raise OptionError(f"skip_rows must be a whole number from 0, not {skip!r}")
     if (decimal := options.get("decimal")) not in (None, ".", ","):
         raise OptionError(f"decimal must be '.' or ',', not {decimal!r}")
-    if isinstance(options.get("columns"), str | int):
-        raise OptionError("columns must be a list of names or positions")
+    if (columns := options.get("columns")) is not None:
+        if not is_collection(columns):
+            raise OptionError("columns must be a list of names or positions")
+        options["columns"] = list(columns)
     return options
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from psllite.arrays import Ids
 from psllite.errors import DataError, check_choice
 from psllite.store.constants import ArgumentType, Constants, constant_text
 from psllite.store.distinct import factorize
-from psllite.store.sheet import Source, is_constant
+from psllite.store.sheet import Source, is_collection, is_constant
 from psllite.store.table import Key, Partition, Table, TableEditor
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,400}")
@@ -22,16 +22,19 @@ Load = tuple[Partition, Source]
 
 
 def partition_named(name: str) -> Partition:
-    if name not in _PARTITIONS:
+    if not isinstance(name, str) or name not in _PARTITIONS:
         check_choice("partition", name, _PARTITIONS)
     return _PARTITIONS[name]
 
 
-def as_arguments(arguments: object) -> Sequence[Any]:
+def as_arguments(arguments: Any) -> Sequence[Any]:
     """One atom's arguments; a bare constant stands for itself alone."""
     if isinstance(arguments, tuple | list):
         return arguments
-    return arguments.ravel().tolist() if isinstance(arguments, np.ndarray) else (arguments,)
+    if isinstance(arguments, np.ndarray):
+        return list(arguments.ravel().tolist())
+    ordered = is_collection(arguments) and not isinstance(arguments, Set | Mapping)
+    return list(arguments) if ordered else (arguments,)
 
 
 class Relation:

@@ -3,7 +3,7 @@
 import math
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum
@@ -34,11 +34,16 @@ def parse_value(cell: object, decimal: str | None = ".") -> float:
         return math.inf
 
 
+def is_collection(cell: object) -> bool:
+    """Whether it holds several cells. A record of a NumPy array does, and text does not."""
+    return not isinstance(cell, str | bytes) and isinstance(cell, Iterable | np.void)
+
+
 def is_constant(cell: object) -> bool:
     """Whether a cell can be an argument: it is not missing, and is not a collection."""
     if isinstance(cell, str | int):
         return True
-    if cell is None or isinstance(cell, list | tuple | set | dict | np.ndarray):
+    if cell is None or is_collection(cell):
         return False
     # pandas' NA refuses to be compared, and NaN and NaT differ from themselves.
     return type(cell).__name__ != "NAType" and bool(cell == cell)

@@ -1,12 +1,13 @@
 """Choosing a relation's arity and types: by declaration, or by a guess that can be revised."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from psllite.errors import DataError, LimitError, OptionError, check_choice
 from psllite.store import loading
 from psllite.store.constants import ArgumentType, is_whole
 from psllite.store.relation import Relation
-from psllite.store.sheet import Source
+from psllite.store.sheet import Source, is_collection
 from psllite.store.table import Partition
 
 MAX_ARITY = 1000
@@ -30,7 +31,7 @@ def declared_types(
         if arity is None:
             return None
         return relation.types if arity == relation.arity else default_types(relation.name, arity)
-    names = [types] if isinstance(types, str) else list(types)
+    names: list[Any] = list(types) if is_collection(types) else [types]
     for kind in names:
         check_choice("argument type", kind, ArgumentType)
     if len(default_types(relation.name, len(names) if arity is None else arity)) != len(names):

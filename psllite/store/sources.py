@@ -19,7 +19,7 @@ from psllite.store.delimited import TextFile
 from psllite.store.messages import excerpt, row_error, wrong_width
 from psllite.store.options import TEXT_OPTIONS, ReadingOptions, checked, chosen_columns
 from psllite.store.relation import as_arguments
-from psllite.store.sheet import Sheet, Source, column_of
+from psllite.store.sheet import Sheet, Source, column_of, is_collection
 
 
 def source_of(data: Any, name: str, arity: int | None, options: ReadingOptions) -> Source:
@@ -73,7 +73,9 @@ def _rows(data: Iterable[Any], name: str, arity: int | None) -> tuple[Sequence[o
     if all(isinstance(row, Mapping) for row in rows):
         names = list(dict.fromkeys(key for row in rows for key in row))
         rows = [[row.get(key) for key in names] for row in rows]
-    elif not set(map(type, rows)) <= {tuple, list}:
+    elif (kinds := set(map(type, rows))) <= {str, int}:
+        return (), Sheet(name, [column_of(rows)])
+    elif not kinds <= {tuple, list}:
         rows = [as_arguments(row) for row in rows]
     widths = Counter(map(len, rows))
     width, short_row, long_row = max(widths), None, 0
@@ -93,10 +95,11 @@ def _rows(data: Iterable[Any], name: str, arity: int | None) -> tuple[Sequence[o
 
 def _mapping(data: Mapping[Any, Any], name: str) -> tuple[Sequence[object], Sheet]:
     """Arguments to values, or else names to columns."""
-    if data and all(isinstance(cells, list | tuple | np.ndarray) for cells in data.values()):
-        if len(set(map(len, data.values()))) > 1:
+    if data and all(map(is_collection, data.values())):
+        columns = [column_of(list(cells)) for cells in data.values()]
+        if len(set(map(len, columns))) > 1:
             raise DataError(f"{name}: the columns {excerpt(list(data))} differ in length")
-        return list(data), Sheet(name, [column_of(list(cells)) for cells in data.values()])
+        return list(data), Sheet(name, columns)
     _, sheet = _rows(data.keys(), name, None)
     if sheet.short_row is not None:
         raise DataError(f"{sheet.place(sheet.short_row)} has fewer arguments than other keys")

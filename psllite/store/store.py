@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any, Unpack
 
 from psllite.display import html_table, text_table
-from psllite.errors import DataError, checked_keywords, did_you_mean, warn
+from psllite.errors import DataError, OptionError, checked_keywords, did_you_mean, warn
 from psllite.store import loading, signature
 from psllite.store.constants import ArgumentType, Constants
 from psllite.store.messages import excerpt
@@ -62,6 +62,8 @@ class Store:
         Data that was loaded before the arity was known is read again to fit.
         """
         relation = self._known_or_new(name)
+        if open not in (None, True, False):
+            raise OptionError(f"open must be True, False or None, not {open!r}")
         wanted = signature.declared_types(relation, arity, types)
         doubts: list[str] = []
         if wanted is not None:
@@ -236,8 +238,11 @@ class Store:
             return relation
         if relation.loads is None or (relation.arities and arity not in relation.arities):
             raise relation.wrong_arity(arguments)
-        with self._undone_on_failure():
-            relation, doubts = signature.with_arity(relation, arity)
+        try:
+            with self._undone_on_failure():
+                relation, doubts = signature.with_arity(relation, arity)
+        except DataError:
+            raise relation.wrong_arity(arguments) from None
         self._keep(relation, doubts)
         return relation
 

@@ -68,6 +68,7 @@ def test_yaml_tags_are_never_obeyed():
     ("text", "message"),
     [
         ("é: 1\nb:\n\t- x", "c:3:1: .*not tabs"),
+        ("a:\xa01\nb: 2", "no-break spaces"),
         ("a: &x [*x]", "c:1:8: no value before"),
         ("a: 1\n---\nb: 2", "one YAML document"),
         ("rules:\n- !A(X) .", "c:2:3: .*in quotes"),

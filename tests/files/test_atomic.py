@@ -46,3 +46,12 @@ def test_links_and_permissions_survive(tmp_path):
         file.write("new")
     assert (tmp_path / "real").read_text() == "new"
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_place_that_cannot_hold_the_file_is_named(tmp_path, monkeypatch):
+    (tmp_path / "a").touch()
+    with pytest.raises(DataError, match="a is a file"), write_atomically(tmp_path / "a/b/c"):
+        pass
+    monkeypatch.setattr("psllite.files.atomic._WINDOWS", True)
+    with pytest.raises(DataError, match="a device"), write_atomically(tmp_path / "AUX.txt"):
+        pass

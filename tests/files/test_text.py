@@ -56,3 +56,8 @@ def test_missing_files_folders_and_the_size_limit(tmp_path):
     assert read_text(tmp_path / "friends.txt", limit=10) == "0123456789"
     with pytest.raises(LimitError, match="limit of 9 bytes"):
         read_text(tmp_path / "friends.txt", limit=9)
+
+
+def test_accents_can_be_left_as_written_and_an_end_mark_is_dropped(tmp_path):
+    (tmp_path / "a").write_bytes("Jose\u0301\r\n\x1a".encode())
+    assert read_text(tmp_path / "a", compose=False) == "Jose\u0301\n"

@@ -24,6 +24,9 @@ FORMS = {
     "mapping": {row[:2]: row[2] for row in ROWS},
     "object array": np.array(ROWS, object),
     "record array": FRAME.to_records(index=False),
+    "records": list(FRAME.to_records(index=False)),
+    "series as rows": [row for _, row in FRAME.iterrows()],
+    "series as columns": dict(FRAME.items()),
     "pandas": FRAME,
     "pandas float ids": FRAME.astype({"user": float}),
     "pandas extension types": FRAME.convert_dtypes().astype({"item": "category"}),
@@ -147,3 +150,28 @@ def test_reading_files_imports_no_frame_library(tmp_path):
     )
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.csv"], text=True)
     assert output.strip() == "set()"
+
+
+@pytest.mark.parametrize("rows", [[{"a", "b"}], [(frozenset("ab"),)], FRAME.iterrows()])
+def test_a_collection_is_not_taken_for_a_constant(rows):
+    with pytest.raises(DataError, match=r"(?s)row 1: .*is not a constant"):
+        Store().observe("P", rows)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda store: store.declare("P", open="no"),
+        lambda store: store.declare("P", types=5),
+        lambda store: store.rows("P", partition=[]),
+        lambda store: store.observe("P", ROWS, columns=5.0),
+        lambda store: store.observe("P", __file__, encoding=8),
+        lambda store: store.save(None),
+        lambda store: store.open(3),
+    ],
+)
+def test_an_argument_of_the_wrong_kind(call):
+    store = Store()
+    store.declare("P", 2)
+    with pytest.raises(OptionError):
+        call(store)

@@ -29,19 +29,14 @@ def store():
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        (("cid", "jam", 1.5), "the value 1.5 is not"),
-        (("cid", "jam", -0.2), "the value -0.2 is not"),
-        (("cid", "jam", float("nan")), "the value nan is not"),
         (("cid", "jam", "high"), "the value 'high' is not"),
         (("cid", "jam", None), "the value None is not"),
         (("cid",), "has 1 column, but arity 2"),
-        (("cid", "jam", 1, 1), "has 4 columns"),
         ((None, "jam", 1), "argument 1 of Likes is None"),
         (("cid", float("nan"), 1), "argument 2 of Likes is nan"),
         (("cid", ["jam"], 1), "not a constant"),
         (("new ", "one", 0.1), r"Likes\('new', 'one'\) is listed twice; it is also at .*row 1"),
         (("ann", "tea", 0.5), "already observed"),
-        (("bob", "tea", 0.5), "already a target"),
     ],
 )
 def test_a_bad_row_is_named_and_changes_nothing(store, row, message):

@@ -58,6 +58,9 @@ def read(tmp_path_factory):
         ("Lee, A\nKim, B\nLee, B\n", [("Lee, A", 1.0), ("Kim, B", 1.0), ("Lee, B", 1.0)]),
         ("0,0\n0,1\n1,1\n", [("0,0", 1.0), ("0,1", 1.0), ("1,1", 1.0)]),
         ("ann\nbob\n3,1\n", [("ann", 1.0), ("bob", 1.0), ("3,1", 1.0)]),
+        ("a,b\t\nc\nd,e,f\n", [("a,b", 1.0), ("c", 1.0), ("d,e,f", 1.0)]),
+        ('sep=\t"\na\tb\n', [("sep=", '"', 1.0), ("a", "b", 1.0)]),
+        ("sep=\t\n1\t2\n2\t3\n", EDGES),
         ("Room 0\nHall 1\n", [("Room 0", 1.0), ("Hall 1", 1.0)]),
     ],
 )
