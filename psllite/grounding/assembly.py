@@ -155,7 +155,8 @@ def terms(matches: Matches, join: sums.Join) -> tuple[list[tuple[Ids, Ids]], dic
             continue
         found.append(sums.summed(matches, slot, join))
         if counted & set(slot.summed):
-            counts |= dict.fromkeys(slot.summed, sums.cardinality(matches, slot, found[-1][0]))
+            count = sums.cardinality(matches, slot, found[-1][0], join)
+            counts |= dict.fromkeys(slot.summed, count)
     return found, counts
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Slot:
     driver: bool
     settling: float | None = None
 
-    @property
+    @cached_property
     def summed(self) -> list[str]:
         return [term.name for term in self.atom.arguments if isinstance(term, SumVariable)]
 
@@ -75,12 +76,12 @@ class Form:
     def exponent(self) -> int:
         return 0 if self.rule.hard else 1 + self.rule.squared
 
-    @property
+    @cached_property
     def variables(self) -> list[str]:
         """The ordinary variables, in the order written."""
         return list(dict.fromkeys(name for slot in self.slots for name in ordinary(slot.atom)))
 
-    @property
+    @cached_property
     def has_sums(self) -> bool:
         return any(slot.summed for slot in self.slots)
 

@@ -94,8 +94,8 @@ def _measure(matches: Matches) -> tuple[float, int]:
         return sum(map(bytes_for, pieces)), sum(len(piece.block) for piece in pieces)
     summands = 0.0
     for slot in matches.form.slots:
-        if slot.summed:
-            found, more = joins.sample(joins.seeded_plan(sums.summed_scans(matches, slot)), 1000)
+        for plan in sums.summed_plans(matches, slot) if slot.summed else ():
+            found, more = joins.sample(plan, _SAMPLE_ROWS)
             summands += len(found[0]) * more
     return _SUMMAND_BYTES * summands + _SOLVER_BYTES * matches.size, matches.size
 

@@ -134,6 +134,19 @@ def test_a_generous_estimate_alone_refuses_nothing():
     assert len(model.ground(store, memory_limit="1MB", unlisted="drop")) == 1
 
 
+@pytest.mark.parametrize(
+    ("condition", "friends"), [("Friend(U, V)", 1), ("Friend(U, V) | Friend(V, U)", 2)]
+)
+def test_a_filtered_sum_costs_what_passes_the_filter(condition, friends):
+    people = list(map(str, range(5000)))
+    ring = list(zip(people, [*people[1:], people[0]], strict=True))
+    store = store_of({"Friend": ring}, {"On": people})
+    model = Model(f"1: On(U) = On(+V) / |V| {{V: {condition}}}")
+    matrix = model.ground(store, memory_limit="10MB").matrix
+    assert matrix.shape == (5000, 5000)
+    assert sorted(matrix[[7]].data) == [*[-1 / friends] * friends, 1]
+
+
 @pytest.mark.parametrize("options", [{"memory_limit": "lots"}, {"unlisted": "ad"}])
 def test_wrong_options(options):
     with pytest.raises(OptionError, match=r"lots|did you mean add"):
