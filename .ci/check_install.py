@@ -1,12 +1,16 @@
 """Install psllite as a user would, without extras, and run each command on the bundled examples.
 
-Usage: python .ci/check_install.py wheel|sdist|git ...
+Usage: python .ci/check_install.py wheel|sdist|git|oldest ...
+
+`oldest` installs the wheel with the lowest version of each dependency that pyproject.toml allows.
+Those have builds for Python 3.11 and 3.12.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+import tomllib
 import venv
 from pathlib import Path
 
@@ -25,18 +29,22 @@ COMMANDS = [
 ]
 
 
-def requirement(kind: str, folder: Path) -> str:
+def requirements(kind: str, folder: Path) -> list[str]:
     if kind == "git":
-        return f"git+{ROOT.as_uri()}"
+        return [f"git+{ROOT.as_uri()}"]
+    if kind == "oldest":
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+        pins = [dependency.replace(">=", "==") for dependency in project["dependencies"]]
+        return requirements("wheel", folder) + pins
     build = [sys.executable, "-m", "build", f"--{kind}", "--outdir", folder / "dist", ROOT]
     subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
-    return str(next((folder / "dist").iterdir()))
+    return [str(next((folder / "dist").iterdir()))]
 
 
 def check(kind: str, folder: Path) -> None:
     venv.create(folder / "venv", with_pip=True)
     scripts = folder / "venv" / ("Scripts" if os.name == "nt" else "bin")
-    install = [scripts / "python", "-m", "pip", "install", "--quiet", requirement(kind, folder)]
+    install = [scripts / "python", "-m", "pip", "install", "--quiet", *requirements(kind, folder)]
     subprocess.run(install, check=True)
     packages = next((folder / "venv").rglob("site-packages"))
     assert (packages / "psllite" / "py.typed").exists()
@@ -48,6 +56,9 @@ def check(kind: str, folder: Path) -> None:
         subprocess.run(
             arguments, check=True, cwd=folder, env=environment, stdout=subprocess.DEVNULL
         )
+    drop_in = [scripts / "python", "-c", "import psllite.compat.pslpython.model"]
+    refusal = subprocess.run(drop_in, cwd=folder, capture_output=True, text=True).stderr
+    assert "pip install" in refusal and "[pandas]" in refusal, refusal
 
 
 if __name__ == "__main__":
