@@ -1,5 +1,7 @@
 import gzip
 import io
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -206,3 +208,9 @@ def test_tables_that_pandas_reads(tmp_path, monkeypatch):
 def test_ground_rules_are_written_where_an_option_asks(model, tmp_path):
     model.infer(psl_options={"runtime.inference.output.groundrules.path": f"{tmp_path}/g.txt"})
     assert "3.0\ttrue\tSeen('7') -> Hot('7')" in (tmp_path / "g.txt").read_text()
+
+
+def test_the_package_stands_for_its_modules():
+    code = "from psllite.compat import pslpython; print(pslpython.rule.Rule('!A(X) .'))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout == "!A(X) .\n"
