@@ -32,4 +32,8 @@ def command(folder: Path) -> None:
             copied += 1
     click.echo(f"copied {copied} files to {folder}" + f"; kept {kept} that were there" * bool(kept))
     smokers = folder / "models" / "smokers"
-    click.echo(f"try: psllite infer {smokers / 'smokers.psl'} --data {smokers / 'data'}")
+    rules, data = (
+        f'"{path}"' if " " in str(path) else path
+        for path in (smokers / "smokers.psl", smokers / "data")
+    )
+    click.echo(f"try: psllite infer {rules} --data {data}")

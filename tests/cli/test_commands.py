@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -171,3 +172,12 @@ def test_a_report_of_a_file_whose_name_is_not_unicode():
     Path("m.psl").rename("\udcff.psl")
     assert psllite("report \udcff.psl --data data").exit_code == 0
     assert "psllite report: ?.psl" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_examples_suggest_a_command_that_runs_and_keep_changed_files():
+    first = CliRunner().invoke(main, ["examples", "my work"])
+    suggested = shlex.split(first.stdout.partition("try: psllite")[2])
+    assert CliRunner().invoke(main, suggested).exit_code == 0
+    Path(suggested[1]).write_text("mine")
+    assert "copied 0 files" in CliRunner().invoke(main, ["examples", "my work"]).stdout
+    assert Path(suggested[1]).read_text() == "mine"
