@@ -41,6 +41,11 @@ class Flat:
     def _per_column(self, entries: Floats) -> Floats:
         return np.bincount(self.columns, entries, self.size).astype(np.float64, copy=False)
 
+    def dense(self) -> Floats:
+        cells = self.rows * self.size + self.columns
+        matrix = np.bincount(cells, self.coefficients, self.count * self.size)
+        return matrix.reshape(self.count, self.size).astype(np.float64, copy=False)
+
     def excess(self, x: Floats) -> Floats:
         terms = self.coefficients * x[self.columns]
         return np.bincount(self.rows, terms, self.count) + self.constants

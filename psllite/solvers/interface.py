@@ -1,14 +1,22 @@
 """One way in to all solvers."""
 
+from __future__ import annotations
+
 import math
-from numbers import Integral, Real
+from collections.abc import Iterator
+from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from psllite.checks import check_count
 from psllite.errors import OptionError, check_choice
 from psllite.progress import Progress, silent
 from psllite.solvers.certificate import Referee
 from psllite.solvers.problem import Problem, Solution, Start, Status
+
+if TYPE_CHECKING:
+    from psllite.solvers.engine import Engine
 
 SOLVERS = ("auto", "admm", "osqp", "lbfgs")
 
@@ -17,9 +25,9 @@ _DENSE_ATOMS = 60
 _DENSE_ROWS = 600
 # Who works in turn, and for how many iterations. ADMM starts fast, L-BFGS follows a long flat
 # valley faster, and ADMM copes best with weights that lie far apart.
-_SMOOTH_PLAN = (("lbfgs", 300), ("admm", math.inf))
-_CONSTRAINED_PLAN = (("admm", 500), ("lbfgs", 1000), ("admm", math.inf))
-_LINEAR_PLAN = (("admm", 100), ("lbfgs", 1000), ("admm", math.inf))
+_SMOOTH_PLAN = (("lbfgs", 300), ("admm", 700))
+_CONSTRAINED_PLAN = (("admm", 500), ("lbfgs", 1000))
+_LINEAR_PLAN = (("admm", 100), ("lbfgs", 1000))
 
 
 def solve(
@@ -40,8 +48,7 @@ def solve(
     if not (isinstance(tolerance, Real) and 0 < tolerance < 1):
         raise OptionError(f"the tolerance must be a number between 0 and 1, not {tolerance!r}")
     limit = _MAX_ITERATIONS if max_iterations is None else max_iterations
-    if not (isinstance(limit, Integral) and limit > 0):
-        raise OptionError(f"max_iterations must be a positive whole number, not {limit!r}")
+    check_count("max_iterations", limit)
     if start is not None:
         _check_start(problem, start)
     referee = Referee(problem, tolerance, limit, progress)
@@ -68,26 +75,40 @@ def _is_tiny(problem: Problem) -> bool:
 def _solve_on_kernels(
     problem: Problem, solver: str, start: Start | None, referee: Referee
 ) -> Solution:
-    from psllite.solvers import admm, lbfgs
+    from psllite.solvers import admm, interior, lbfgs
     from psllite.solvers.engine import Engine
 
     engine = Engine(problem, start, referee)
-    plan: tuple[tuple[str, float], ...] = ((solver, math.inf),)
-    if solver == "auto":
-        linear = sum(block.columns.size for block, _ in engine.table.blocks if block.exponent == 1)
-        few = 0.2 * problem.size
-        if linear >= few:
-            plan = _LINEAR_PLAN
-        else:
-            plan = _SMOOTH_PLAN if linear + engine.loose_entries < few else _CONSTRAINED_PLAN
-    for name, share in plan:
+    for name, share in _plan(engine) if solver == "auto" else [(solver, math.inf)]:
         referee.limit = int(min(referee.max_iterations, referee.iterations + share))
+        if name == "interior":
+            solution = interior.solve(problem, referee, sparse=True)
+            if solution.status is not Status.ITERATION_LIMIT:
+                return solution
+            continue
         measures = (admm if name == "admm" else lbfgs).run(engine)
         if referee.shortfall <= 1 and (referee.shortfall <= referee.aim or not referee.exhausted):
             break
         if engine.infeasible or referee.iterations >= referee.max_iterations:
             break
     return engine.solution(name, measures)
+
+
+def _plan(engine: Engine) -> Iterator[tuple[str, float]]:
+    from psllite.solvers.factors import cost_in_passes
+
+    linear = sum(block.columns.size for block, _ in engine.table.blocks if block.exponent == 1)
+    few, referee = 0.2 * engine.size, engine.referee
+    if linear >= few:
+        yield from _LINEAR_PLAN
+    else:
+        yield from _SMOOTH_PLAN if linear + engine.loose_entries < few else _CONSTRAINED_PLAN
+    # Factorising waits until the passes have cost as much, so at worst it doubles the time.
+    cost = cost_in_passes(engine.problem) if referee.shortfall > 1 else math.inf
+    if cost > referee.iterations:
+        yield "admm", cost - referee.iterations + 1
+    yield "interior", math.inf
+    yield "admm", math.inf
 
 
 def _solve_without_atoms(problem: Problem, solver: str, referee: Referee) -> Solution:

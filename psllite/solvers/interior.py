@@ -1,4 +1,4 @@
-"""A dense primal-dual interior-point method for very small models. NumPy only.
+"""A primal-dual interior-point method: in NumPy alone for tiny models, or with sparse factors.
 
 Every limit is an inequality G·(x, s) ≤ h, where s ≥ d is the slack of a row. Slacks touch one row
 each, so they are eliminated, and a step solves one system in the atoms. Hard rows are treated as
@@ -6,10 +6,13 @@ linear hinges of a huge weight: the problem then always has an interior, and if 
 hold, their multipliers are a ray.
 """
 
+from typing import Any
+
 import numpy as np
 
 from psllite.arrays import Floats
 from psllite.solvers.certificate import Referee
+from psllite.solvers.factors import factorise
 from psllite.solvers.flat import Flat
 from psllite.solvers.problem import Problem, Solution
 
@@ -18,11 +21,11 @@ _PATIENCE = 4
 _HARD_WEIGHT = 1e4  # times the sum of all other weights
 
 
-def solve(problem: Problem, referee: Referee) -> Solution:
+def solve(problem: Problem, referee: Referee, *, sparse: bool = False) -> Solution:
     flat = Flat(problem)
-    path = _Path(flat, referee)
+    path = _Path(flat, problem.matrix() if sparse else flat.dense(), referee)
     best, improved = None, 0
-    for _ in range(min(_MOST_STEPS, referee.max_iterations)):
+    for _ in range(min(_MOST_STEPS, referee.max_iterations - referee.iterations)):
         referee.iterations += 1
         moved = path.step()
         if moved and path.complementarity > path.close and not referee.exhausted:
@@ -51,10 +54,9 @@ class _Path:
     then 0 ≤ x, then x ≤ 1.
     """
 
-    def __init__(self, flat: Flat, referee: Referee) -> None:
+    def __init__(self, flat: Flat, matrix: Any, referee: Referee) -> None:
         self.flat, live, size = flat, flat.live, flat.size
-        dense = np.bincount(flat.rows * size + flat.columns, flat.coefficients, flat.count * size)
-        self.a = dense.reshape(flat.count, size)[live].astype(np.float64)
+        self.a = matrix[np.flatnonzero(live)]
         self.b = flat.constants[live]
         self.unit = referee.heaviest
         weights = flat.weights[live] / self.unit
@@ -97,17 +99,13 @@ class _Path:
         pivot = self.quadratic + up + down
         coupling = (up + mirror * down) / pivot
         stiffness = (up * down * (1 - mirror) ** 2 + self.quadratic * (up - mirror * down)) / pivot
-        system = (a.T * stiffness) @ a
-        diagonal = system.reshape(-1)[:: len(system) + 1]
-        diagonal *= 1 + 1e-15
-        diagonal += ratio[floor] + ratio[ceiling]
         cost = self.linear + self.quadratic * self.s
 
         def newton(target: Floats) -> tuple[Floats, Floats, Floats, Floats]:
             """The step after which each dual is target − ratio·(the change in its slack)."""
             rest = target[above] + target[below] - cost
             pull = coupling * rest - target[above] - mirror * target[below]
-            dx = np.linalg.solve(system, a.T @ pull + target[floor] - target[ceiling])
+            dx = solve_for(a.T @ pull + target[floor] - target[ceiling])
             de = a @ dx
             ds = rest / pivot + coupling * de
             change = np.concatenate([ds - de, ds - mirror * de, dx, -dx])
@@ -117,6 +115,7 @@ class _Path:
             return 1 / max(1.0, -(change / slack).min(), -(dual_change / dual).min())
 
         try:
+            solve_for = factorise(a, stiffness, ratio[floor] + ratio[ceiling])
             _, _, change, dual_change = newton(np.zeros(len(slack)))
             length, total = room(change, dual_change), slack @ dual
             centring = ((slack + length * change) @ (dual + length * dual_change) / total) ** 3

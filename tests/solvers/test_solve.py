@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from psllite.errors import OptionError
-from psllite.solvers import SOLVERS, Problem, Start, Status, solve
+from psllite.progress import silent
+from psllite.solvers import SOLVERS, Problem, Start, Status, interior, solve
+from psllite.solvers.certificate import Referee
 from tests.solvers.problems import (
     matching,
     oracle,
@@ -200,3 +202,23 @@ def test_bad_options(options, message):
 def test_a_small_multiplier_can_grow_by_six_orders():
     problem = random_problem(5, 145, spread=6, exponents=(0, 2), ridge=True)
     check_optimum(problem, solve(problem, max_iterations=40_000))
+
+
+@pytest.mark.parametrize("exponent", [1, 2])
+def test_a_long_chain_is_solved_by_factorising(exponent):
+    size = 3000
+    links = uniform(np.c_[np.arange(size - 1), np.arange(1, size)], [1, -1], 0, 1, exponent, True)
+    problem = Problem(size, (links, uniform([0, size - 1], [1], [0, -1], 1, exponent, True)))
+    solution = solve(problem, max_iterations=3000)
+    check_certificate(problem, solution)
+    assert solution.objective == pytest.approx((size + 1) ** (1 - exponent), rel=1e-4)
+    if exponent == 2:
+        assert solution.values == pytest.approx(np.arange(1, size + 1) / (size + 1), abs=1e-4)
+
+
+@pytest.mark.parametrize("exponent", [1, 2])
+@pytest.mark.parametrize("make", [voters, transitivity, matching])
+def test_sparse_factors_agree_with_clarabel(make, exponent):
+    problem = make(10, exponent)
+    referee = Referee(problem, 1e-4, 100, silent)
+    check_optimum(problem, interior.solve(problem, referee, sparse=True))
