@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from psllite.checks import check_callable
 from psllite.display import html_table
 from psllite.edits import as_rules
-from psllite.errors import OptionError, checked_keywords
+from psllite.errors import OptionError, checked_keywords, warn
 from psllite.files.atomic import write_atomically
 from psllite.grounding import Potentials, ground
 from psllite.grounding.catalog import Functions
-from psllite.language import Program, Rule, format_rules, read_rules
+from psllite.language import Program, Rule, format_rules, limits, read_rules
 from psllite.progress import Progress, silent
 from psllite.result import Result, SolverOptions, solved
 from psllite.solvers import Problem, solve
@@ -66,8 +66,12 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.psl`` file that reads back as the same rules, with the same weights."""
+        text = format_rules(self.rules)
         with write_atomically(path) as file:
-            file.write(format_rules(self.rules))
+            file.write(text)
+        entries = sum(len(rule.weights) for rule in self.rules)
+        if entries > limits.FILE_TOKENS or len(text.encode()) > limits.RULE_FILE_BYTES:
+            warn(f"{path} is saved, but it is past the limits on a rule file that can be read")
 
     @checked_keywords
     def ground(

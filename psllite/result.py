@@ -6,13 +6,13 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from psllite.display import html_table, text_table
 from psllite.edits import RuleName, Tables, edit_program, edit_store
 from psllite.errors import checked_keywords, warn
 from psllite.files.atomic import write_atomically
+from psllite.files.paths import as_path
 from psllite.grounding import Potentials
 from psllite.language import Rule
 from psllite.progress import Progress, silent
@@ -92,6 +92,7 @@ class Result:
     def __contains__(self, predicate: object) -> bool:
         return str(predicate).upper() in self.potentials.columns
 
+    @checked_keywords
     def evaluate(
         self, evaluations: Iterable[Evaluation] | Evaluation | None = None
     ) -> dict[str, dict[str, float]]:
@@ -100,13 +101,15 @@ class Result:
 
         return evaluate(self.potentials, self.solution.values, evaluations)
 
+    @checked_keywords
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write ``PREDICATE.txt`` for each inferred predicate, in LINQS PSL's format."""
         texts = {key: self[key]._text() for key in self.potentials.columns}
         for key, text in texts.items():
-            with write_atomically(Path(folder) / f"{key}.txt") as file:
+            with write_atomically(as_path(folder) / f"{key}.txt") as file:
                 file.write(text)
 
+    @checked_keywords
     def explain(self, predicate: str, *arguments: object, depth: int = 1) -> Explanation:
         """Why an atom has its value: ``explain("Smokes", "bob")`` or ``explain("Smokes(bob)")``.
 
@@ -135,7 +138,7 @@ class Result:
         """Write one self-contained HTML file about this result."""
         from psllite.analysis.report import write_report
 
-        write_report(self.potentials, self.solution, Path(path), self.evaluate(evaluations))
+        write_report(self.potentials, self.solution, as_path(path), self.evaluate(evaluations))
 
     @checked_keywords
     def update(

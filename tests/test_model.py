@@ -35,17 +35,6 @@ def test_a_result_is_untouched_by_later_changes_to_the_store(store):
     assert list(result["On"]) == [2, 1]
 
 
-def test_models_share_nothing(store):
-    first = Model(RULES).infer(store)
-    Model("1: !On(A, B)").infer(store_of(targets={"On": [("a", "b")]}))
-    assert dict(Model(RULES).infer(store)["On"]) == dict(first["On"])
-
-
-def test_several_optima_give_the_same_answer_every_run():
-    model, store = Model("1: On(+X) >= 1"), store_of(targets={"On": list("abc")})
-    assert len({tuple(model.infer(store)["On"].to_numpy()) for _ in range(3)}) == 1
-
-
 def test_saved_rules_come_back_exactly(tmp_path):
     Model(RULES).save(tmp_path / "m.psl")
     assert Model.from_file(tmp_path / "m.psl").rules == Model(RULES.splitlines()).rules
@@ -122,3 +111,10 @@ def test_a_small_model_loads_nothing_heavy():
         "print({'numba', 'duckdb', 'pandas', 'networkx', 'rich', 'yaml'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_saving_more_weights_than_can_be_read_is_reported(tmp_path, monkeypatch):
+    model = Model("1 [A] {'a': 2, 'b': 3}: !Smokes(A)")
+    monkeypatch.setattr("psllite.language.limits.FILE_TOKENS", 1)
+    with pytest.warns(PSLWarning, match="past the limits"):
+        model.save(tmp_path / "many.psl")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from psllite.errors import DataError, OptionError, RuleError, did_you_mean, nearest, warn
+from psllite.errors import DataError, OptionError, RuleError, did_you_mean, nearest
 from psllite.grounding.listings import Listing
 from psllite.language import Program
-from psllite.store import Partition, Store
+from psllite.store import Store
 
 Functions = Mapping[str, Callable[..., Any]]
 
@@ -73,18 +73,10 @@ def _declare(program: Program, store: Store, functions: Functions) -> None:
     for key, atom in reversed(first_uses.items()):
         if key in functions:
             continue
-        if key not in store.relations:
-            known = [relation.name for relation in store.relations.values() if _has_rows(relation)]
-            if nearest(key, unused, cutoff=0.8):
-                hint = did_you_mean(key, unused)
-                raise RuleError(f"unknown predicate {atom.predicate}{hint}", atom.location)
-            hint = did_you_mean(key, known) if nearest(key, known, cutoff=0.8) else ""
-            warn(f"{atom.predicate} has no data, so its atoms are all 0{hint}", atom.location)
+        if key not in store.relations and nearest(key, unused, cutoff=0.8):
+            hint = did_you_mean(key, unused)
+            raise RuleError(f"unknown predicate {atom.predicate}{hint}", atom.location)
         try:
             store.declare(atom.predicate, len(atom.arguments))
         except DataError as error:
             raise DataError(str(error), atom.location) from None
-
-
-def _has_rows(relation: Any) -> bool:
-    return any(len(relation.table(partition)) for partition in Partition)

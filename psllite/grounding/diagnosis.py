@@ -1,17 +1,18 @@
 """What to tell the modeller when the rules and the data do not fit."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from psllite.errors import GroundingError, warn
+from psllite.errors import GroundingError, did_you_mean, nearest, warn
 from psllite.grounding import joins, keys
 from psllite.grounding.database import Database
 from psllite.grounding.forms import Form, ordinary
 from psllite.grounding.listings import Part
 from psllite.grounding.queries import Matches, scan
 from psllite.grounding.trace import GroundAtom, bind, describe
-from psllite.language.rules import Comparison, Variable
+from psllite.language.rules import Atom, Comparison, Variable
 
 _EXAMPLES = 3
 _SAMPLE_ROWS = 100_000
@@ -54,7 +55,7 @@ def warn_broken(examples: Matches, count: int, database: Database) -> None:
     )
 
 
-def warn_unquoted(form: Form) -> None:
+def _warn_unquoted(form: Form) -> None:
     """A variable that is used once and is spelt like a constant of its column is likely one."""
     uses = Counter(name for operand in form.rule.operands() for name in ordinary(operand))
     uses.update(form.rule.per)
@@ -70,7 +71,7 @@ def warn_unquoted(form: Form) -> None:
                     )
 
 
-def warn_text_order(form: Form) -> None:
+def _warn_text_order(form: Form) -> None:
     """Numbers of an undeclared type are text, in which '10' comes before '9'."""
     for test in form.rule.operands():
         if not isinstance(test, Comparison) or test.operator != "%":
@@ -91,16 +92,36 @@ def warn_text_order(form: Form) -> None:
             )
 
 
-def warn_empty(form: Form) -> None:
-    warn(f"this rule has no ground rules: {_why_empty(form)}", form.rule.location)
+def warn_of_rules(forms: Iterable[Form], counts: Sequence[int]) -> None:
+    """Mention what is legal but suspicious. ``counts`` has each rule's ground rules."""
+    named: set[str] = set()
+    for form in forms:
+        _warn_unquoted(form)
+        _warn_text_order(form)
+        listings = form.catalog.listings
+        bare = [a for a in form.rule.atoms() if a.key in listings and not len(listings[a.key])]
+        if not counts[form.index]:
+            warn(f"this rule has no ground rules: {_why_empty(form)}", form.rule.location)
+            named.update([s.atom.key for s in form.slots if s.driver and s.atom in bare][:1])
+        for atom in bare:
+            if atom.key not in named:
+                named.add(atom.key)
+                warn(_no_data(form, atom), atom.location)
+
+
+def _no_data(form: Form, atom: Atom) -> str:
+    known = [listing.name for listing in form.catalog.listings.values() if len(listing)]
+    hint = did_you_mean(atom.key, known) if nearest(atom.key, known, cutoff=0.8) else ""
+    return f"{atom.predicate} has no data, so its atoms are all 0{hint}"
 
 
 def _why_empty(form: Form) -> str:
     drivers = [slot for slot in form.slots if slot.driver]
     scans = [scan(form, slot, Part.LISTED, unify=False) for slot in drivers]
-    for slot, rows in zip(drivers, scans, strict=True):
+    for slot in drivers:
         if not len(form.listing(slot.atom)):
-            return f"{slot.atom.predicate} has no data"
+            return _no_data(form, slot.atom)
+    for slot, rows in zip(drivers, scans, strict=True):
         if not len(rows.selection):
             return f"no listed atom{' above 0' * (slot.settling == 0)} fits {slot.atom}"
     if not any(form.listing(slot.atom).targets for slot in form.slots):

@@ -72,11 +72,7 @@ def ground(
     harvest.warn_broken()
     seconds = tuple(harvest.seconds[form.index] for form in forms)
     potentials = Potentials.of(program, given, catalog, forms, harvest.pieces, seconds, settings)
-    for form, count in zip(forms, potentials.counts, strict=True):
-        diagnosis.warn_unquoted(form)
-        diagnosis.warn_text_order(form)
-        if not count:
-            diagnosis.warn_empty(form)
+    diagnosis.warn_of_rules(forms, potentials.counts)
     return potentials
 
 

@@ -62,9 +62,7 @@ def reground(
     solved.sort(key=lambda pair: pair[0].rule)
     pieces = [piece for piece, _ in solved]
     new = Potentials.of(program, catalog.store, catalog, forms, pieces, (*seconds,), settings)
-    for form in forms:
-        if form not in seeds and not new.counts[form.index]:
-            diagnosis.warn_empty(form)
+    diagnosis.warn_of_rules((form for form in forms if form not in seeds), new.counts)
     return new, Start(_moved(answer.values, column_map, catalog.size), (*(y for _, y in solved),))
 
 

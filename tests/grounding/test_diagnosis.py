@@ -161,3 +161,12 @@ def test_weights_that_the_solvers_cannot_scale_are_refused(weight):
         Model(f"{weight}: !Smokes(A)").infer(store)
     with pytest.raises(LimitError, match="heaviest weight"):
         Model("1: !Smokes(A)").infer(store).update(weights={0: weight})
+
+
+@pytest.mark.parametrize("rule", ["Smokes(A) -> Ill(A)", "Ill(A) -> Smokes(A)"])
+def test_a_declared_predicate_without_rows_gets_one_warning(rule):
+    store = store_of(targets={"Smokes": ["al"]})
+    store.declare("Ill", 1)
+    with pytest.warns(PSLWarning, match="Ill has no data") as caught:
+        Model(f"1: {rule}").ground(store)
+    assert len(caught) == 1
