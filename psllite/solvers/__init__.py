@@ -1,4 +1,7 @@
-"""Plain arrays in; values and a certificate out. Knows nothing of rules or stores."""
+"""Plain arrays in; values and a certificate out. Knows nothing of rules or stores.
+
+Internal.
+"""
 
 from psllite.solvers.conflict import find_conflict
 from psllite.solvers.interface import SOLVERS, solve

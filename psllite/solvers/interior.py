@@ -2,7 +2,7 @@
 
 Every limit is an inequality G·(x, s) ≤ h, where s ≥ d is the slack of a row. Slacks touch one row
 each, so they are eliminated, and a step solves one system in the atoms. Hard rows are treated as
-linear hinges of a huge weight: the problem then always has an interior, and if they still do not
+linear hinges of a great weight: the problem then always has an interior, and if they still do not
 hold, their multipliers are a ray.
 """
 
@@ -18,7 +18,9 @@ from psllite.solvers.problem import Problem, Solution
 
 _MOST_STEPS = 60
 _PATIENCE = 4
-_HARD_WEIGHT = 1e4  # times the sum of all other weights
+# Times the sum of all other weights. Redundant hard rows take multipliers of about this size, so
+# a much larger one would drown the other forces in rounding.
+_HARD_WEIGHT = 10.0
 
 
 def solve(problem: Problem, referee: Referee, *, sparse: bool = False) -> Solution:
