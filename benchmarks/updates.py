@@ -19,7 +19,7 @@ Trial = tuple[Callable[[], Result], Callable[[], Result]]
 def time_updates(config: str, repeats: int) -> Record:
     """Each trial edits the first result: an observation moves by 0.5, or a weight grows by half."""
     setup = load(config)
-    store, rules = setup.store, setup.program.rules
+    store, rules = setup.store, setup.rules
     assert store is not None
     model, chance = Model(rules), random.Random(0)
     result = model.infer(store)

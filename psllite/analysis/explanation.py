@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from numbers import Integral
 
 import numpy as np
 
@@ -25,7 +24,7 @@ from psllite.analysis.outline import Line, Outlined, Section, atom_values, clip,
 from psllite.analysis.unfired import Unfired, unfired
 from psllite.analysis.uses import leaning_on
 from psllite.arrays import Indices
-from psllite.errors import OptionError
+from psllite.checks import check_count
 from psllite.grounding import GroundAtom, Potentials
 from psllite.language import Rule
 from psllite.solvers import Solution, Status
@@ -143,8 +142,7 @@ def explain(
     depth: int = 1,
 ) -> Explanation:
     """Explain an atom, given as a predicate and arguments or as text such as ``Smokes(bob)``."""
-    if not isinstance(depth, Integral) or depth < 1:
-        raise OptionError(f"depth must be a whole number of at least 1, not {depth!r}")
+    check_count("depth", depth)
     atom, kind, note = look_up(potentials, predicate, arguments)
     if solution.status is Status.INFEASIBLE:
         note = note or "the model is infeasible, so this target has no value"

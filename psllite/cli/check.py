@@ -20,7 +20,7 @@ def command(as_json: bool, **flags: Any) -> None:
     job = Job(flags)
     with job.working():
         setup = job.load()
-        found = {"rules": len(setup.program.rules), "predicates": len(setup.program.arities)}
+        found = {"rules": len(setup.rules), "predicates": len(setup.program.arities)}
         if setup.store is not None:
             from psllite.result import warn_undetermined
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +9,13 @@ import click
 
 from psllite.cli.inputs import Decorator, together
 from psllite.cli.output import echo_json, json_option, progress_bar
+from psllite.cli.paths import OUTPUT_FILE, OUTPUT_FOLDER, check_distinct
 from psllite.errors import OptionError, check_choice
 
 if TYPE_CHECKING:
     from psllite.experts.linking import Document, Linker
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 _WORTH_SHARING = 200  # documents; with fewer, starting processes costs more than it saves
 _METHODS = "psl, hedge, psl-published, hedge-published, loc-avg, gl-avg, majority or pipeline"
 
@@ -48,7 +47,11 @@ _service_options = together(
     ),
     click.option("--timeout", default=30.0, show_default=True, help="Seconds for a reply."),
     click.option("--retries", default=2, show_default=True, help="Further tries of a call."),
-    click.option("--cache", type=_FOLDER, help="Keep the services' replies here, and reuse them."),
+    click.option(
+        "--cache",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Keep the services' replies here, and reuse them.",
+    ),
     click.option("--replay", is_flag=True, help="Use only the replies in --cache."),
 )
 _training_options = together(
@@ -127,7 +130,9 @@ def command() -> None:
 @_budget_option
 @click.option("--folds", default=10, show_default=True)
 @click.option("--workers", type=int, help="Processes for the folds. [default: up to 4 cores]")
-@click.option("--predictions", type=_FILE, help="Write the first method's held-out links here.")
+@click.option(
+    "--predictions", type=OUTPUT_FILE, help="Write the first method's held-out links here."
+)
 @_training_options
 @json_option
 def evaluate(
@@ -138,14 +143,15 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Compare methods and single linkers on held-out documents."""
+    from psllite.compiled import thread_count
     from psllite.experts import linking
     from psllite.experts.linking.corpus import write_predictions
     from psllite.experts.linking.methods import METHODS
 
+    check_distinct([*options["corpus"], *test, options["rules"]], [predictions])
     documents = _training(options)
-    _check_output(predictions)
     if options["workers"] is None:
-        options["workers"] = min(4, os.cpu_count() or 1) if len(documents) >= _WORTH_SHARING else 1
+        options["workers"] = min(4, thread_count()) if len(documents) >= _WORTH_SHARING else 1
     held_out = linking.read_corpus(*test) if test else None
     with progress_bar() as progress:
         comparison = linking.evaluate(
@@ -161,7 +167,7 @@ def evaluate(
 
 
 @command.command()
-@click.option("--output", required=True, type=_FILE, help="Where to save the annotator.")
+@click.option("--output", required=True, type=OUTPUT_FILE, help="Where to save the annotator.")
 @click.option("--method", default="psl", show_default=True, metavar="NAME", help=f"{_METHODS}.")
 @_budget_option
 @_training_options
@@ -170,8 +176,8 @@ def train(output: Path, **options: Any) -> None:
     from psllite.experts import linking
     from psllite.experts.linking.kernels import kernel_names, kernel_note
 
+    check_distinct([*options["corpus"], options["rules"]], [output])
     documents = _training(options)
-    _check_output(output)
     with progress_bar() as progress:
         linking.train(documents, progress=progress, **options).save(output)
     click.echo(f"Trained {options['method']} on {len(documents):,} documents, saved in {output}.")
@@ -182,7 +188,7 @@ def train(output: Path, **options: Any) -> None:
 @click.argument("annotator", type=_FILE)
 @click.argument("files", nargs=-1, type=_FILE)
 @click.option("--text", "texts", multiple=True, help="Annotate this text. May be repeated.")
-@click.option("--output", type=_FILE, help="Write here, and not to stdout.")
+@click.option("--output", type=OUTPUT_FILE, help="Write here, and not to stdout.")
 @_service_options
 def annotate(
     annotator: Path,
@@ -200,7 +206,7 @@ def annotate(
 
     if not files and not texts:
         raise click.UsageError("give FILES or --text to annotate")
-    _check_output(output)
+    check_distinct([annotator, *files], [output])
     documents = read_corpus(*files)
     documents += [Document(f"text {number}", text) for number, text in enumerate(texts, 1)]
     trained = Annotator.open(annotator, linkers=_services(options))
@@ -213,7 +219,7 @@ def annotate(
 
 
 @command.command()
-@click.option("--output", required=True, type=_FOLDER, help="The folder for three PNG files.")
+@click.option("--output", required=True, type=OUTPUT_FOLDER, help="The folder for three PNG files.")
 @_methods_option("psl, hedge, gl-avg")
 @_training_options
 def plot(output: Path, methods: list[str], **options: Any) -> None:
@@ -224,14 +230,3 @@ def plot(output: Path, methods: list[str], **options: Any) -> None:
     with progress_bar() as progress:
         paths = save_plots(documents, output, methods, progress, **options)
     click.echo("\n".join(map(str, paths)))
-
-
-def _check_output(output: Path | None) -> None:
-    """Refuse to write over one of the command's other files."""
-    if output is None or not output.exists():
-        return
-    for value in click.get_current_context().params.values():
-        for path in value if isinstance(value, tuple) else (value,):
-            other = isinstance(path, Path) and path is not output and path.exists()
-            if other and path.samefile(output):
-                raise OptionError(f"{output} is an input, and would be written over")

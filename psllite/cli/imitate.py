@@ -1,7 +1,7 @@
 """``psllite imitate``: train a tagger from few labels."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from psllite.cli.inputs import together
 from psllite.cli.output import echo_json, json_option, progress_bar
+from psllite.cli.paths import OUTPUT_FILE, check_distinct
 from psllite.errors import DataError, OptionError, check_choice
 from psllite.files.atomic import write_atomically
 from psllite.progress import silent
@@ -19,31 +21,18 @@ if TYPE_CHECKING:
 
 _READING = ("file_format", "word_column", "tag_column", "heuristic_column", "encoding")
 
-
-def reading_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--encoding", help="The files' encoding, if it is an unusual one."),
-        click.option("--heuristic-column", type=int, metavar="N", help="0 if there is none."),
-        click.option("--tag-column", type=int, metavar="N", help="0 if there is none."),
-        click.option("--word-column", type=int, metavar="N", help="Columns count from 1."),
-        click.option(
-            "--format",
-            "file_format",
-            type=click.Choice(["columns", "conllu", "text"]),
-            help="By default, whichever a file looks like.",
-        ),
-    ):
-        function = option(function)
-    return function
-
-
-def check_distinct(inputs: Sequence[str | None], outputs: Sequence[str | None]) -> None:
-    """Refuse to write over a file that the command also reads or writes."""
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if Path(path).resolve() in taken:
-            raise OptionError(f"{path} is named twice, and would be overwritten")
-        taken.add(Path(path).resolve())
+reading_options = together(
+    click.option(
+        "--format",
+        "file_format",
+        type=click.Choice(["columns", "conllu", "text"]),
+        help="By default, whichever a file looks like.",
+    ),
+    click.option("--word-column", type=int, metavar="N", help="Columns count from 1."),
+    click.option("--tag-column", type=int, metavar="N", help="0 if there is none."),
+    click.option("--heuristic-column", type=int, metavar="N", help="0 if there is none."),
+    click.option("--encoding", help="The files' encoding, if it is an unusual one."),
+)
 
 
 @click.command()
@@ -58,9 +47,9 @@ def check_distinct(inputs: Sequence[str | None], outputs: Sequence[str | None]) 
 )
 @click.option("--budget", type=int, help="The most questions; for margin, a tenth of the words.")
 @click.option("--seed", type=int, default=0, help="The same seed gives the same run.")
-@click.option("--predictions", metavar="FILE", help="Write the test sentences' tags here.")
-@click.option("--output", metavar="FILE", help="Save the tagger, for `psllite tag`.")
-@click.option("--history", metavar="FILE", help="Save the run's history as a store.")
+@click.option("--predictions", type=OUTPUT_FILE, help="Write the test sentences' tags here.")
+@click.option("--output", type=OUTPUT_FILE, help="Save the tagger, for `psllite tag`.")
+@click.option("--history", type=OUTPUT_FILE, help="Save the run's history as a store.")
 @click.option(
     "--expert",
     type=click.Choice(["gold", "terminal"]),
@@ -89,9 +78,9 @@ def check_distinct(inputs: Sequence[str | None], outputs: Sequence[str | None]) 
 def command(
     train: str,
     test: str | None,
-    predictions: str | None,
-    output: str | None,
-    history: str | None,
+    predictions: Path | None,
+    output: Path | None,
+    history: Path | None,
     expert: str | None,
     labels: str | None,
     answers: str | None,

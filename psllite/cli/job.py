@@ -114,4 +114,4 @@ class Job:
 def _model(setup: Setup) -> Model:
     from psllite.model import Model
 
-    return Model(setup.program.rules)
+    return Model(setup.rules)

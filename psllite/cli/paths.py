@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,5 +40,9 @@ def check_distinct(inputs: Iterable[_Path], outputs: Iterable[_Path]) -> None:
         taken.add(_identity(path))
 
 
-def _identity(path: str | os.PathLike[str]) -> str:
+def _identity(path: str | os.PathLike[str]) -> object:
+    # Where names ignore case, as on macOS, only its number tells that a file is the same.
+    with suppress(OSError):
+        if (found := Path(path).stat()).st_ino:
+            return found.st_dev, found.st_ino
     return os.path.normcase(os.path.realpath(path))

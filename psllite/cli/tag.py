@@ -1,19 +1,21 @@
 """``psllite tag``: tag sentences with a saved tagger."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
-from psllite.cli.imitate import check_distinct, reading_options
+from psllite.cli.imitate import reading_options
+from psllite.cli.paths import OUTPUT_FILE, check_distinct
 from psllite.files.atomic import write_atomically
 
 
 @click.command()
 @click.argument("tagger")
 @click.argument("file")
-@click.option("--output", metavar="FILE", help="Write here, and not to stdout.")
+@click.option("--output", type=OUTPUT_FILE, help="Write here, and not to stdout.")
 @reading_options
-def command(tagger: str, file: str, output: str | None, **reading: Any) -> None:
+def command(tagger: str, file: str, output: Path | None, **reading: Any) -> None:
     """Print each word of FILE with its tag, and a blank line between sentences."""
     from psllite.imitation import Tagger, read_sentences
 

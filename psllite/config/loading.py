@@ -39,6 +39,10 @@ class Setup:
     options: Options
     written: Program
 
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return self.program.rules
+
     def unrelaxed(self, learned: Iterable[Rule]) -> tuple[Rule, ...]:
         """The rules learned from ``program``, with the hard rules as they were written."""
         pairs = zip(self.written.rules, learned, strict=True)

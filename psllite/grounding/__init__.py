@@ -1,4 +1,7 @@
-"""Rules and a store in; potentials out, with the way back to rules and atoms."""
+"""Rules and a store in; potentials out, with the way back to rules and atoms.
+
+Internal, but for what `Model.ground` returns.
+"""
 
 from psllite.grounding.grounder import ground
 from psllite.grounding.potentials import Potentials

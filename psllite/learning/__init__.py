@@ -1,4 +1,7 @@
-"""Rule weights from truth."""
+"""Rule weights from truth.
+
+Internal: the way in is `Model.learn`.
+"""
 
 from psllite.learning.learners import Learned, learn
 from psllite.learning.options import METHODS, Options

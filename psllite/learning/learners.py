@@ -62,7 +62,11 @@ def _goals(
     potentials: Potentials, truth: Floats, evaluations: Iterable[Evaluation] | Evaluation | None
 ) -> list[Scored]:
     """The primary evaluations, or else the first for each predicate whose targets have truth."""
-    asked = select(potentials, truth, evaluations or ())
+    given = [evaluations] if isinstance(evaluations, Evaluation | str) else [*(evaluations or ())]
+    asked = select(potentials, truth, given)
+    for name in dict.fromkeys(evaluation.predicate for evaluation in given):
+        if not len(potentials.store.relations[name.upper()].table("truth")):
+            warn(f"{name} has no truth, so learning cannot follow its evaluation")
     asked = [scored for scored in asked if len(scored.columns)]
     if primary := [scored for scored in asked if scored.evaluation.primary]:
         return primary

@@ -1,4 +1,7 @@
-"""Relations in memory; reading them from tables, and saving them."""
+"""Relations in memory; reading them from tables, and saving them.
+
+Only `Store` and `read_folder` are public.
+"""
 
 from psllite.store.coded import add_coded
 from psllite.store.constants import ArgumentType, constant_text

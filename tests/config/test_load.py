@@ -17,7 +17,7 @@ def config(**fields):
 
 
 def texts(setup):
-    return list(map(str, setup.program.rules))
+    return list(map(str, setup.rules))
 
 
 @pytest.fixture
@@ -113,7 +113,7 @@ def test_a_phase_sees_its_own_rules_data_and_options():
 def test_relaxed_rules_follow_the_learned_weights():
     files = ModelFiles(config(options={"inference.relax": True}, infer={"rules": ["1: !Sale(P)"]}))
     setup = files.load("learn")
-    soft, relaxed = setup.program.rules
+    soft, relaxed = setup.rules
     assert str(relaxed) == "frozen 200.0: Sale(P) <= 0.9 ^2"
     learned = setup.unrelaxed([replace(soft, weight=5.0), relaxed])
     assert learned[1].hard

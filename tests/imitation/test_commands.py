@@ -50,7 +50,7 @@ def test_a_person_tags_plain_text(psllite, tmp_path):
     [
         ("imitate text.txt", "--labels"),
         ("imitate train.tsv --predictions p", "needs --test"),
-        ("imitate train.tsv --test test.tsv --predictions test.tsv", "overwritten"),
+        ("imitate train.tsv --test test.tsv --predictions test.tsv", "named twice"),
         ("imitate train.tsv --gazetteer places.txt", "TYPE=FILE"),
         ("imitate train.tsv --gazetteer LOK=places.txt", "did you mean LOC"),
         ("imitate train.csv", "did you mean train.tsv"),

@@ -225,3 +225,13 @@ def test_the_perceptron_takes_truth_that_breaks_a_hard_rule():
     store.truth("Label", [("n0", "a", 1.0), ("n0", "b", 1.0), ("n1", "a", 0.5)])
     learned = learn(grounded(RULES.format(*EVEN) + SUM, store), method="perceptron", steps=5)
     assert learned.history[-1] < learned.history[0]
+
+
+def test_an_evaluation_without_truth_is_reported():
+    store = Store()
+    store.target("Hot", ["a"])
+    store.target("Dry", ["a"])
+    store.truth("Hot", [("a", 0.8)])
+    model = Model("1: Hot(X) = 1 ^2  1: !Hot(X) ^2  1: Hot(X) -> Dry(X) ^2")
+    with pytest.warns(PSLWarning, match="Dry has no truth"):
+        model.learn(store, evaluations=Evaluation("Dry", "auc"), steps=1)

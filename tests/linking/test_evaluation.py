@@ -135,7 +135,7 @@ def test_mistakes_get_a_message(corpus_path, arguments, message):
 def test_an_input_is_never_written_over(corpus_path, tmp_path):
     copy = tmp_path / "corpus.jsonl"
     copy.write_bytes(corpus_path.read_bytes())
-    assert "written over" in run("evaluate", copy, "--predictions", copy).stderr
+    assert "named twice" in run("evaluate", copy, "--predictions", copy).stderr
     assert copy.read_bytes() == corpus_path.read_bytes()
 
 

@@ -53,7 +53,7 @@ class Run:
         """The learned rules, by their places in the config."""
         setup, store = self._load("learn")
         options = setup.options
-        learned = Model(setup.program.rules).learn(
+        learned = Model(setup.rules).learn(
             store,
             method=options.learner,
             loss=options.loss,
@@ -72,7 +72,7 @@ class Run:
     def infer(self, learned: Iterable[Rule] | None = None) -> Inference:
         setup, store = self._load("infer", learned)
         options = setup.options
-        result = Model(setup.program.rules).infer(
+        result = Model(setup.rules).infer(
             store,
             solver=options.solver,
             max_iterations=options.max_iterations,
@@ -110,7 +110,7 @@ class Run:
 
     def ground(self) -> dict[str, Any]:
         setup, store = self._load("infer")
-        potentials = Model(setup.program.rules).ground(store, unlisted=setup.options.unlisted)
+        potentials = Model(setup.rules).ground(store, unlisted=setup.options.unlisted)
         return ground_program(potentials, self._places(setup))
 
     def _load(self, phase: str, learned: Iterable[Rule] | None = None) -> tuple[Setup, Store]:
