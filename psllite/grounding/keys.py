@@ -59,7 +59,7 @@ def among(column: Ids, wanted: Ids) -> Mask:
     """Like ``np.isin``, but quick for the long columns of small integers that ids are."""
     if not len(wanted):
         return np.zeros(len(column), bool)
-    high = int(wanted.max())
+    high = int(wanted[0] if len(wanted) == 1 else wanted.max())
     if len(wanted) == 1 or wanted.min() == high:
         return np.asarray(column == high)
     table = np.zeros(high + 2, bool)

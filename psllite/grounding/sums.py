@@ -20,6 +20,7 @@ Witnesses = list[tuple[Atom, ...]]
 
 _GRID_CELLS = 1 << 21
 _MOST_ALTERNATIVES = 16
+_FEW_RULES = 100  # as in an update, which should not read whole tables for their degrees
 
 
 def _filters(form: Form, slot: Slot) -> dict[str, Literal | Junction]:
@@ -127,27 +128,28 @@ def _both(parts: Iterable[Witnesses]) -> Witnesses:
 
 
 def _plans(matches: Matches, rows: Scan, witnesses: Witnesses) -> list[Plan]:
-    """Joins whose first scan is ``rows``, and whose last is the ground rules.
+    """Joins whose last two scans are ``rows`` and the ground rules.
 
     Joining a filter's witnesses spares the product of the two: a mean over each person's friends
     would otherwise pair every person with every other.
     """
     form, plans = matches.form, []
     for atoms in witnesses:
-        scans = [rows]
+        scans = []
         for atom in atoms:
             names, pattern = form.pattern(atom)
             scans.append(Scan(names, form.listing(atom).select(pattern, Part.OBSERVED, 0.0)))
+        scans.append(rows)
         used = {name for scan in scans for name in scan.variables}
         outer = {name: matches.binding(name) for name in form.variables if name in used}
         scans.append(table_scan(outer, matches.size))
-        plans.append(plan(scans) if atoms else seeded_plan(scans))
+        plans.append(plan(scans) if atoms and matches.size > _FEW_RULES else seeded_plan(scans))
     return plans
 
 
 def _union(plans: list[Plan], join: Join) -> tuple[Ids, Ids]:
     """The distinct pairs of a ground rule and a row that `_plans` find."""
-    pairs = [(found[-1], found[0]) for found in map(join, plans)]
+    pairs = [(found[-1], found[-2]) for found in map(join, plans)]
     if len(pairs) == 1:
         return pairs[0]
     owners, rows = keys.distinct([np.concatenate(side) for side in zip(*pairs, strict=True)])[0]
