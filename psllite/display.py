@@ -1,7 +1,11 @@
-"""Tables for a terminal and for a notebook."""
+"""Counts and tables, for a terminal and for a notebook."""
 
 import html
 from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _cell(value: object) -> str:

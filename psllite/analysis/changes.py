@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psllite.analysis.outline import Line, Outlined, Section, clip, counted, truth_value
+from psllite.analysis.outline import Line, Outlined, Section, clip, truth_value
+from psllite.display import counted
 from psllite.grounding import GroundAtom, Potentials, keys
 from psllite.solvers import Solution, Status
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from psllite.analysis.outline import Line, Outlined, Section, atom_value, clip, counted
+from psllite.analysis.outline import Line, Outlined, Section, atom_value, clip
+from psllite.display import counted
 from psllite.grounding import GroundAtom, GroundRule, Potentials
 from psllite.language import Rule
 from psllite.solvers import Solution, Status, find_conflict

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psllite.analysis.outline import counted
 from psllite.arrays import Floats, Indices, Mask
+from psllite.display import counted
 from psllite.grounding import GroundAtom, GroundRule, Potentials
 from psllite.solvers import Problem, Solution
 from psllite.solvers.certificate import weight_range

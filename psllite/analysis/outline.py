@@ -66,10 +66,6 @@ def clip(text: object, longest: int = _LONGEST) -> str:
     return whole if len(whole) <= longest else f"{whole[:half]} ... {whole[-half:]}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def truth_value(value: float) -> str:
     """Four decimals: the solver's tolerance makes any more noise."""
     return f"{round(value, 4) + 0.0:g}"

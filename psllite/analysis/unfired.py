@@ -14,7 +14,7 @@ from psllite.analysis.outline import atom_values, clip
 from psllite.arrays import Floats, Ids, Indices, Mask
 from psllite.grounding import Potentials, keys
 from psllite.grounding.conditions import call, holds
-from psllite.grounding.forms import Form, Slot, arguments, ordinary
+from psllite.grounding.forms import Form, Slot, ordinary
 from psllite.grounding.listings import Part, select
 from psllite.grounding.queries import scan
 from psllite.grounding.trace import bind
@@ -237,7 +237,7 @@ class _Walk:
 
     def _text(self, operand: Atom | Comparison, row: int) -> str:
         """An atom or comparison with the constants that are known so far."""
-        terms = tuple(self._term(term, row) for term in arguments(operand))
+        terms = tuple(self._term(term, row) for term in operand.arguments)
         if isinstance(operand, Atom):
             return clip(Atom(operand.predicate, terms))
         return clip(Comparison(operand.operator, *terms))

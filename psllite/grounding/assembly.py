@@ -10,9 +10,10 @@ import numpy as np
 from psllite.arrays import Floats, Ids, Indices, Mask
 from psllite.grounding import keys, sums
 from psllite.grounding.conditions import call, holds
-from psllite.grounding.forms import Form, cardinalities
+from psllite.grounding.forms import Form
 from psllite.grounding.pieces import Piece, TargetArgument
 from psllite.grounding.queries import Matches
+from psllite.language.coefficients import cardinalities
 from psllite.language.rules import Variable
 from psllite.solvers.problem import Block
 
@@ -146,7 +147,7 @@ def terms(matches: Matches, join: sums.Join) -> tuple[list[tuple[Ids, Ids]], dic
     """Each slot's atoms, as ground rule and listing row, and the cardinalities that are used."""
     form = matches.form
     coefficients = [form.constant, *(slot.coefficient for slot in form.slots + form.calls)]
-    counted = {name for coefficient in coefficients for name in cardinalities(coefficient)}
+    counted = {count.variable for one in coefficients for count in cardinalities(one)}
     found = []
     counts: dict[str, Floats] = {}
     for slot, rows in zip(form.slots, matches.rows, strict=True):

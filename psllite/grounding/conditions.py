@@ -9,7 +9,7 @@ import numpy as np
 from psllite.arrays import Floats, Ids, Mask
 from psllite.errors import GroundingError
 from psllite.grounding import keys
-from psllite.grounding.forms import Form, arguments, canonical
+from psllite.grounding.forms import Form, canonical
 from psllite.grounding.listings import Part
 from psllite.language.rules import Argument, Atom, Comparison, Constant, Junction, Literal
 from psllite.store import ArgumentType
@@ -36,7 +36,7 @@ def holds(form: Form, condition: Literal | Junction, lookup: Lookup, size: int) 
 
 
 def _compare(form: Form, comparison: Comparison, lookup: Lookup) -> Any:
-    terms = list(zip(arguments(comparison), form.argument_types(comparison), strict=True))
+    terms = list(zip(comparison.arguments, form.argument_types(comparison), strict=True))
     left, right = comparison.left, comparison.right
     by_id = terms[0][1] == terms[1][1] and not all(isinstance(t, Constant) for t in (left, right))
     if comparison.operator != "%" and by_id:

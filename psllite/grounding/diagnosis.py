@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from psllite.display import counted
 from psllite.errors import GroundingError, did_you_mean, nearest, warn
 from psllite.grounding import joins, keys
 from psllite.grounding.database import Database
@@ -49,7 +50,7 @@ def warn_broken(examples: Matches, count: int, database: Database) -> None:
         for rule in describe(examples.take(np.arange(min(_EXAMPLES, examples.size))), database)
     ]
     warn(
-        f"observations alone break this hard rule in {count:,} ground rule{'s' * (count > 1)}, "
+        f"observations alone break this hard rule in {counted(count, 'ground rule')}, "
         f"which inference cannot mend:{''.join(lines)}",
         examples.form.rule.location,
     )

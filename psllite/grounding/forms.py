@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -93,7 +93,7 @@ class Form:
             return self.listing(operand).types
         found = [
             None if isinstance(term, Constant) else self.types[term.name]
-            for term in arguments(operand)
+            for term in operand.arguments
         ]
         shared = next(filter(None, found), None) if isinstance(operand, Comparison) else None
         return tuple(kind or shared or ArgumentType("UniqueStringID") for kind in found)
@@ -143,12 +143,8 @@ class Form:
         return value
 
 
-def arguments(operand: Atom | Comparison) -> tuple[Argument, ...]:
-    return operand.arguments if isinstance(operand, Atom) else (operand.left, operand.right)
-
-
 def ordinary(operand: Atom | Comparison) -> list[str]:
-    return [term.name for term in arguments(operand) if isinstance(term, Variable)]
+    return [term.name for term in operand.arguments if isinstance(term, Variable)]
 
 
 def canonical(constant: Constant, kind: ArgumentType) -> str:
@@ -157,14 +153,6 @@ def canonical(constant: Constant, kind: ArgumentType) -> str:
     except ValueError:
         message = f"{constant.text!r} is not a valid {kind}, which is this argument's type"
         raise RuleError(message, constant.location) from None
-
-
-def cardinalities(coefficient: Coefficient) -> Iterator[str]:
-    if isinstance(coefficient, Cardinality):
-        yield coefficient.variable
-    elif isinstance(coefficient, Operation):
-        yield from cardinalities(coefficient.left)
-        yield from cardinalities(coefficient.right)
 
 
 def compile_rule(index: int, rule: Rule, catalog: Catalog) -> Form:
@@ -259,6 +247,6 @@ def _check(form: Form) -> None:
         kinds = form.argument_types(operand)
         if isinstance(operand, Comparison) and kinds[0].numeric != kinds[1].numeric:
             raise RuleError(f"this compares a {kinds[0]} with a {kinds[1]}", operand.location)
-        for term, kind in zip(arguments(operand), kinds, strict=True):
+        for term, kind in zip(operand.arguments, kinds, strict=True):
             if isinstance(term, Constant):
                 canonical(term, kind)

@@ -19,10 +19,7 @@ from psllite.language.rules import (
 
 def variables(operands: Iterable[Atom | Comparison]) -> Iterator[Variable | SumVariable]:
     for operand in operands:
-        arguments = (
-            operand.arguments if isinstance(operand, Atom) else (operand.left, operand.right)
-        )
-        yield from (argument for argument in arguments if not isinstance(argument, Constant))
+        yield from (term for term in operand.arguments if not isinstance(term, Constant))
 
 
 def check_rule(rule: Rule) -> None:

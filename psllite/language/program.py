@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from psllite.display import counted
 from psllite.errors import RuleError, did_you_mean, warn
 from psllite.language.printing import format_rules
 from psllite.language.rules import ArithmeticRule, Atom, LogicalRule, Rule
@@ -37,7 +38,7 @@ class Program:
                 raise RuleError(f"unknown predicate {atom.predicate}{hint}", atom.location)
             if len(atom.arguments) != declared[atom.key]:
                 raise RuleError(
-                    f"{atom.predicate} takes {_arguments(declared[atom.key])}, "
+                    f"{atom.predicate} takes {counted(declared[atom.key], 'argument')}, "
                     f"but has {len(atom.arguments)} here",
                     atom.location,
                 )
@@ -85,13 +86,9 @@ def _arities(rules: tuple[Rule, ...]) -> dict[str, int]:
         earlier = first.setdefault(atom.key, atom)
         if len(atom.arguments) != len(earlier.arguments):
             raise RuleError(
-                f"{atom.predicate} has {_arguments(len(atom.arguments))} here, "
+                f"{atom.predicate} has {counted(len(atom.arguments), 'argument')} here, "
                 f"but {len(earlier.arguments)} in {earlier}"
                 + (f" at {earlier.location}" if earlier.location else ""),
                 atom.location,
             )
     return {key: len(atom.arguments) for key, atom in first.items()}
-
-
-def _arguments(count: int) -> str:
-    return f"{count} argument{'s' * (count != 1)}"

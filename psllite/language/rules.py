@@ -62,6 +62,10 @@ class Comparison(_Printed):
     right: Variable | Constant
     location: Location | None = field(default=None, compare=False, repr=False)
 
+    @property
+    def arguments(self) -> tuple[Argument, ...]:
+        return self.left, self.right
+
 
 @dataclass(frozen=True)
 class Literal(_Printed):

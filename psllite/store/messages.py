@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from psllite.display import counted
 from psllite.errors import DataError
 
 
@@ -22,7 +23,7 @@ def row_error(place: str, row: int, problem: str) -> RowError:
 def wrong_width(cells: Sequence[object], arity: int) -> str:
     """The message for a row with too few or too many columns."""
     return (
-        f"{excerpt(list(cells))} has {len(cells)} column{'s' * (len(cells) != 1)}, but arity "
+        f"{excerpt(list(cells))} has {counted(len(cells), 'column')}, but arity "
         f"{arity} needs {arity}, or {arity + 1} with a value"
     )
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from types import MappingProxyType
 from typing import Any, Unpack
 
-from psllite.display import html_table, text_table
+from psllite.display import counted, html_table, text_table
 from psllite.errors import DataError, OptionError, checked_keywords, did_you_mean, warn
 from psllite.store import loading, signature
 from psllite.store.constants import ArgumentType, Constants
@@ -201,7 +201,7 @@ class Store:
 
     def _title(self) -> str:
         atoms = sum(len(rows) for one in self._relations.values() for rows in one.editors.values())
-        return f"Store with {atoms:,} row{'s' * (atoms != 1)}"
+        return f"Store with {counted(atoms, 'row')}"
 
     def _summary(self) -> list[list[object]]:
         return [

@@ -9,12 +9,12 @@ from pathlib import Path
 from string import Template
 
 from psllite.analysis.conflict import conflict
-from psllite.analysis.outline import clip, counted
+from psllite.analysis.outline import clip
 from psllite.analysis.report import charts, graph
 from psllite.analysis.report.atoms import atom_data
 from psllite.analysis.summary import summarize
 from psllite.arrays import Floats
-from psllite.display import html_table
+from psllite.display import counted, html_table
 from psllite.files.atomic import write_atomically
 from psllite.grounding import Potentials
 from psllite.solvers import Solution, Status
