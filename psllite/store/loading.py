@@ -25,6 +25,7 @@ ROLES = {
 
 # Up to this many rows are looked up one by one, so that a small load never reads a large table.
 _FEW_ROWS = 8
+_PLAIN_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,8})\n)*+")
 
 
 def add(relation: Relation, partition: Partition, source: Source) -> list[str]:
@@ -139,7 +140,7 @@ def _texts(relation: Relation, sheet: Sheet, position: int) -> Sequence[str]:
         cell = excerpt(column.cell(row))
         raise sheet.error(row, f"{argument} is {cell}, which is not a constant")
     texts = column.texts()
-    if not kind.numeric:
+    if not kind.numeric or _are_plain_integers(texts):
         return texts
     canonical = []
     for code, text in enumerate(texts):
@@ -149,6 +150,12 @@ def _texts(relation: Relation, sheet: Sheet, position: int) -> Sequence[str]:
         except ValueError as error:
             raise sheet.error(column.first_row(code), f"{argument}: {error}") from None
     return canonical
+
+
+def _are_plain_integers(texts: Sequence[str]) -> bool:
+    """Whether all are spelt as every numeric type would, as ids mostly are. One match sees all."""
+    lines = "\n".join([*texts, ""])
+    return lines.count("\n") == len(texts) and bool(_PLAIN_INTEGERS.fullmatch(lines))
 
 
 def _pointed(number: str, decimal: str | None) -> str:

@@ -236,3 +236,11 @@ class EditsMatchDicts(RuleBasedStateMachine):
 
 
 TestEdits = EditsMatchDicts.TestCase
+
+
+@pytest.mark.parametrize("wrong", ["1\n2", "2147483648", "1.5"])
+def test_one_wrong_id_among_plain_integers_is_named(wrong):
+    store = Store()
+    store.declare("Id", types=["UniqueIntID"])
+    with pytest.raises(DataError, match="row 2"):
+        store.observe("Id", ["7", wrong, "-8"])
