@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from psllite.errors import DataError
+from psllite.errors import DataError, PSLWarning
 from psllite.experts.linking import Mention, read_corpus
 
 GOOD = {"id": "a", "text": "🙂 Paris\u2028", "gold": [{"start": 2, "end": 7, "entity": "Q90"}]}
@@ -111,3 +111,17 @@ def test_decomposed_accents_do_not_move_mentions(tmp_path, counted_as, ending):
     (document,) = read_corpus(written(tmp_path, unicodedata.normalize("NFD", line)))
     assert document.text == text
     assert document.gold == (Mention(start, len(text) - len(ending), "Zürich"),)
+
+
+def test_a_json_list_with_offsets_from_a_data_frame(tmp_path):
+    record = GOOD | {"gold": [{"start": 2.0, "end": 7.0, "entity": "Q90"}]}
+    (document,) = read_corpus(written(tmp_path, json.dumps([record], indent=2), "corpus.json"))
+    assert document.gold == (Mention(2, 7, "Q90"),)
+    with pytest.raises(DataError, match="entry 2: document 'b' has no \"text\""):
+        read_corpus(written(tmp_path, json.dumps([record, {"id": "b"}])))
+
+
+def test_inclusive_ends_are_noticed(tmp_path):
+    record = {"id": "a", "text": "Oslo, Bern, Lima", "gold": [[0, 3], [6, 9], [12, 15]]}
+    with pytest.warns(PSLWarning, match="'Osl' in document 'a'.*end is exclusive"):
+        read_corpus(written(tmp_path, json.dumps(record)))

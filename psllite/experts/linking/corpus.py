@@ -7,8 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from psllite.errors import DataError, nearest
-from psllite.experts.linking.documents import Document, Mention
+from psllite.errors import DataError, nearest, warn
+from psllite.experts.linking.documents import Document, Mention, fits_words
 from psllite.experts.linking.nif import parse_nif
 from psllite.files.atomic import write_atomically
 from psllite.files.text import read_text
@@ -46,24 +46,34 @@ def _read(path: Path) -> list[tuple[str, Document]]:
             errors.append(error)
     if not readings:
         raise errors[0]
-    if len(readings) == 1:
-        return readings[0]
-    return min(readings, key=lambda reading: sum(_misplaced(one) for _, one in reading))
+    if len(readings) > 1:
+        readings.sort(key=lambda reading: sum(_misplaced(one) for _, one in reading))
+    _warn_of_offsets([document for _, document in readings[0]], path)
+    return readings[0]
 
 
 def _misplaced(document: Document) -> int:
-    """How many ends of mentions cut a word, or have a space on the inside."""
-
-    def in_word(at: int) -> bool:
-        return 0 <= at < len(text) and unicodedata.category(text[at])[0] in "LMN"
-
-    text = document.text
+    everyone = (document.gold or (), *document.experts.values())
     return sum(
-        (in_word(at - 1) and in_word(at)) or text[inside].isspace()
-        for mentions in (document.gold or (), *document.experts.values())
-        for start, end, _ in mentions
-        for at, inside in ((start, start), (end, end - 1))
+        not fits_words(mention, document.text) for mentions in everyone for mention in mentions
     )
+
+
+def _warn_of_offsets(documents: Sequence[Document], path: Path) -> None:
+    # Scripts without capitals often have no spaces either, so any offset cuts their words.
+    gold = [
+        (document, mention, text)
+        for document in documents
+        for mention in document.gold or ()
+        if (text := document.text[mention.start : mention.end]).lower() != text.upper()
+    ]
+    odd = [(one.id, text) for one, mention, text in gold if not fits_words(mention, one.text)]
+    if len(odd) > max(2, len(gold) / 2):
+        warn(
+            f"{path}: most gold mentions cut a word or have a space at an end, such as "
+            f"{odd[0][1]!r:.60} in document {odd[0][0]!r}; offsets count characters from 0, and "
+            "the end is exclusive"
+        )
 
 
 def _parse(text: str, path: Path) -> Iterator[tuple[str, Document]]:
@@ -72,6 +82,13 @@ def _parse(text: str, path: Path) -> Iterator[tuple[str, Document]]:
         return
     if path.suffix.lower() == ".txt" and not text.lstrip().startswith('{"'):
         yield str(path), Document(str(path), text)
+        return
+    if text.lstrip().startswith("[") and (records := _json_list(text)):
+        for number, record in enumerate(records, 1):
+            try:
+                yield f"{path}, entry {number}", _document(record)
+            except DataError as error:
+                raise DataError(f"{path}, entry {number}: {error}") from None
         return
     # Not splitlines: JSON strings may hold U+2028 and its like unescaped.
     for number, line in enumerate(text.split("\n"), 1):
@@ -90,9 +107,17 @@ def _parse(text: str, path: Path) -> Iterator[tuple[str, Document]]:
                 raise DataError(f"{place}: {error}") from None
 
 
+def _json_list(text: str) -> list[Any]:
+    """The entries of a file that is one JSON list; none if it is not."""
+    try:
+        return list(json.loads(text))
+    except (ValueError, RecursionError):
+        return []
+
+
 def _document(record: Any) -> Document:
     if not isinstance(record, dict):
-        raise DataError('a line must be one object with "id" and "text"')
+        raise DataError('a document must be one object with "id" and "text"')
     name = record.get("id")
     name = str(name) if type(name) is int else name
     for key in _FIELDS:

@@ -8,6 +8,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from psllite.errors import DataError, checked_fields
+from psllite.store.constants import is_whole
 
 Span = tuple[int, int]
 
@@ -74,6 +75,8 @@ def _checked(given: Any, text: str, place: str) -> Mention:
         start, end, entity = Mention(*given)
     else:
         raise DataError(f"{place}: a mention needs start, end and entity, not {given!r:.100}")
+    # A data frame with a missing offset somewhere writes all of them as floats.
+    start, end = (int(at) if is_whole(at) else at for at in (start, end))
     if any(isinstance(at, bool) or not hasattr(at, "__index__") for at in (start, end)):
         raise DataError(f"{place}: offsets must be whole numbers, not {start!r} and {end!r}")
     start, end = operator.index(start), operator.index(end)
@@ -90,6 +93,17 @@ def _checked(given: Any, text: str, place: str) -> Mention:
             f"or null for no link, not {entity!r:.60}"
         )
     return Mention(start, end, entity and unicodedata.normalize("NFC", entity))
+
+
+def fits_words(mention: Mention, text: str) -> bool:
+    """Whether a mention cuts no word, and has no space at either end."""
+
+    def in_word(at: int) -> bool:
+        return 0 <= at < len(text) and unicodedata.category(text[at])[0] in "LMN"
+
+    start, end = mention.span
+    cuts = any(in_word(at - 1) and in_word(at) for at in (start, end))
+    return not (cuts or text[start].isspace() or text[end - 1].isspace())
 
 
 def links(mentions: Iterable[Mention]) -> set[Mention]:
