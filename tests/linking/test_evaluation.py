@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from psllite.cli import main
-from psllite.errors import DataError, PSLWarning
-from psllite.experts.linking import evaluate
+from psllite.errors import DataError, OptionError, PSLWarning
+from psllite.experts.linking import evaluate, read_corpus
 from tests.linking import servers
 
 
@@ -142,3 +142,10 @@ def test_an_input_is_never_written_over(corpus_path, tmp_path):
 def test_processes_change_no_result(corpus):
     one, two = (evaluate(corpus[:12], methods=["hedge"], folds=2, workers=n) for n in (1, 2))
     assert one.methods == two.methods
+
+
+def test_no_method_or_no_path_is_a_mistake(corpus_path):
+    with pytest.raises(OptionError, match="at least one method"):
+        evaluate(read_corpus(corpus_path), methods=[])
+    with pytest.raises(OptionError, match="expected the path of a file, not list"):
+        read_corpus([corpus_path])

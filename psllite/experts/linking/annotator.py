@@ -66,7 +66,7 @@ class Annotator:
         self, documents: Iterable[str | Document], *, progress: Progress = silent
     ) -> list[list[Mention]]:
         """`annotate` for each, and faster than one by one."""
-        if isinstance(documents, str):
+        if isinstance(documents, str | Document):
             raise OptionError("annotate_many takes a list of texts; for one, use annotate")
         given = [
             one if isinstance(one, Document) else Document(f"text {number}", one)

@@ -11,6 +11,7 @@ from psllite.errors import DataError, nearest, warn
 from psllite.experts.linking.documents import Document, Mention, fits_words
 from psllite.experts.linking.nif import parse_nif
 from psllite.files.atomic import write_atomically
+from psllite.files.paths import as_path
 from psllite.files.text import read_text
 
 _FIELDS = ("id", "text", "gold", "experts")
@@ -20,7 +21,7 @@ def read_corpus(*paths: str | PathLike[str]) -> list[Document]:
     """The documents of JSON Lines files, NIF (``.ttl``, ``.nif``) or plain ``.txt``, in order."""
     documents: list[Document] = []
     first_seen: dict[str, str] = {}
-    for path in map(Path, paths):
+    for path in map(as_path, paths):
         before = len(documents)
         for place, document in _read(path):
             if document.id in first_seen:

@@ -48,6 +48,8 @@ def evaluate(
     the usual ``if __name__ == "__main__"``. The other options are those of `train`.
     """
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
+    if not names:
+        raise OptionError(f"choose at least one method from {', '.join(METHODS)}")
     for name in names:
         check_choice("method", name, METHODS)
     if rules is not None and "psl" not in names:
