@@ -17,8 +17,8 @@ from psllite.grounding import Potentials, ground
 from psllite.grounding.catalog import Functions
 from psllite.language import Program, Rule, format_rules, limits, read_rules
 from psllite.progress import Progress, silent
-from psllite.result import Result, SolverOptions, solved
-from psllite.solvers import Problem, solve
+from psllite.result import Result, solved
+from psllite.solvers import SolverOptions
 from psllite.store import Store
 
 if TYPE_CHECKING:
@@ -114,7 +114,6 @@ class Model:
     ) -> Result:
         """The most probable values of the targets, within a relative gap of ``tolerance``."""
         options = SolverOptions(solver, tolerance, max_iterations)
-        solve(Problem(0, ()), **vars(options))  # a wrong option should not wait for the grounding
         began = time.perf_counter()
         potentials = self.ground(
             store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
@@ -162,7 +161,7 @@ class Model:
         potentials = self.ground(
             store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
         )
-        learned = learn(potentials, progress=progress, **vars(options))
+        learned = learn(potentials, options, progress)
         model = Model(learned.program.rules, functions=self._functions)
         model._history = tuple(learned.history)
         return model

@@ -16,7 +16,7 @@ from psllite.files.paths import as_path
 from psllite.grounding import Potentials
 from psllite.language import Rule
 from psllite.progress import Progress, silent
-from psllite.solvers import Solution, Start, Status, solve
+from psllite.solvers import Solution, SolverOptions, Start, Status
 from psllite.solvers.certificate import WIDEST_RATIO, weight_range
 from psllite.values import Values
 
@@ -26,13 +26,6 @@ if TYPE_CHECKING:
     from psllite.analysis.summary import RuleSummary
     from psllite.config import Evaluation
     from psllite.grounding import GroundAtom
-
-
-@dataclass(frozen=True)
-class SolverOptions:
-    solver: str
-    tolerance: float
-    max_iterations: int | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,7 +193,7 @@ def solved(
 ) -> Result:
     """Solve, and warn about anything short of a full answer."""
     began = time.perf_counter()
-    solution = solve(potentials.problem, start=start, progress=progress, **vars(options))
+    solution = options.solve(potentials.problem, start, progress)
     seconds = {**seconds, "solve": time.perf_counter() - began}
     result = Result(potentials, solution, seconds, options)
     if result.status is Status.INFEASIBLE:

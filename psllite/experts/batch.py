@@ -24,7 +24,7 @@ from psllite.experts.rulebook import PHASES, Rules
 from psllite.experts.table import Candidates
 from psllite.grounding import Potentials, ground
 from psllite.language import Program, parse_rules
-from psllite.learning import learn
+from psllite.learning import Options, learn
 from psllite.model import Model
 from psllite.progress import Progress
 from psllite.solvers import Status, solve
@@ -157,18 +157,18 @@ class BatchPSL(Learner):
         goal = "Q" if "Q" in potentials.program.arities else "W"
         if np.isnan(potentials.truth()[potentials.columns.get(goal, slice(0))]).all():
             return potentials.program
+        options = Options(
+            method="perceptron" if self._published else "gradient",
+            loss=None if self._published else "squared",
+            evaluations=Evaluation(goal, "continuous", primary=True),
+            steps=self._steps,
+            regularization=self._regularization,
+            seed=self._seed,
+            tolerance=_PERCEPTRON_TOLERANCE if self._published else 1e-4,
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PSLWarning)
-            return learn(
-                potentials,
-                method="perceptron" if self._published else "gradient",
-                loss=None if self._published else "squared",
-                evaluations=Evaluation(goal, "continuous", primary=True),
-                steps=self._steps,
-                regularization=self._regularization,
-                seed=self._seed,
-                tolerance=_PERCEPTRON_TOLERANCE if self._published else 1e-4,
-            ).program
+            return learn(potentials, options).program
 
     def _verdict(self, potentials: Potentials, rows: Candidates) -> Verdict:
         solution = solve(potentials.problem)

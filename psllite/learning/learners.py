@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from psllite.analysis.evaluation import Scored, default_evaluations, select
 from psllite.arrays import Floats
@@ -31,9 +31,8 @@ class Learned:
     history: tuple[float, ...]
 
 
-def learn(potentials: Potentials, *, progress: Progress = silent, **settings: Any) -> Learned:
-    """Fit the weights to the truth of the targets, under `Options` with these settings."""
-    options = Options(**settings)
+def learn(potentials: Potentials, options: Options, progress: Progress = silent) -> Learned:
+    """Fit the weights to the truth of the targets."""
     truth = potentials.truth()
     goals = _goals(potentials, truth, options.evaluations)
     if not goals:

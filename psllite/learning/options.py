@@ -8,14 +8,14 @@ from psllite.checks import check_count, check_range
 from psllite.config.evaluation import Evaluation
 from psllite.errors import OptionError, check_choice
 from psllite.learning.losses import LOSSES
-from psllite.solvers import Problem, Solution, Start, solve
+from psllite.solvers import SolverOptions
 
 # Each learner is the ``fit`` of the module with its name. The number is its default steps.
 METHODS = {"gradient": 40, "perceptron": 40, "search": 200}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(SolverOptions):
     """Checked when made. `Model.learn` says what they mean, and has the learners' defaults."""
 
     method: str
@@ -24,9 +24,6 @@ class Options:
     steps: int | None
     regularization: float
     seed: int
-    solver: str = "auto"
-    tolerance: float = 1e-4
-    max_iterations: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("learning method", self.method, METHODS)
@@ -41,17 +38,8 @@ class Options:
         check_count("steps", self.most_steps)
         check_count("seed", self.seed, 0)
         check_range("regularization", self.regularization, 0)
-        self.solve(Problem(0, ()))  # the solver checks its own options
+        super().__post_init__()
 
     @property
     def most_steps(self) -> int:
         return METHODS[self.method] if self.steps is None else self.steps
-
-    def solve(self, problem: Problem, start: Start | None = None) -> Solution:
-        return solve(
-            problem,
-            solver=self.solver,
-            tolerance=self.tolerance,
-            max_iterations=self.max_iterations,
-            start=start,
-        )

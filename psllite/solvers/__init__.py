@@ -4,7 +4,7 @@ Internal.
 """
 
 from psllite.solvers.conflict import find_conflict
-from psllite.solvers.interface import SOLVERS, solve
+from psllite.solvers.interface import SOLVERS, SolverOptions, solve
 from psllite.solvers.problem import Block, Problem, Solution, Start, Status
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Block",
     "Problem",
     "Solution",
+    "SolverOptions",
     "Start",
     "Status",
     "find_conflict",

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -30,42 +31,58 @@ _CONSTRAINED_PLAN = (("admm", 500), ("lbfgs", 1000))
 _LINEAR_PLAN = (("admm", 100), ("lbfgs", 1000))
 
 
+@dataclass(frozen=True)
+class SolverOptions:
+    """Checked when made, so that a wrong option need not wait for the grounding."""
+
+    solver: str = "auto"
+    tolerance: float = 1e-4
+    max_iterations: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("solver", self.solver, SOLVERS)
+        if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
+            raise OptionError(
+                f"the tolerance must be a number between 0 and 1, not {self.tolerance!r}"
+            )
+        check_count("max_iterations", self._limit)
+
+    @property
+    def _limit(self) -> int:
+        return _MAX_ITERATIONS if self.max_iterations is None else self.max_iterations
+
+    def solve(
+        self, problem: Problem, start: Start | None = None, progress: Progress = silent
+    ) -> Solution:
+        """Minimise the problem's cost, and certify the answer.
+
+        The status is optimal if the relative gap to a proven lower bound is at most ``tolerance``,
+        no hard row is broken by more than that (or 1e-4, if less), and every atom has settled.
+        """
+        if start is not None:
+            _check_start(problem, start)
+        referee = Referee(problem, self.tolerance, self._limit, progress)
+        if problem.size == 0:
+            return _solve_without_atoms(problem, self.solver, referee)
+        if self.solver == "osqp":
+            from psllite.solvers import quadratic
+
+            return quadratic.solve(problem, start, referee)
+        if self.solver == "auto" and start is None and _is_tiny(problem):
+            from psllite.solvers import interior
+
+            solution = interior.solve(problem, referee)
+            if solution.status is not Status.ITERATION_LIMIT or referee.exhausted:
+                return solution
+            start = solution.start
+        return _solve_on_kernels(problem, self.solver, start, referee)
+
+
 def solve(
-    problem: Problem,
-    *,
-    solver: str = "auto",
-    tolerance: float = 1e-4,
-    max_iterations: int | None = None,
-    start: Start | None = None,
-    progress: Progress = silent,
+    problem: Problem, *, start: Start | None = None, progress: Progress = silent, **options: Any
 ) -> Solution:
-    """Minimise the problem's cost, and certify the answer.
-
-    The status is optimal if the relative gap to a proven lower bound is at most ``tolerance``, no
-    hard row is broken by more than that (or 1e-4, if less), and every atom has settled.
-    """
-    check_choice("solver", solver, SOLVERS)
-    if not (isinstance(tolerance, Real) and 0 < tolerance < 1):
-        raise OptionError(f"the tolerance must be a number between 0 and 1, not {tolerance!r}")
-    limit = _MAX_ITERATIONS if max_iterations is None else max_iterations
-    check_count("max_iterations", limit)
-    if start is not None:
-        _check_start(problem, start)
-    referee = Referee(problem, tolerance, limit, progress)
-    if problem.size == 0:
-        return _solve_without_atoms(problem, solver, referee)
-    if solver == "osqp":
-        from psllite.solvers import quadratic
-
-        return quadratic.solve(problem, start, referee)
-    if solver == "auto" and start is None and _is_tiny(problem):
-        from psllite.solvers import interior
-
-        solution = interior.solve(problem, referee)
-        if solution.status is not Status.ITERATION_LIMIT or referee.exhausted:
-            return solution
-        start = solution.start
-    return _solve_on_kernels(problem, solver, start, referee)
+    """`SolverOptions.solve` under these options."""
+    return SolverOptions(**options).solve(problem, start, progress)
 
 
 def _is_tiny(problem: Problem) -> bool:

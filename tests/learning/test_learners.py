@@ -32,7 +32,7 @@ DEFAULTS = {
 
 
 def learn(potentials, **options):
-    return learning.learn(potentials, **DEFAULTS | options)
+    return learning.learn(potentials, learning.Options(**DEFAULTS | options))
 
 
 def error(program, store):
