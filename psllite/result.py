@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from psllite.display import html_table, text_table
@@ -110,10 +111,16 @@ class Result:
         """
         from psllite.analysis.explanation import explain
 
-        return explain(self.potentials, self.solution, predicate, arguments, depth=depth)
+        return explain(
+            self.potentials, self.solution, self._conflict, predicate, arguments, depth=depth
+        )
 
     def conflict(self) -> Conflict | None:
         """A small set of hard ground rules that cannot hold together; None unless infeasible."""
+        return self._conflict
+
+    @cached_property
+    def _conflict(self) -> Conflict | None:
         from psllite.analysis.conflict import conflict
 
         return conflict(self.potentials, self.solution)
@@ -131,7 +138,8 @@ class Result:
         """Write one self-contained HTML file about this result."""
         from psllite.analysis.report import write_report
 
-        write_report(self.potentials, self.solution, as_path(path), self.evaluate(evaluations))
+        target, scores = as_path(path), self.evaluate(evaluations)
+        write_report(self.potentials, self.solution, self._conflict, target, scores)
 
     @checked_keywords
     def update(

@@ -8,7 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
-from psllite.analysis.conflict import Conflict, conflict
+from psllite.analysis.conflict import Conflict
 from psllite.analysis.forces import (
     Force,
     as_forces,
@@ -136,6 +136,7 @@ def _lines(forces: Sequence[Force]) -> list[Line]:
 def explain(
     potentials: Potentials,
     solution: Solution,
+    conflict: Conflict | None,
     predicate: str,
     arguments: Sequence[object] = (),
     *,
@@ -146,7 +147,7 @@ def explain(
     atom, kind, note = look_up(potentials, predicate, arguments)
     if solution.status is Status.INFEASIBLE:
         note = note or "the model is infeasible, so this target has no value"
-        return Explanation(atom, kind, conflict=conflict(potentials, solution), note=note)
+        return Explanation(atom, kind, conflict=conflict, note=note)
     solution = without_idle_forces(potentials.problem, solution)
     if atom.column is None:
         return Explanation(atom, kind, uses=leaning_on(potentials, solution, atom), note=note)

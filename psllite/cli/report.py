@@ -37,7 +37,7 @@ def command(output: Path, as_json: bool, **flags: Any) -> None:
         job.progress("writing the report", 0, None)
         with job.timing("output"):
             scores = evaluations(result, setup)
-            write_report(result.potentials, result.solution, output, scores)
+            write_report(result.potentials, result.solution, result.conflict(), output, scores)
     if as_json:
         echo_json(as_object(result, scores, job.seconds) | {"report": str(output)})
     else:

@@ -165,7 +165,10 @@ class Learner(ABC):
     @classmethod
     def open(cls, path: str | os.PathLike[str], process: Process) -> Self:
         """Resume a saved learner. From another kind of learner, only the history is taken."""
-        store = Store.open(path)
+        return cls._resume(Store.open(path), process)
+
+    @classmethod
+    def _resume(cls, store: Store, process: Process) -> Self:
         saved = header_of(store, required=True)["learner"]
         settings = cls._revive(saved["settings"]) if saved["kind"] == cls.__name__ else {}
         return cls(process, store=store, **settings)

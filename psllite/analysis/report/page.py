@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from psllite.analysis.conflict import conflict
+from psllite.analysis.conflict import Conflict
 from psllite.analysis.outline import clip
 from psllite.analysis.report import charts, graph
 from psllite.analysis.report.atoms import atom_data
@@ -24,12 +24,17 @@ Scores = Mapping[str, Mapping[str, float]]
 _MOST_HISTOGRAMS = 24
 
 
-def write_report(potentials: Potentials, solution: Solution, path: Path, scores: Scores) -> None:
+def write_report(
+    potentials: Potentials,
+    solution: Solution,
+    conflict: Conflict | None,
+    path: Path,
+    scores: Scores,
+) -> None:
     """An infeasible model's report has its conflict, and none of its meaningless values."""
     figures = [charts.convergence(solution.history), graph.draw(graph.predicate_graph(potentials))]
-    found = conflict(potentials, solution)
-    if found is not None:
-        verdict, atoms = f'<section id="conflict">{found._repr_html_()}</section>', ""
+    if conflict is not None:
+        verdict, atoms = f'<section id="conflict">{conflict._repr_html_()}</section>', ""
     else:
         truth = potentials.truth()
         verdict = _cautions(potentials, solution) + _metrics(scores)

@@ -90,7 +90,8 @@ class Annotator:
     @checked_keywords
     def open(cls, path: str | PathLike[str], *, linkers: Linkers | None = None) -> Annotator:
         """Linkers that are not given again, by name, are taken from each document's record."""
-        setup = _saved_setup(path)
+        store = Store.open(path)
+        setup = _saved_setup(store, path)
         names = dict.fromkeys(setup.spotters + setup.disambiguators)
         given = as_linkers(linkers) if linkers else {}
         for name, linker in given.items():
@@ -100,7 +101,8 @@ class Annotator:
                 if need and not able:
                     raise OptionError(f"{path} was trained with a {name!r} that could {verb}")
         chosen = {name: given.get(name) or Recorded(name) for name in names}
-        return cls(setup, chosen, methods.LEARNERS[setup.method].open(path, setup.process(chosen)))
+        learner = methods.LEARNERS[setup.method]._resume(store, setup.process(chosen))
+        return cls(setup, chosen, learner)
 
     def __repr__(self) -> str:
         return f"<Annotator: {self._setup.method} over {', '.join(self._linkers)}>"
@@ -182,8 +184,8 @@ def _plain(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: list(value) if type(value) is tuple else value for key, value in fields.items()}
 
 
-def _saved_setup(path: str | PathLike[str]) -> _Setup:
-    saved = Store.open(path).metadata.get(_KEY)
+def _saved_setup(store: Store, path: str | PathLike[str]) -> _Setup:
+    saved = store.metadata.get(_KEY)
     if not isinstance(saved, dict):
         raise DataError(f"{path} is a store, but not a trained annotator")
     fields: dict[str, Any] = {
