@@ -91,9 +91,9 @@ def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     return by_folded[close[0]] if close else None
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """The end of a message: ``"; did you mean Friend?"``, or nothing."""
-    match = nearest(name, known)
+    match = nearest(name, known, cutoff)
     return f"; did you mean {match}?" if match else ""
 
 

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 
-from psllite.errors import OptionError, check_choice, checked_keywords
+from psllite.errors import OptionError, check_choice, checked_fields
 
 # The first metric of each evaluator is the one that learners follow unless another is named.
 METRICS = {
@@ -21,6 +21,7 @@ METRICS = {
 }
 
 
+@checked_fields
 @dataclass(frozen=True)
 class Evaluation:
     """Score the targets of ``predicate`` that have truth.
@@ -67,6 +68,3 @@ class Evaluation:
     def main_metric(self) -> str:
         """The metric that learners follow."""
         return self.metric or METRICS[self.evaluator][0]
-
-
-Evaluation.__init__ = checked_keywords(Evaluation.__init__)  # type: ignore[method-assign]

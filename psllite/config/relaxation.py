@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from psllite.config.options import Options
 from psllite.language import Program
+from psllite.language.rules import all_weights
 
 
 def relax(program: Program, options: Options) -> Program:
     """The new weights are frozen: they come from the options, and are not learned."""
     if not options.relax:
         return program
-    weights = [rule.weight or 0.0 for rule in program.rules]
-    weights += [weight for rule in program.rules for _, weight in rule.weights]
+    weights = [weight for rule in program.rules for weight in all_weights(rule)]
     weight = options.relax_multiplier * (max(weights) or 1.0)
     return Program(
         replace(rule, weight=weight, squared=options.relax_squared, frozen=True)

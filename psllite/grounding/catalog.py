@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from psllite.errors import DataError, OptionError, RuleError, did_you_mean, nearest
+from psllite.errors import DataError, OptionError, RuleError, did_you_mean
 from psllite.grounding.listings import Listing
 from psllite.language import Program
 from psllite.store import Store
@@ -73,8 +73,7 @@ def _declare(program: Program, store: Store, functions: Functions) -> None:
     for key, atom in reversed(first_uses.items()):
         if key in functions:
             continue
-        if key not in store.relations and nearest(key, unused, cutoff=0.8):
-            hint = did_you_mean(key, unused)
+        if key not in store.relations and (hint := did_you_mean(key, unused, cutoff=0.8)):
             raise RuleError(f"unknown predicate {atom.predicate}{hint}", atom.location)
         try:
             store.declare(atom.predicate, len(atom.arguments))

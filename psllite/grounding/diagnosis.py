@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from psllite.display import counted
-from psllite.errors import GroundingError, did_you_mean, nearest, warn
+from psllite.errors import GroundingError, did_you_mean, warn
 from psllite.grounding import joins, keys
 from psllite.grounding.database import Database
 from psllite.grounding.forms import Form, ordinary
@@ -112,16 +112,16 @@ def warn_of_rules(forms: Iterable[Form], counts: Sequence[int]) -> None:
 
 def _no_data(form: Form, atom: Atom) -> str:
     known = [listing.name for listing in form.catalog.listings.values() if len(listing)]
-    hint = did_you_mean(atom.key, known) if nearest(atom.key, known, cutoff=0.8) else ""
+    hint = did_you_mean(atom.key, known, cutoff=0.8)
     return f"{atom.predicate} has no data, so its atoms are all 0{hint}"
 
 
 def _why_empty(form: Form) -> str:
     drivers = [slot for slot in form.slots if slot.driver]
-    scans = [scan(form, slot, Part.LISTED, unify=False) for slot in drivers]
     for slot in drivers:
         if not len(form.listing(slot.atom)):
             return _no_data(form, slot.atom)
+    scans = [scan(form, slot, Part.LISTED, unify=False) for slot in drivers]
     for slot, rows in zip(drivers, scans, strict=True):
         if not len(rows.selection):
             return f"no listed atom{' above 0' * (slot.settling == 0)} fits {slot.atom}"

@@ -23,7 +23,7 @@ from psllite.grounding.queries import Matches, queries
 from psllite.grounding.trace import GroundAtom
 from psllite.grounding.weights import check_scale
 from psllite.language import Program
-from psllite.language.rules import Rule
+from psllite.language.rules import Rule, all_weights
 from psllite.progress import Progress, silent
 from psllite.store import Store
 
@@ -78,7 +78,7 @@ def ground(
 
 def reports_unlisted(rule: Rule, settings: Settings) -> bool:
     """A rule of weight 0 is inert: it neither fails on an unlisted atom nor adds one."""
-    inert = rule.weight == 0 and not any(weight for _, weight in rule.weights)
+    inert = not (rule.hard or any(all_weights(rule)))
     return settings.unlisted != "drop" and not inert
 
 

@@ -59,9 +59,9 @@ def among(column: Ids, wanted: Ids) -> Mask:
     """Like ``np.isin``, but quick for the long columns of small integers that ids are."""
     if not len(wanted):
         return np.zeros(len(column), bool)
-    high = int(wanted[0] if len(wanted) == 1 else wanted.max())
-    if len(wanted) == 1 or wanted.min() == high:
-        return np.asarray(column == high)
+    if len(wanted) == 1 or (wanted == wanted[0]).all():
+        return np.asarray(column == wanted[0])
+    high = int(wanted.max())
     table = np.zeros(high + 2, bool)
     table[wanted[wanted >= 0]] = True
     return table.take(column, mode="clip")

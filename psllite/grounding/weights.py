@@ -9,7 +9,7 @@ from psllite.errors import LimitError
 from psllite.grounding import keys
 from psllite.grounding.forms import Form, canonical
 from psllite.grounding.pieces import Piece
-from psllite.language.rules import Constant, Rule
+from psllite.language.rules import Constant, Rule, all_weights
 
 WeightKeys = list[tuple[str, ...]]
 # The solvers keep their penalties, which follow the weights, in single precision.
@@ -18,16 +18,13 @@ _SCALES = (1e-30, 1e30)
 
 def check_scale(rules: Sequence[Rule]) -> None:
     """Refuse a model whose heaviest weight is too large or too small to compute with."""
-
-    def heaviest(rule: Rule) -> float:
-        return max([rule.weight or 0.0, *(weight for _, weight in rule.weights)])
-
-    rule, (low, high) = max(rules, key=heaviest, default=None), _SCALES
-    if rule is not None and heaviest(rule) and not low <= heaviest(rule) <= high:
+    tops = [max(all_weights(rule)) for rule in rules]
+    heaviest, (low, high) = max(tops, default=0.0), _SCALES
+    if heaviest and not low <= heaviest <= high:
         raise LimitError(
-            f"the heaviest weight must be from {low:g} to {high:g}, not {heaviest(rule):g}. Only "
+            f"the heaviest weight must be from {low:g} to {high:g}, not {heaviest:g}. Only "
             "the ratios of weights matter; for a rule that must always win, use a hard rule",
-            rule.location,
+            rules[tops.index(heaviest)].location,
         )
 
 

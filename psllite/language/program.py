@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from psllite.display import counted
 from psllite.errors import RuleError, did_you_mean, warn
 from psllite.language.printing import format_rules
-from psllite.language.rules import ArithmeticRule, Atom, LogicalRule, Rule
+from psllite.language.rules import ArithmeticRule, Atom, LogicalRule, Rule, all_weights
 
 
 @dataclass(frozen=True, init=False)
@@ -62,7 +62,7 @@ def _usable(rules: Iterable[Rule]) -> tuple[Rule, ...]:
     for rule in rules:
         if not isinstance(rule, Rule):
             raise RuleError(f"expected a rule, but found {rule!r}")
-        weights = [rule.weight or 0.0, *(weight for _, weight in rule.weights)]
+        weights = all_weights(rule)
         if not all(map(math.isfinite, weights)):
             raise RuleError(f"a weight must be a finite number: {rule}", rule.location)
         key = identity(rule)

@@ -176,3 +176,8 @@ def literals(condition: Literal | Junction) -> Iterator[Literal]:
     else:
         for operand in condition.operands:
             yield from literals(operand)
+
+
+def all_weights(rule: Rule) -> list[float]:
+    """The rule's own weight, which is 0 if it is hard, and then those of its constants."""
+    return [rule.weight or 0.0, *(weight for _, weight in rule.weights)]
