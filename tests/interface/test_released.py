@@ -1,0 +1,49 @@
+"""A program written against the release keeps working: names, parameters and flags only grow."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.interface.surface import surface
+
+RELEASED = json.loads(Path(__file__).with_name("released.json").read_text(encoding="utf-8"))
+
+
+def accepts(now, then):
+    """Whether every call that fitted the parameters ``then`` means the same ``now``."""
+    positional = [one for one in then if not one.startswith("*")]
+    unmarked = {one.lstrip("*") for one in now}
+    added = unmarked - {one.lstrip("*") for one in then}
+    return (
+        now[: len(positional)] == positional
+        and all(one.lstrip("*") in unmarked for one in then)
+        and all("=" in one or f"**{one}" in now or one.startswith("...") for one in added)
+    )
+
+
+def test_everything_released_is_still_there():
+    today = surface()
+    assert [name for name in RELEASED if name not in today] == []
+    changed = {
+        name: (then, today[name])
+        for name, then in RELEASED.items()
+        if then is not None and not accepts(today[name] or [], then)
+    }
+    assert changed == {}
+
+
+@pytest.mark.parametrize(
+    ("now", "kept"),
+    [
+        (["a", "b=1", "*c=2"], True),
+        (["a", "b=1", "c=2", "*d=None"], True),
+        (["a", "b=1", "*c=2", "*d"], False),
+        (["a", "*b=1", "*c=2"], False),
+        (["b=1", "a", "*c=2"], False),
+        (["a", "b=1", "*c=3"], False),
+        (["a", "b=1"], False),
+    ],
+)
+def test_the_guard_tells_a_break_from_an_addition(now, kept):
+    assert accepts(now, ["a", "b=1", "*c=2"]) is kept
