@@ -13,7 +13,7 @@ import click
 from benchmarks import linqs, tables
 from benchmarks.parts import PARTS, Settings
 from benchmarks.processes import ProcessError, Record, call
-from psllite.files.atomic import write_atomically
+from psllite._util.atomic import write_atomically
 
 _LARGE_MODELS = ("voter-linear", "voter-squared", "transitivity", "matching")
 _GENERATED = {

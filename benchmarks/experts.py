@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import synthetic
 from psllite import experts
-from psllite.display import text_table
+from psllite._util.display import text_table
 from psllite.experts.hedge import RUNGS
 
 LEARNERS = {

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
-from psllite.display import text_table
-from psllite.errors import import_extra
+from psllite._util.display import text_table
+from psllite._util.extras import import_extra
 from psllite.imitation import Sentence, Tagger, imitate, read_sentences
 from psllite.imitation.methods import METHODS
 from psllite.imitation.scoring import metric_for

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from psllite._util.bundled import bundled
 from psllite.experts.linking import Document, evaluate, read_corpus
 from psllite.experts.linking.kernels import DEFAULT
 from psllite.experts.linking.methods import METHODS
-from psllite.files.bundled import bundled
 
 MIXED = ("derczynski", "kore50", "newsfair", "reuters128", "spotlight", "wikifair")
 SETTINGS: dict[str, dict[str, Any]] = {

@@ -6,11 +6,11 @@ import time
 
 from benchmarks.processes import Record
 from benchmarks.scoring import grounded
-from psllite.progress import silent
+from psllite._util.progress import silent
 from psllite.solvers import Problem, Start, solve
 from psllite.solvers.certificate import Referee
 from psllite.solvers.engine import Engine
-from psllite.solvers.kernels import layout
+from psllite.solvers.native import layout
 
 # Enough for a solver to have made all of its arrays.
 _SOLVE_PASSES = 30

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from benchmarks.processes import Record
 from benchmarks.scoring import grounded, score
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.grounding import Potentials
 
 Form = tuple[sparse.csc_matrix, Floats, sparse.csc_matrix, Floats, int]

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.processes import Record
-from psllite.analysis.evaluation import default_evaluations, select
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.config import Setup, load
+from psllite.evaluation.scoring import default_evaluations, select
 from psllite.grounding import Potentials, ground
 from psllite.solvers import Problem, solve
 

@@ -25,9 +25,9 @@ def time_updates(config: str, repeats: int) -> Record:
     result = model.infer(store)
 
     # The observations of an inferred predicate bear on the answer most directly.
-    names = [name for name in setup.program.arities if len(store.relations[name].table("observed"))]
+    names = [name for name in setup.program.arities if len(store.relations[name].atoms("observed"))]
     inferred = [name for name in names if store.relations[name].open] or names
-    name = max(inferred, key=lambda name: len(store.relations[name].table("observed")))
+    name = max(inferred, key=lambda name: len(store.relations[name].atoms("observed")))
     observations = list(store.rows(name))
 
     def observation() -> Trial:

@@ -15,7 +15,7 @@ from psllite.errors import (
 )
 
 if TYPE_CHECKING:
-    from psllite.config import Evaluation
+    from psllite.evaluation import Evaluation
     from psllite.language import Predicate, Rule, variables
     from psllite.model import Model
     from psllite.result import Result
@@ -41,7 +41,7 @@ __all__ = [
 
 # Imported on first use, so that a command loads only what it needs.
 _HOMES = {
-    "Evaluation": "config",
+    "Evaluation": "evaluation",
     "Model": "model",
     "Predicate": "language",
     "Result": "result",

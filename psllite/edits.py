@@ -5,7 +5,8 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-from psllite.errors import DataError, OptionError, did_you_mean
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError, OptionError
 from psllite.language import Program, Rule, format_rules, parse_rule, parse_rules
 from psllite.store import Partition, Store
 

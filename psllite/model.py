@@ -8,21 +8,22 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from psllite.checks import check_callable
-from psllite.display import html_table
+from psllite._util.atomic import write_atomically
+from psllite._util.checks import check_callable, checked_keywords
+from psllite._util.diagnostics import collect, warn
+from psllite._util.display import html_table
+from psllite._util.progress import Progress, silent
 from psllite.edits import as_rules
-from psllite.errors import OptionError, checked_keywords, warn
-from psllite.files.atomic import write_atomically
+from psllite.errors import OptionError
 from psllite.grounding import Potentials, ground
 from psllite.grounding.catalog import Functions
 from psllite.language import Program, Rule, format_rules, limits, read_rules
-from psllite.progress import Progress, silent
 from psllite.result import Result, solved
 from psllite.solvers import SolverOptions
 from psllite.store import Store
 
 if TYPE_CHECKING:
-    from psllite.config import Evaluation
+    from psllite.evaluation import Evaluation
 
 
 class Model:
@@ -71,7 +72,10 @@ class Model:
             file.write(text)
         entries = sum(len(rule.weights) for rule in self.rules)
         if entries > limits.FILE_TOKENS or len(text.encode()) > limits.RULE_FILE_BYTES:
-            warn(f"{path} is saved, but it is past the limits on a rule file that can be read")
+            warn(
+                "unreadable-rule-file",
+                f"{path} is saved, but it is past the limits on a rule file that can be read",
+            )
 
     @checked_keywords
     def ground(
@@ -115,10 +119,12 @@ class Model:
         """The most probable values of the targets, within a relative gap of ``tolerance``."""
         options = SolverOptions(solver, tolerance, max_iterations)
         began = time.perf_counter()
-        potentials = self.ground(
-            store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
-        )
-        return solved(potentials, options, {"ground": time.perf_counter() - began}, progress)
+        with collect() as found:
+            potentials = self.ground(
+                store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
+            )
+            seconds = {"ground": time.perf_counter() - began}
+            return solved(potentials, options, seconds, found, progress)
 
     @checked_keywords
     def learn(

@@ -9,23 +9,25 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from psllite.display import html_table, text_table
+from psllite._util.atomic import write_atomically
+from psllite._util.checks import checked_keywords
+from psllite._util.diagnostics import collect, warn
+from psllite._util.display import html_table, text_table
+from psllite._util.paths import as_path
+from psllite._util.progress import Progress, silent
 from psllite.edits import RuleName, Tables, edit_program, edit_store
-from psllite.errors import checked_keywords, warn
-from psllite.files.atomic import write_atomically
-from psllite.files.paths import as_path
+from psllite.errors import Diagnostic
 from psllite.grounding import Potentials
 from psllite.language import Rule
-from psllite.progress import Progress, silent
 from psllite.solvers import Solution, SolverOptions, Start, Status
 from psllite.solvers.certificate import WIDEST_RATIO, weight_range
 from psllite.values import Values
 
 if TYPE_CHECKING:
     from psllite.analysis.conflict import Conflict
-    from psllite.analysis.explanation import Explanation
+    from psllite.analysis.explain.explanation import Explanation
     from psllite.analysis.summary import RuleSummary
-    from psllite.config import Evaluation
+    from psllite.evaluation import Evaluation
     from psllite.grounding import GroundAtom
 
 
@@ -37,6 +39,7 @@ class Result:
     solution: Solution
     seconds: dict[str, float]
     _options: SolverOptions
+    _warnings: list[Diagnostic]
     _values: dict[str, Values] = field(default_factory=dict)
 
     @property
@@ -58,6 +61,11 @@ class Result:
     def max_violation(self) -> float:
         """The most by which the values break a hard ground rule."""
         return self.solution.max_violation
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """What the call that made this result warned of, each with a code, message and place."""
+        return list(self._warnings)
 
     @property
     def ground_rules(self) -> int:
@@ -91,7 +99,7 @@ class Result:
         self, evaluations: Iterable[Evaluation] | Evaluation | None = None
     ) -> dict[str, dict[str, float]]:
         """Metrics by predicate. By default, those that suit each predicate that has truth."""
-        from psllite.analysis.evaluation import evaluate
+        from psllite.evaluation.scoring import evaluate
 
         return evaluate(self.potentials, self.solution.values, evaluations)
 
@@ -109,7 +117,7 @@ class Result:
 
         With ``depth`` above 1, the targets behind the strongest forces are explained in turn.
         """
-        from psllite.analysis.explanation import explain
+        from psllite.analysis.explain.explanation import explain
 
         return explain(
             self.potentials, self.solution, self._conflict, predicate, arguments, depth=depth
@@ -159,15 +167,16 @@ class Result:
         takes. ``weights`` and ``drop_rules`` name a rule by its index in `rules`, or by itself.
         This result, its model and its store stay as they are.
         """
-        from psllite.grounding.update import reground
+        from psllite.grounding.incremental.update import reground
 
         began = time.perf_counter()
         old = self.potentials
-        program = edit_program(old.program, weights or {}, add_rules, drop_rules)
-        store = edit_store(old.given_store, program, observe or {}, target or {}, remove or {})
-        potentials, start = reground(old, self.solution.start, program, store, progress)
-        seconds = {"ground": time.perf_counter() - began}
-        return solved(potentials, self._options, seconds, progress, start)
+        with collect() as found:
+            program = edit_program(old.program, weights or {}, add_rules, drop_rules)
+            store = edit_store(old.given_store, program, observe or {}, target or {}, remove or {})
+            potentials, start = reground(old, self.solution.start, program, store, progress)
+            seconds = {"ground": time.perf_counter() - began}
+            return solved(potentials, self._options, seconds, found, progress, start)
 
     def _verdict(self) -> str:
         if self.status is Status.INFEASIBLE:
@@ -196,6 +205,7 @@ def solved(
     potentials: Potentials,
     options: SolverOptions,
     seconds: dict[str, float],
+    warnings: list[Diagnostic],
     progress: Progress,
     start: Start | None = None,
 ) -> Result:
@@ -203,21 +213,26 @@ def solved(
     began = time.perf_counter()
     solution = options.solve(potentials.problem, start, progress)
     seconds = {**seconds, "solve": time.perf_counter() - began}
-    result = Result(potentials, solution, seconds, options)
+    result = Result(potentials, solution, seconds, options, warnings)
     if result.status is Status.INFEASIBLE:
-        warn(f"the model is infeasible, so its values mean nothing. {result.conflict()}")
+        warn(
+            "infeasible",
+            f"the model is infeasible, so its values mean nothing. {result.conflict()}",
+        )
         return result
     if result.status is not Status.OPTIMAL:
         warn(
+            "iteration-limit",
             f"the solver stopped after {result.solution.iterations:,} iterations without proving "
             f"its answer optimal (gap {result.gap:.1e}, worst hard violation "
-            f"{result.max_violation:.1e}); allow more with --max-iterations (max_iterations=)"
+            f"{result.max_violation:.1e}); allow more with --max-iterations (max_iterations=)",
         )
     lightest, heaviest = weight_range(potentials.problem)
     if heaviest > WIDEST_RATIO * lightest:
         warn(
+            "weight-range",
             f"the weights run from {lightest:g} to {heaviest:g}, so the lightest rules may have "
-            "had no effect on the answer; for a rule that must always win, use a hard rule"
+            "had no effect on the answer; for a rule that must always win, use a hard rule",
         )
     warn_undetermined(potentials)
     return result
@@ -227,4 +242,4 @@ def warn_undetermined(potentials: Potentials) -> None:
     if count := len(potentials.undetermined):
         example = potentials.atom(potentials.undetermined[0])
         subject = f"{example} and {count - 1:,} more targets are" if count > 1 else f"{example} is"
-        warn(f"{subject} in no ground rule, so undetermined and given the value 0")
+        warn("undetermined", f"{subject} in no ground rule, so undetermined and given the value 0")

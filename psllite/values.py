@@ -7,9 +7,10 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from psllite.arrays import Floats
-from psllite.display import html_table, text_table
-from psllite.errors import DataError, import_extra
+from psllite._util.arrays import Floats
+from psllite._util.display import html_table, text_table
+from psllite._util.extras import import_extra
+from psllite.errors import DataError
 from psllite.grounding import GroundAtom
 from psllite.store import Partition, Relation, Store
 
@@ -25,7 +26,7 @@ class Values(Mapping[Any, float]):
     def __init__(self, store: Store, relation: Relation, values: Floats) -> None:
         self._store = store
         self._relation = relation
-        self._ids = relation.table(Partition.TARGET).ids
+        self._ids = relation.atoms(Partition.TARGET).ids
         self._values = values
 
     @cached_property

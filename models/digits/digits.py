@@ -18,7 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from psllite import experts
-from psllite.display import text_table
+from psllite._util.display import text_table
 
 Image = np.ndarray
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psllite.analysis.outline import Line, Outlined, Section, clip, truth_value
-from psllite.display import counted
-from psllite.grounding import GroundAtom, Potentials, keys
+from psllite._util.display import clip, counted
+from psllite.analysis.outline import Line, Outlined, Section
+from psllite.grounding import GroundAtom, Potentials
+from psllite.grounding.joins import keys
+from psllite.grounding.trace import truth_value
 from psllite.solvers import Solution, Status
 
 # Two optimal answers may differ by this much through the solver's tolerance alone.
@@ -61,7 +63,7 @@ def changes(old: Potentials, before: Solution, new: Potentials, after: Solution)
         return Changes(before, after, 0, ())
     earlier = np.full(len(after.values), np.nan)
     for key in new.columns.keys() & old.columns.keys():
-        ours, theirs = (list(p.catalog.listings[key].target_table.ids) for p in (new, old))
+        ours, theirs = (list(p.catalog.listings[key].target_atoms.ids) for p in (new, old))
         values = np.append(before.values[old.columns[key]], np.nan)
         earlier[new.columns[key]] = values[keys.find(ours, theirs)]
     steps = np.nan_to_num(np.abs(after.values - earlier), nan=np.inf)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from psllite.analysis.outline import Line, Outlined, Section, atom_value, clip
-from psllite.display import counted
+from psllite._util.display import clip, counted
+from psllite.analysis.outline import Line, Outlined, Section
 from psllite.grounding import GroundAtom, GroundRule, Potentials
+from psllite.grounding.trace import atom_value
 from psllite.language import Rule
 from psllite.solvers import Solution, Status, find_conflict
 

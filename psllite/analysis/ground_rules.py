@@ -2,9 +2,9 @@
 
 from typing import IO
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
+from psllite._util.progress import Progress, silent
 from psllite.grounding import Potentials
-from psllite.progress import Progress, silent
 
 _BATCH_ROWS = 20_000
 

@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
-
-from psllite.grounding import GroundAtom
-
-_LONGEST = 400
-_MOST_ATOMS = 8
 
 
 class Line(NamedTuple):
@@ -57,31 +52,3 @@ def _as_html(section: Section) -> str:
         for line in section.lines
     )
     return f"<p><b>{html.escape(section.heading)}</b></p>" + (rows and f"<table>{rows}</table>")
-
-
-def clip(text: object, longest: int = _LONGEST) -> str:
-    """Both ends of a long text, since a rule ends in its head."""
-    whole = str(text)
-    half = longest // 2
-    return whole if len(whole) <= longest else f"{whole[:half]} ... {whole[-half:]}"
-
-
-def truth_value(value: float) -> str:
-    """Four decimals: the solver's tolerance makes any more noise."""
-    return f"{round(value, 4) + 0.0:g}"
-
-
-def atom_value(atom: GroundAtom) -> str:
-    assert atom.value is not None
-    if atom.column is None:
-        return f"{clip(atom)} = {atom.value:g}"
-    return f"{clip(atom)} = {truth_value(atom.value)} (inferred)"
-
-
-def atom_values(atoms: Iterable[GroundAtom]) -> str:
-    """Of many atoms, as in a long sum, those with the greatest values."""
-    distinct = list(dict.fromkeys(atoms))
-    extra = len(distinct) - _MOST_ATOMS
-    if extra > 0:
-        distinct = sorted(distinct, key=lambda atom: -(atom.value or 0.0))[:_MOST_ATOMS]
-    return ", ".join(map(atom_value, distinct)) + (f" and {extra:,} more" if extra > 0 else "")

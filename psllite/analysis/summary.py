@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psllite.analysis.outline import clip
-from psllite.display import html_table, text_table
+from psllite._util.display import clip, html_table, text_table
 from psllite.grounding import Potentials
 from psllite.language import Rule
 from psllite.solvers import Solution, Status

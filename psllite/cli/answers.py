@@ -21,7 +21,7 @@ def evaluations(result: Result, setup: Setup) -> Scores:
         return {}
     scores = result.evaluate(setup.evaluations)
     relations = result.potentials.store.relations
-    if any(name not in scores and len(relations[name.upper()].table("truth")) for name in result):
+    if any(name not in scores and len(relations[name.upper()].atoms("truth")) for name in result):
         return result.evaluate() | scores
     return scores
 

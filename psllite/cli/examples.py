@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from psllite._util.atomic import write_atomically
+from psllite._util.bundled import bundled
 from psllite.cli.paths import OUTPUT_FOLDER
-from psllite.files.atomic import write_atomically
-from psllite.files.bundled import bundled
 
 
 @click.command("examples")

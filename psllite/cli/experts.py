@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from psllite._util.checks import check_choice
 from psllite.cli.inputs import Decorator, together
 from psllite.cli.output import echo_json, json_option, progress_bar
 from psllite.cli.paths import OUTPUT_FILE, OUTPUT_FOLDER, check_distinct
-from psllite.errors import OptionError, check_choice
+from psllite.errors import OptionError
 
 if TYPE_CHECKING:
     from psllite.experts.linking import Document, Linker

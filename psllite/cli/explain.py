@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,8 +14,8 @@ from psllite.cli.whatif import edit_options, infer_edited, read_edits
 
 if TYPE_CHECKING:
     from psllite.analysis.changes import Changes
-    from psllite.analysis.explanation import Explanation
-    from psllite.analysis.forces import Force
+    from psllite.analysis.explain.explanation import Explanation
+    from psllite.analysis.explain.forces import Force
     from psllite.grounding import GroundAtom, GroundRule
     from psllite.result import Result
 
@@ -41,15 +40,14 @@ def command(atoms: tuple[str, ...], depth: int, as_json: bool, **flags: Any) -> 
     For an infeasible model, show the conflict. The what-if flags may be repeated, and change no
     file.
     """
-    from psllite.analysis.lookup import parse_ground_atom
+    from psllite.analysis.explain.lookup import parse_ground_atom
 
     asked = [parse_ground_atom(text) for text in atoms]
     edits = read_edits(flags)
     job = Job(flags)
-    with job.working(), warnings.catch_warnings():
+    with job.working():
         # The conflict is this command's output.
-        warnings.filterwarnings("ignore", "the model is infeasible")
-        result, changes = infer_edited(job, job.load(), edits)
+        result, changes = infer_edited(job, job.load(), edits, unsaid="infeasible")
     found = [result.explain(atom.predicate, *atom.arguments, depth=depth) for atom in asked]
     if as_json:
         echo_json(_as_object(result, found, changes))

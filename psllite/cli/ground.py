@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from psllite._util.atomic import write_atomically
 from psllite.cli.inputs import model_options
 from psllite.cli.job import Job
 from psllite.cli.output import echo_json, json_option, rounded
 from psllite.cli.paths import OUTPUT_FILE
-from psllite.files.atomic import write_atomically
 
 
 @click.command("ground")

@@ -2,13 +2,13 @@
 
 import importlib
 import sys
-import warnings
 from typing import Any
 
 import click
 
-from psllite.cli.output import prepare_streams
-from psllite.errors import PSLError, PSLWarning, did_you_mean
+from psllite._util.spelling import did_you_mean
+from psllite.cli.output import prepare_streams, showing_warnings
+from psllite.errors import PSLError
 
 # Each is the ``command`` of the module with its name, imported only when it is called.
 COMMANDS = (
@@ -24,10 +24,6 @@ COMMANDS = (
     "tag",
     "examples",
 )
-
-
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    click.echo(f"warning: {message}", err=True)
 
 
 class _Commands(click.Group):
@@ -50,9 +46,7 @@ class _Commands(click.Group):
             sys.exit(1)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", PSLWarning)
-            warnings.showwarning = _show_warning
+        with showing_warnings(ctx):
             try:
                 return super().invoke(ctx)
             except PSLError as error:

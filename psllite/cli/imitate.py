@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from psllite._util.atomic import write_atomically
+from psllite._util.checks import check_choice
+from psllite._util.progress import silent
 from psllite.cli.inputs import together
 from psllite.cli.output import echo_json, json_option, progress_bar
 from psllite.cli.paths import OUTPUT_FILE, check_distinct
-from psllite.errors import DataError, OptionError, check_choice
-from psllite.files.atomic import write_atomically
-from psllite.progress import silent
+from psllite.errors import DataError, OptionError
 
 if TYPE_CHECKING:
     from psllite.imitation.heuristics import Heuristic
@@ -169,7 +170,7 @@ def _heuristic(
     model: str | None,
     encoding: str | None,
 ) -> "Heuristic | None":
-    from psllite.files.text import read_text
+    from psllite._util.text import read_text
     from psllite.imitation import Dictionary, Gazetteer, ModelHeuristic
     from psllite.imitation.cells import read_names
     from psllite.imitation.heuristics import scheme_of

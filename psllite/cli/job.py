@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from psllite._util.progress import Progress, silent
 from psllite.cli.output import progress_bar
 from psllite.cli.paths import check_distinct
 from psllite.errors import OptionError
-from psllite.progress import Progress, silent
 
 if TYPE_CHECKING:
     from psllite.config import Setup

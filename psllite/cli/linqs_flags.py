@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
+from psllite._util.text import read_text
 from psllite.cli.inputs import together
 from psllite.cli.paths import INPUT, OUTPUT_FOLDER
 from psllite.errors import Location, OptionError
-from psllite.files.text import read_text
 
 _SHORT = {
     "-c": "--config",

@@ -6,15 +6,18 @@ import math
 import os
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
 
-from psllite.progress import Progress, silent
+from psllite._util.progress import Progress, silent
+from psllite.errors import PSLWarning
 
 _QUIET_SECONDS = 0.7
+_WARNINGS = "psllite.warnings"
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
@@ -30,6 +33,21 @@ def prepare_streams() -> None:
             stream.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
 
 
+@contextmanager
+def showing_warnings(context: click.Context) -> Iterator[None]:
+    """Print each warning as a plain line, from whichever thread, and keep it for the JSON."""
+    shown = context.meta[_WARNINGS] = []
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if isinstance(message, PSLWarning):
+            shown.append(message.diagnostic)
+        click.echo(f"warning: {message}", err=True)
+
+    with warnings.catch_warnings(action="always", category=PSLWarning):
+        warnings.showwarning = show
+        yield
+
+
 def _strict(value: Any) -> Any:
     """JSON has no NaN or infinity."""
     if isinstance(value, dict):
@@ -40,7 +58,12 @@ def _strict(value: Any) -> Any:
 
 
 def echo_json(value: dict[str, Any]) -> None:
-    click.echo(json.dumps(_strict(value), indent=2))
+    """A command's one object, with the warnings so far."""
+    shown = [
+        {"code": one.code, "message": one.message, "place": one.place and str(one.place)}
+        for one in click.get_current_context().meta[_WARNINGS]
+    ]
+    click.echo(json.dumps(_strict(value) | {"warnings": shown}, indent=2))
 
 
 def rounded(seconds: dict[str, float]) -> dict[str, float]:

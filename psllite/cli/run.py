@@ -10,14 +10,15 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from psllite._util.atomic import write_atomically
+from psllite._util.diagnostics import warn
 from psllite.cli.answers import as_object, evaluations, exit_by_status, summary
 from psllite.cli.inputs import model_options, solver_options
 from psllite.cli.job import Job
 from psllite.cli.learn import learning_object
 from psllite.cli.linqs_flags import LinqsCommand, config_options, linqs_options
 from psllite.cli.output import echo_json, json_option
-from psllite.errors import OptionError, warn
-from psllite.files.atomic import write_atomically
+from psllite.errors import OptionError
 
 if TYPE_CHECKING:
     from psllite.config import Setup
@@ -41,10 +42,16 @@ def command(as_json: bool, **flags: Any) -> None:
     job = Job(flags, [flags[name] for name in _INFERENCE_OUTPUTS], config_options(flags))
     learns, infers = job.files.options("learn").learn, job.files.options("infer").infer
     if not (learns or infers):
-        warn("this runs nothing, as in LINQS PSL; pass --infer, or set runtime.inference to true")
+        warn(
+            "nothing-to-run",
+            "this runs nothing, as in LINQS PSL; pass --infer, or set runtime.inference to true",
+        )
     elif not infers:
         for name in (name for name in _INFERENCE_OUTPUTS if flags[name] is not None):
-            warn(f"--{name} has no effect, as this run only learns; pass --infer too")
+            warn(
+                "unused-option",
+                f"--{name} has no effect, as this run only learns; pass --infer too",
+            )
     report: dict[str, Any] = {}
     learned = _learn(job, report, as_json) if learns else None
     result = _infer(job, learned, report, as_json) if infers else None
@@ -61,7 +68,7 @@ def _load(job: Job, phase: str, learned: tuple[Rule, ...] | None = None) -> Setu
         job.files.evaluation(relation.name, evaluator, phase)
         for evaluator in job.flags["evaluators"]
         for relation in job.store(setup).relations.values()
-        if relation.open and len(relation.table("truth"))
+        if relation.open and len(relation.atoms("truth"))
     ]
     if job.flags["evaluators"] and not named:
         raise OptionError("--eval needs truth for a predicate that is inferred")

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from psllite._util.atomic import write_atomically
 from psllite.cli.imitate import reading_options
 from psllite.cli.paths import OUTPUT_FILE, check_distinct
-from psllite.files.atomic import write_atomically
 
 
 @click.command()

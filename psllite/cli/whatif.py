@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import defaultdict
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from psllite._util.diagnostics import collect, report
 from psllite.cli.inputs import together
 from psllite.cli.job import Job
-from psllite.errors import OptionError, PSLWarning, warn
+from psllite.errors import OptionError
 
 if TYPE_CHECKING:
     from psllite.analysis.changes import Changes
@@ -36,7 +37,7 @@ edit_options = together(
 
 def read_edits(flags: dict[str, Any]) -> dict[str, Any]:
     """The keyword arguments of `Result.update`; none if no flag asks for an edit."""
-    from psllite.analysis.lookup import parse_ground_atom
+    from psllite.analysis.explain.lookup import parse_ground_atom
     from psllite.language import parse_rules
 
     edits: dict[str, Any] = defaultdict(dict)
@@ -89,17 +90,24 @@ def _check_arities(setup: Setup, edits: dict[str, Any]) -> None:
                     )
 
 
-def infer_edited(job: Job, setup: Setup, edits: dict[str, Any]) -> tuple[Result, Changes | None]:
-    """Infer, then apply the edits. Warnings about the first run say that it was the first."""
+def infer_edited(
+    job: Job, setup: Setup, edits: dict[str, Any], unsaid: str | None = None
+) -> tuple[Result, Changes | None]:
+    """Infer, then apply the edits. Warnings about the first run say that it was the first.
+
+    The last run does not warn with the code ``unsaid``.
+    """
     from psllite.analysis.changes import changes
 
+    last_run = collect(hold=lambda found: found.code == unsaid)
     if not edits:
-        return job.infer(setup), None
+        with last_run:
+            return job.infer(setup), None
     _check_arities(setup, edits)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", PSLWarning)
+    with collect(hold=True) as found:
         first = job.infer(setup)
-    for warning in caught:
-        warn(f"before the edits, {warning.message}")
-    result = first.update(**edits, progress=job.progress)
+    for diagnostic in found:
+        report(replace(diagnostic, message=f"before the edits, {diagnostic.message}"))
+    with last_run:
+        result = first.update(**edits, progress=job.progress)
     return result, changes(first.potentials, first.solution, result.potentials, result.solution)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from psllite._util.atomic import write_atomically
 from psllite.errors import PSLError
-from psllite.files.atomic import write_atomically
 
 _DIGEST_BYTES = 32
 

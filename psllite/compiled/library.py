@@ -76,7 +76,7 @@ class Library:
         key = hashlib.sha256(repr(platform).encode())
         sources = {Path(kernel.__code__.co_filename) for kernel in self._kernels}
         # A package of kernels also holds their helpers and constants.
-        folders = {source.parent for source in sources if source.parent.name == "kernels"}
+        folders = {source.parent for source in sources if source.parent.name == "native"}
         for folder in (*folders, Path(__file__).parent):
             sources.update(folder.glob("*.py"))
         for source in sorted(sources):

@@ -3,7 +3,7 @@
 Only `load` and `Evaluation` are public.
 """
 
-from psllite.config.evaluation import Evaluation
 from psllite.config.loading import ModelFiles, Setup, load
+from psllite.evaluation import Evaluation
 
 __all__ = ["Evaluation", "ModelFiles", "Setup", "load"]

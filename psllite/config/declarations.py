@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from psllite._util.spelling import did_you_mean
 from psllite.config import document
 from psllite.config.document import entries, is_list, items, where
-from psllite.errors import Location, OptionError, did_you_mean
-from psllite.language.tokens import NAME
+from psllite.errors import Location, OptionError
+from psllite.language.parsing.tokens import NAME
 from psllite.store import ArgumentType
 from psllite.store.signature import MAX_ARITY
 

@@ -9,10 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from psllite.errors import DataError, LimitError, Location, OptionError, did_you_mean, warn
-from psllite.files.paths import similar_file
+from psllite._util.diagnostics import warn
+from psllite._util.paths import similar_file
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError, LimitError, Location, OptionError
 from psllite.language.limits import NESTING
-from psllite.language.source import Locate
+from psllite.language.parsing.source import Locate
 
 CONFIG_BYTES = 10_000_000
 CONFIG_VALUES = 1_000_000
@@ -50,7 +52,9 @@ class Repeats:
     def check(self, key: str, earlier: Entries) -> None:
         if key in earlier and self._count < _MOST_REPEATS:
             self._count += 1
-            warn(f"{key[:60]} is given twice, and only this one is used", where(key))
+            warn(
+                "repeated-key", f"{key[:60]} is given twice, and only this one is used", where(key)
+            )
 
 
 def placed(value: Any, offset: int, locate: Locate) -> Any:

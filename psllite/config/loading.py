@@ -6,24 +6,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from psllite._util.checks import check_choice, checked_keywords
+from psllite._util.paths import as_path
+from psllite._util.progress import Progress, silent
 from psllite.config.declarations import Declaration
 from psllite.config.document import where
 from psllite.config.embedded import config_rules
-from psllite.config.evaluation import Evaluation
 from psllite.config.options import Options, option_block, read_evaluation, read_options
 from psllite.config.reading import CONFIG_SUFFIXES, Config, config_of, read_config, read_legacy
 from psllite.config.relaxation import relax
 from psllite.config.tables import declared_types, load_tables, open_data
-from psllite.errors import (
-    OptionError,
-    RuleError,
-    check_choice,
-    checked_keywords,
-)
-from psllite.files.paths import as_path
+from psllite.errors import OptionError, RuleError
+from psllite.evaluation.evaluators import Evaluation
 from psllite.language import Program, Rule, read_rules
-from psllite.language.slips import warn_of_slips
-from psllite.progress import Progress, silent
+from psllite.language.singletons import warn_of_singletons
 from psllite.store import Store
 
 _Path = str | PathLike[str]
@@ -141,7 +137,7 @@ class ModelFiles:
         name, value = self._config.rules[phase]
         rules = config_rules(name, value, self._config.folder, self._encoding)
         if isinstance(value, list | tuple):
-            warn_of_slips(rules)
+            warn_of_singletons(rules)
         return rules
 
     def _evaluations(self, phase: str) -> tuple[Evaluation, ...]:

@@ -17,7 +17,7 @@ from psllite.config.document import (
     text_at,
 )
 from psllite.errors import LimitError, Location, OptionError
-from psllite.language.source import locator
+from psllite.language.parsing.source import locator
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -37,7 +37,7 @@ def parse_yaml(text: str, source: str) -> Any:
             message += "; put a rule in quotes"
         raise OptionError(f"not valid YAML: {message}", location) from None
     except (yaml.YAMLError, ValueError) as error:
-        raise OptionError(f"not valid YAML: {error}", Location(source, 1)) from None
+        raise OptionError(f"not valid YAML: {error}", Location(source, 1, 1)) from None
 
 
 class _Reader:

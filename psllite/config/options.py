@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from psllite._util.diagnostics import warn
+from psllite._util.spelling import did_you_mean
 from psllite.config import document
 from psllite.config.document import choice, count, flag, number, where
-from psllite.config.evaluation import METRICS, Evaluation
-from psllite.errors import OptionError, did_you_mean, warn
+from psllite.errors import OptionError
+from psllite.evaluation.evaluators import METRICS, Evaluation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +126,7 @@ def option_block(name: str, value: object) -> dict[str, Any]:
     block = document.entries(name, value)
     for index, key in enumerate(key for key in block if key not in known):
         hint = did_you_mean(key[:60], known) if index < _MOST_HINTS else ""
-        warn(f"option {key[:60]!r} has no effect in psllite{hint}", where(key))
+        warn("unused-option", f"option {key[:60]!r} has no effect in psllite{hint}", where(key))
     return {key: entry for key, entry in block.items() if entry is not None}
 
 

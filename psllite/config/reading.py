@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from psllite._util.diagnostics import warn
+from psllite._util.text import read_text
 from psllite.config import document
 from psllite.config.declarations import (
     PHASES,
@@ -15,8 +17,7 @@ from psllite.config.declarations import (
 from psllite.config.document import CONFIG_BYTES, CONFIG_VALUES, where
 from psllite.config.options import option_block
 from psllite.config.relaxed_json import parse_json
-from psllite.errors import LimitError, OptionError, warn
-from psllite.files.text import read_text
+from psllite.errors import LimitError, OptionError
 
 CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
 
@@ -67,6 +68,7 @@ def config_of(value: Mapping[str, Any], name: str, folder: Path) -> Config:
     if "validation" in phases:
         data = (e.value for each in declarations for e in each.data if e.phase == "validation")
         warn(
+            "unused-option",
             "validation is not used: weights are learned from the data of learn and all alone",
             where(*data, document.field(top, "validation")[0]),
         )

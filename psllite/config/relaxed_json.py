@@ -9,7 +9,7 @@ from typing import Any
 
 from psllite.config.document import Entries, Items, Repeats, check_depth, placed, text_at
 from psllite.errors import OptionError
-from psllite.language.source import locator
+from psllite.language.parsing.source import locator
 
 _TOKEN = re.compile(
     r"""(?:\s++|(?:\#|//).*+|/\*(?s:.*?)\*/)*+

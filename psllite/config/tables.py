@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from psllite._util.progress import Progress
 from psllite.config import document
 from psllite.config.declarations import PARTITIONS, Declaration
 from psllite.config.document import is_list, where
 from psllite.config.reading import CONFIG_SUFFIXES
 from psllite.errors import DataError
 from psllite.language import Program
-from psllite.progress import Progress
 from psllite.store import Store
 from psllite.store.folder import TABLE_SUFFIXES, Use, load_folder
 from psllite.store.messages import RowError

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Floats, Indices, Mask
+from psllite._util.arrays import Floats, Indices, Mask
 from psllite.store import Partition, Store, add_coded
 
 Argument = tuple[Sequence[str], Indices]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices
 from psllite.errors import DataError
 from psllite.experts import voting
 from psllite.experts.actions import labels, place

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Floats
-from psllite.errors import OptionError, check_choice
+from psllite._util.arrays import Floats
+from psllite._util.checks import check_choice
+from psllite.errors import OptionError
 from psllite.experts import sampling
 from psllite.experts.ballot import Ballot, Trust
 from psllite.experts.dependencies import OPTIMISM, dependencies

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Floats
-from psllite.checks import check_count, check_range
-from psllite.config.evaluation import Evaluation
-from psllite.errors import PSLWarning, RuleError, warn
+from psllite._util.arrays import Floats
+from psllite._util.checks import check_count, check_range
+from psllite._util.diagnostics import warn
+from psllite._util.progress import Progress
+from psllite.errors import PSLWarning, RuleError
+from psllite.evaluation.evaluators import Evaluation
 from psllite.experts import evidence, records, rulebook, sampling, voting
 from psllite.experts.ballot import Ballot, Trust, Verdict, spans, tally
 from psllite.experts.dependencies import bonus, dependencies
@@ -26,7 +28,6 @@ from psllite.grounding import Potentials, ground
 from psllite.language import Program, parse_rules
 from psllite.learning import Options, learn
 from psllite.model import Model
-from psllite.progress import Progress
 from psllite.solvers import Status, solve
 
 _BATCHES = 10
@@ -175,7 +176,10 @@ class BatchPSL(Learner):
         if solution.status is Status.INFEASIBLE:
             raise RuleError("the hard rules of the expert process cannot all hold")
         if solution.status is not Status.OPTIMAL:
-            warn("inference stopped at its iteration limit, so the experts' weights may be rough")
+            warn(
+                "iteration-limit",
+                "inference stopped at its iteration limit, so the experts' weights may be rough",
+            )
         values = np.clip(solution.values, 0.0, 1.0)
         w = values[potentials.columns["W"]].reshape(rows.actions.T.shape).T
         if "Q" not in potentials.program.arities:

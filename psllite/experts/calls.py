@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from psllite.errors import warn
+from psllite._util.diagnostics import warn
 from psllite.experts.process import Step
 
 
@@ -35,7 +35,10 @@ def call_all(step: Step, requests: Sequence[tuple[Any, str]], workers: int) -> l
     for reply in replies:
         if isinstance(reply, Failure):
             cause = f"{type(reply.error).__name__}: {reply.error}"
-            warn(f"step {step.name!r}: expert {reply.expert!r} was skipped after {cause}")
+            warn(
+                "expert-failed",
+                f"step {step.name!r}: expert {reply.expert!r} was skipped after {cause}",
+            )
     return replies
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psllite.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices
 from psllite.experts.history import History
 from psllite.experts.kernels import encode, identity, saturation, similarities
 from psllite.experts.table import Candidates

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from psllite.arrays import Floats, Mask
+from psllite._util.arrays import Floats, Mask
 from psllite.experts import atoms, records
 from psllite.experts.dependencies import (
     Dependency,

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Floats
-from psllite.checks import check_range
-from psllite.errors import OptionError, check_choice
+from psllite._util.arrays import Floats
+from psllite._util.checks import check_choice, check_range
+from psllite.errors import OptionError
 from psllite.experts import meta_experts, rungs, sampling, voting
 from psllite.experts.ballot import Ballot, Trust, Verdict
 from psllite.experts.dependencies import dependencies

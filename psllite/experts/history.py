@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Floats, Mask
+from psllite._util.arrays import Floats, Mask
 from psllite.experts.kernels import encode, unequal_features
 from psllite.experts.process import Process, all_kernels
 from psllite.experts.table import COLUMNS, SILENT, UNASKED, Candidates

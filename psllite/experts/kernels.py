@@ -8,9 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Floats
-from psllite.checks import check_callable, check_positive, check_range
-from psllite.errors import DataError, check_choice, checked_fields
+from psllite._util.arrays import Floats
+from psllite._util.checks import (
+    check_callable,
+    check_choice,
+    check_positive,
+    check_range,
+    checked_fields,
+)
+from psllite.errors import DataError
 from psllite.experts.vocabulary import check_names
 
 SIMILARITIES = ("rbf", "cosine", "same", "ratio", "minhash")

@@ -10,9 +10,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from psllite.arrays import Floats
-from psllite.checks import check_callable, check_count, check_range
-from psllite.errors import OptionError, check_choice, checked_keywords
+from psllite._util.arrays import Floats
+from psllite._util.checks import (
+    check_callable,
+    check_choice,
+    check_count,
+    check_range,
+    checked_keywords,
+)
+from psllite._util.progress import Progress, silent
+from psllite.errors import OptionError
 from psllite.experts import sampling
 from psllite.experts.ballot import Ballot, State, Trust, Verdict, spans
 from psllite.experts.calls import call_all
@@ -23,7 +30,6 @@ from psllite.experts.process import Process
 from psllite.experts.rewards import Reward, assess
 from psllite.experts.table import Candidates
 from psllite.experts.voting import Cut, cuts_by_step, learn_cut
-from psllite.progress import Progress, silent
 from psllite.store import Store
 
 _EXPLORATION = 0.1  # the default p_min of all experts together

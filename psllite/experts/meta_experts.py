@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from psllite.arrays import Floats, Mask
+from psllite._util.arrays import Floats, Mask
 from psllite.experts.dependencies import bonus, dependencies, origin_forecast, sequel_forecast
 from psllite.experts.history import History
 from psllite.experts.table import Candidates

@@ -4,8 +4,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from psllite.checks import check_callable, check_count, check_positive, check_range
-from psllite.errors import OptionError, checked_fields
+from psllite._util.checks import (
+    check_callable,
+    check_count,
+    check_positive,
+    check_range,
+    checked_fields,
+)
+from psllite.errors import OptionError
 from psllite.experts.kernels import GLOBAL, Kernel
 from psllite.experts.vocabulary import RESERVED, check_names
 

@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.errors import DataError
 from psllite.experts.ballot import Ballot
 from psllite.experts.episode import Proposal

@@ -4,10 +4,11 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from psllite.errors import OptionError, RuleError, check_choice
+from psllite._util.bundled import bundled
+from psllite._util.checks import check_choice
+from psllite.errors import OptionError, RuleError
 from psllite.experts.process import Process, Step
 from psllite.experts.vocabulary import AFTER_ASKING, OPEN_TO_RULES
-from psllite.files.bundled import bundled
 from psllite.language import Program, Rule, read_rules
 from psllite.model import Model
 from psllite.store import Store

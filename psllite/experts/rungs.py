@@ -6,7 +6,7 @@ Arrays are (candidates, E, meta-experts) for predictions m, and (candidates, E) 
 
 import numpy as np
 
-from psllite.arrays import Floats, Mask
+from psllite._util.arrays import Floats, Mask
 
 PREDICTIVE_RATE = 0.1
 FORECAST_RATE = 2.0

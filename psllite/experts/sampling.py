@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from psllite.arrays import Floats, Mask
+from psllite._util.arrays import Floats, Mask
 
 
 def proportional(scores: Floats) -> Floats:

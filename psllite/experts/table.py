@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices
 
 UNASKED, SILENT = -1, 0
 Fact = tuple[str, tuple[str, ...], float]

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from psllite.arrays import Floats, Indices
-from psllite.checks import check_range
-from psllite.errors import check_choice
+from psllite._util.arrays import Floats, Indices
+from psllite._util.checks import check_choice, check_range
 from psllite.experts.table import SILENT, UNASKED
 
 Cut = float | str | None

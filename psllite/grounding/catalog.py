@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from psllite.errors import DataError, OptionError, RuleError, did_you_mean
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError, OptionError, RuleError
 from psllite.grounding.listings import Listing
 from psllite.language import Program
 from psllite.store import Store
@@ -57,8 +58,8 @@ def open_catalog(
 
 def _same_atoms(old: Listing, new: Listing) -> bool:
     return (
-        old.target_table is new.target_table
-        and old.observed_table is new.observed_table
+        old.target_atoms is new.target_atoms
+        and old.observed_atoms is new.observed_atoms
         and old.open == new.open
     )
 

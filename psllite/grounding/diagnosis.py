@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from psllite.display import counted
-from psllite.errors import GroundingError, did_you_mean, warn
-from psllite.grounding import joins, keys
-from psllite.grounding.database import Database
+from psllite._util.diagnostics import warn
+from psllite._util.display import counted
+from psllite._util.spelling import did_you_mean
+from psllite.errors import GroundingError
 from psllite.grounding.forms import Form, ordinary
+from psllite.grounding.joins import keys, plans
+from psllite.grounding.joins.database import Database
 from psllite.grounding.listings import Part
 from psllite.grounding.queries import Matches, scan
 from psllite.grounding.trace import GroundAtom, bind, describe
@@ -50,6 +52,7 @@ def warn_broken(examples: Matches, count: int, database: Database) -> None:
         for rule in describe(examples.take(np.arange(min(_EXAMPLES, examples.size))), database)
     ]
     warn(
+        "broken-hard-rule",
         f"observations alone break this hard rule in {counted(count, 'ground rule')}, "
         f"which inference cannot mend:{''.join(lines)}",
         examples.form.rule.location,
@@ -66,6 +69,7 @@ def _warn_unquoted(form: Form) -> None:
                 known = form.catalog.store.constants.id(term.name)
                 if known is not None and known in form.listing(slot.atom).ids[position]:
                     warn(
+                        "unquoted-constant",
                         f"{term.name} is a variable, and stands for every constant; "
                         f"for that one constant, write '{term.name}'",
                         term.location,
@@ -87,6 +91,7 @@ def _warn_text_order(form: Form) -> None:
         ]
         if all(map(str.isdecimal, texts)) and len(set(map(len, texts))) > 1:
             warn(
+                "text-order",
                 "these constants are text, so '10' comes before '9'; to order them as numbers, "
                 "declare the type UniqueIntID",
                 test.location,
@@ -102,12 +107,16 @@ def warn_of_rules(forms: Iterable[Form], counts: Sequence[int]) -> None:
         listings = form.catalog.listings
         bare = [a for a in form.rule.atoms() if a.key in listings and not len(listings[a.key])]
         if not counts[form.index]:
-            warn(f"this rule has no ground rules: {_why_empty(form)}", form.rule.location)
+            warn(
+                "no-ground-rules",
+                f"this rule has no ground rules: {_why_empty(form)}",
+                form.rule.location,
+            )
             named.update([s.atom.key for s in form.slots if s.driver and s.atom in bare][:1])
         for atom in bare:
             if atom.key not in named:
                 named.add(atom.key)
-                warn(_no_data(form, atom), atom.location)
+                warn("no-data", _no_data(form, atom), atom.location)
 
 
 def _no_data(form: Form, atom: Atom) -> str:
@@ -128,7 +137,7 @@ def _why_empty(form: Form) -> str:
     if not any(form.listing(slot.atom).targets for slot in form.slots):
         return "none of its predicates has targets"
     for count in range(2, len(scans) + 1):
-        found, scale = joins.sample(joins.plan(scans[:count]), _SAMPLE_ROWS)
+        found, scale = plans.sample(plans.plan(scans[:count]), _SAMPLE_ROWS)
         if scale == 1 and not len(found[0]):
             joined = " & ".join(str(slot.atom) for slot in drivers[:count])
             return f"the join {joined} is empty; are the constants spelt alike?"

@@ -9,22 +9,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from psllite._util.checks import check_choice
+from psllite._util.progress import Progress, silent
 from psllite.compiled import thread_count
-from psllite.errors import check_choice
 from psllite.grounding import diagnosis, memory
-from psllite.grounding.assembly import Assembly, assemble
 from psllite.grounding.catalog import Functions, open_catalog
-from psllite.grounding.database import Database, is_small
 from psllite.grounding.forms import Form, compile_rule
-from psllite.grounding.joins import Plan
-from psllite.grounding.pieces import Piece
+from psllite.grounding.joins.database import Database, is_small
+from psllite.grounding.joins.plans import Plan
 from psllite.grounding.potentials import Potentials, Settings
 from psllite.grounding.queries import Matches, queries
+from psllite.grounding.rows.assembly import Assembly, assemble
+from psllite.grounding.rows.pieces import Piece
+from psllite.grounding.rows.weights import check_scale
 from psllite.grounding.trace import GroundAtom
-from psllite.grounding.weights import check_scale
 from psllite.language import Program
 from psllite.language.rules import Rule, all_weights
-from psllite.progress import Progress, silent
 from psllite.store import Store
 
 UNLISTED = ("error", "add", "drop")

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from psllite.arrays import Floats, Ids
-from psllite.grounding.selection import Selection
-from psllite.store import ArgumentType, Partition, Relation, Table
+from psllite._util.arrays import Floats, Ids
+from psllite.grounding.joins.selection import Selection
+from psllite.store import ArgumentType, Atoms, Partition, Relation
 
 Pattern = tuple[int, ...]
 """For each argument: a constant's id (-1 if unknown), or -2, -3, ... for the distinct variables."""
@@ -30,32 +30,32 @@ class Listing:
     types: tuple[ArgumentType, ...]
     open: bool
     offset: int
-    target_table: Table
-    observed_table: Table
+    target_atoms: Atoms
+    observed_atoms: Atoms
     _selections: dict[tuple[Pattern, Part, float | None], Selection] = field(default_factory=dict)
 
     @classmethod
     def of(cls, relation: Relation, offset: int) -> Listing:
-        targets, observed = relation.table(Partition.TARGET), relation.table(Partition.OBSERVED)
+        targets, observed = relation.atoms(Partition.TARGET), relation.atoms(Partition.OBSERVED)
         return cls(relation.name, relation.types, relation.open, offset, targets, observed)
 
     @cached_property
     def targets(self) -> int:
-        return len(self.target_table) if self.open else 0
+        return len(self.target_atoms) if self.open else 0
 
     def __len__(self) -> int:
-        return self.targets + len(self.observed_table)
+        return self.targets + len(self.observed_atoms)
 
     @cached_property
     def ids(self) -> Ids:
         if not self.targets:
-            return self.observed_table.ids
-        return np.concatenate([self.target_table.ids, self.observed_table.ids], axis=1)
+            return self.observed_atoms.ids
+        return np.concatenate([self.target_atoms.ids, self.observed_atoms.ids], axis=1)
 
     @cached_property
     def fixed(self) -> Floats:
         """Each row's observed value. Targets, and the row -1 of an unlisted atom, have 0."""
-        return np.concatenate([np.zeros(self.targets), self.observed_table.values, [0.0]])
+        return np.concatenate([np.zeros(self.targets), self.observed_atoms.values, [0.0]])
 
     def select(self, pattern: Pattern, part: Part, without: float | None = None) -> Selection:
         """The rows that fit the pattern, less the observations with the value ``without``."""
@@ -71,7 +71,7 @@ class Listing:
         end = len(self) if Part.OBSERVED in part else self.targets
         keep = np.ones(end - begin, bool)
         if without is not None and Part.OBSERVED in part:
-            keep[self.targets - begin :] = self.observed_table.values != without
+            keep[self.targets - begin :] = self.observed_atoms.values != without
         return select(self.ids[:, begin:end], pattern, keep, begin)
 
 

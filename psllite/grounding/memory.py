@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from psllite.errors import LimitError, OptionError
-from psllite.grounding import joins, sums
-from psllite.grounding.assembly import assemble
 from psllite.grounding.forms import Form
-from psllite.grounding.joins import Plan
-from psllite.grounding.pieces import Piece
+from psllite.grounding.joins.plans import Plan, sample
 from psllite.grounding.queries import Matches
+from psllite.grounding.rows import sums
+from psllite.grounding.rows.assembly import assemble
+from psllite.grounding.rows.pieces import Piece
 
 _SOLVER_BYTES = 24  # what the solvers keep for each row
 _SUMMAND_BYTES = 64  # at the peak of merging a sum's atoms
@@ -60,7 +60,7 @@ def within_limit(plans: Mapping[Form, list[Plan]], limit: float) -> Mapping[Form
             if ceilings[plan] > negligible:
                 # Thinning the first table could lose a hub, which is one row of it.
                 first = len(plan.scans[plan.order[0]].selection)
-                rows, scale = joins.sample(plan, min(_SAMPLE_ROWS + first, _MOST_SAMPLE_ROWS))
+                rows, scale = sample(plan, min(_SAMPLE_ROWS + first, _MOST_SAMPLE_ROWS))
                 need, count = _measure(Matches.of(form, rows))
                 needs[form] += scale * need
                 counts[form] += scale * count
@@ -90,12 +90,12 @@ def _ceiling(form: Form, plan: Plan) -> float:
 def _measure(matches: Matches) -> tuple[float, int]:
     """The bytes and the ground rules that some bindings give."""
     if not matches.form.has_sums:
-        pieces = assemble(matches, lambda plan: joins.sample(plan, _SAMPLE_ROWS)[0]).pieces
+        pieces = assemble(matches, lambda plan: sample(plan, _SAMPLE_ROWS)[0]).pieces
         return sum(map(bytes_for, pieces)), sum(len(piece.block) for piece in pieces)
     summands = 0.0
     for slot in matches.form.slots:
         for plan in sums.summed_plans(matches, slot) if slot.summed else ():
-            found, more = joins.sample(plan, _SAMPLE_ROWS)
+            found, more = sample(plan, _SAMPLE_ROWS)
             summands += len(found[0]) * more
     return _SUMMAND_BYTES * summands + _SOLVER_BYTES * matches.size, matches.size
 

@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from psllite.arrays import Floats, Indices, Mask
-from psllite.display import html_table, text_table
-from psllite.errors import DataError, OptionError, did_you_mean
-from psllite.grounding import keys
+from psllite._util.arrays import Floats, Indices, Mask
+from psllite._util.display import html_table, text_table
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError, OptionError
 from psllite.grounding.catalog import Catalog
-from psllite.grounding.database import Database
 from psllite.grounding.forms import Form
-from psllite.grounding.pieces import Piece
+from psllite.grounding.joins import keys
+from psllite.grounding.joins.database import Database
+from psllite.grounding.rows.pieces import Piece
+from psllite.grounding.rows.weights import WeightKeys, number_keys, weigh
 from psllite.grounding.trace import GroundAtom, GroundRule, describe, matches_of
-from psllite.grounding.weights import WeightKeys, number_keys, weigh
 from psllite.language import Program
 from psllite.language.rules import Rule
 from psllite.solvers.problem import Block, Problem
@@ -157,8 +158,8 @@ class Potentials:
         """Each column's true value; NaN where there is none."""
         truth = np.full(self.catalog.size, np.nan)
         for key, columns in self.columns.items():
-            known = self.store.relations[key].table(Partition.TRUTH)
-            found = keys.find(list(self.catalog.listings[key].target_table.ids), list(known.ids))
+            known = self.store.relations[key].atoms(Partition.TRUTH)
+            found = keys.find(list(self.catalog.listings[key].target_atoms.ids), list(known.ids))
             truth[columns] = np.append(known.values, np.nan)[found]
         return truth
 
@@ -182,7 +183,7 @@ class Potentials:
         for key, columns in self.columns.items():
             if columns.start <= column < columns.stop:
                 listing = self.catalog.listings[key]
-                ids = listing.target_table.ids[:, column - columns.start]
+                ids = listing.target_atoms.ids[:, column - columns.start]
                 return GroundAtom(
                     listing.name, (*self.store.constants.texts(ids),), None, int(column)
                 )
@@ -197,7 +198,7 @@ class Potentials:
             raise DataError(f"{atom} does not fit {listing.name}, whose arity is {relation.arity}")
         ids = relation.encode(tuple(arguments))
         if ids is not None:
-            found = np.flatnonzero((listing.target_table.ids == np.c_[list(ids)]).all(axis=0))
+            found = np.flatnonzero((listing.target_atoms.ids == np.c_[list(ids)]).all(axis=0))
             if len(found):
                 return listing.offset + int(found[0])
         observed = self.store.get(key, tuple(arguments))

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from psllite.arrays import Ids, Indices, Mask
-from psllite.grounding import keys
-from psllite.grounding.database import is_small
+from psllite._util.arrays import Ids, Indices, Mask
 from psllite.grounding.forms import Form, Slot, ordinary
-from psllite.grounding.joins import Plan, Scan, plan, seeded_plan
+from psllite.grounding.joins import keys
+from psllite.grounding.joins.database import is_small
+from psllite.grounding.joins.plans import Plan, Scan, plan, seeded_plan
+from psllite.grounding.joins.selection import Selection
 from psllite.grounding.listings import Part
-from psllite.grounding.selection import Selection
 from psllite.language.rules import Argument, Comparison, Constant, Variable
 
 

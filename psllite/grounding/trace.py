@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from psllite.arrays import Ids
-from psllite.grounding.assembly import terms
-from psllite.grounding.conditions import call
-from psllite.grounding.database import Database
+from psllite._util.arrays import Ids
+from psllite._util.display import clip
 from psllite.grounding.forms import Form, canonical
+from psllite.grounding.joins.database import Database
 from psllite.grounding.queries import Matches, seeded_query, table_scan
+from psllite.grounding.rows.assembly import terms
+from psllite.grounding.rows.conditions import call
 from psllite.language import quote
 from psllite.language.printing import format_number
 from psllite.language.rules import Argument, Atom, Comparison, Constant, Literal, LogicalRule
+
+AT_BOUND = 1e-3  # a value this near to 0 or 1 is shown as resting there
+_MOST_ATOMS = 8
 
 
 @dataclass(frozen=True)
@@ -148,3 +152,24 @@ def _inequality(parts: Sequence[tuple[GroundAtom, float]], constant: float, equa
         return " + ".join(summands) or "0"
 
     return f"{side(1)} {'=' if equality else '<='} {side(-1)}"
+
+
+def truth_value(value: float) -> str:
+    """Four decimals: the solver's tolerance makes any more noise."""
+    return f"{round(value, 4) + 0.0:g}"
+
+
+def atom_value(atom: GroundAtom) -> str:
+    assert atom.value is not None
+    if atom.column is None:
+        return f"{clip(atom)} = {atom.value:g}"
+    return f"{clip(atom)} = {truth_value(atom.value)} (inferred)"
+
+
+def atom_values(atoms: Iterable[GroundAtom]) -> str:
+    """Of many atoms, as in a long sum, those with the greatest values."""
+    distinct = list(dict.fromkeys(atoms))
+    extra = len(distinct) - _MOST_ATOMS
+    if extra > 0:
+        distinct = sorted(distinct, key=lambda atom: -(atom.value or 0.0))[:_MOST_ATOMS]
+    return ", ".join(map(atom_value, distinct)) + (f" and {extra:,} more" if extra > 0 else "")

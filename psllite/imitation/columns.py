@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 
-from psllite.errors import DataError, warn
+from psllite._util.diagnostics import warn
+from psllite.errors import DataError
 from psllite.imitation.cells import Row
 
 DOCUMENT = "-DOCSTART-"
@@ -93,7 +94,10 @@ def _below_titles(rows: list[Row], source: str) -> list[Row]:
     if not titles or _usual_width(rows) < 2:
         return rows
     for line, cells in titles:
-        warn(f"{source}:{line}: {cells[0][:60]!r} has no tag, and is left out as a title")
+        warn(
+            "skipped-title",
+            f"{source}:{line}: {cells[0][:60]!r} has no tag, and is left out as a title",
+        )
     return rows[top:]
 
 
@@ -120,7 +124,7 @@ def _usual_columns(
         )
         if not alike and (separator == " " or spans[guess] or len(free) > 2):
             raise DataError(f"{source}: {advice}")
-        warn(f"{source}: {advice}")
+        warn("ambiguous-columns", f"{source}: {advice}")
     return {"word": word, "tag": gold, "heuristic": guess} | given
 
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from psllite.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices
 from psllite.imitation.features import Inputs, joined
 from psllite.imitation.methods import Method
 from psllite.imitation.policy import LinearPolicy

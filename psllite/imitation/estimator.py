@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from psllite.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices
 from psllite.errors import DataError, OptionError
 from psllite.imitation.features import Inputs, joined
 from psllite.imitation.policy import UNFORCED, States

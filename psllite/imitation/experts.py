@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psllite.arrays import Indices
-from psllite.errors import DataError, did_you_mean
+from psllite._util.arrays import Indices
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError
 from psllite.imitation.journal import Answer, Journal
 from psllite.imitation.sentences import Corpus, gold_tags
 

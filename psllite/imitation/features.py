@@ -14,7 +14,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from psllite.arrays import Indices
+from psllite._util.arrays import Indices
 from psllite.errors import DataError
 from psllite.imitation.sentences import Corpus, excerpt
 

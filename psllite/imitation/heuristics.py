@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from psllite.errors import DataError, OptionError, check_choice, checked_keywords
-from psllite.files.text import read_text
+from psllite._util.checks import check_choice, checked_keywords
+from psllite._util.text import read_text
+from psllite.errors import DataError, OptionError
 from psllite.imitation.cells import read_names, read_rows
 from psllite.imitation.columns import below_header
 from psllite.imitation.labels import OUTSIDE

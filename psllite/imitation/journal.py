@@ -9,9 +9,9 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from psllite._util.atomic import write_atomically
+from psllite._util.text import read_bytes
 from psllite.errors import DataError, OptionError
-from psllite.files.atomic import write_atomically
-from psllite.files.text import read_bytes
 from psllite.imitation.sentences import Corpus
 
 _FORMAT = "psllite answers"

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence, Set
 
-from psllite.errors import DataError, LimitError, OptionError, did_you_mean, warn
+from psllite._util.diagnostics import warn
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError, LimitError, OptionError
 
 OUTSIDE = "O"
 MAX_LABELS = 1000
@@ -41,4 +43,7 @@ def warn_unknown(tags: Iterable[str], labels: Sequence[str], whose: str, outcome
     if unknown := sorted(set(tags).difference(labels)):
         listed = ", ".join(unknown[:_SHOWN]) + ", ..." * (len(unknown) > _SHOWN)
         hint = did_you_mean(unknown[0], labels) if len(unknown) == 1 else ""
-        warn(f"{whose} has tags that are not among the labels ({listed}), so {outcome}{hint}")
+        warn(
+            "unknown-tag",
+            f"{whose} has tags that are not among the labels ({listed}), so {outcome}{hint}",
+        )

@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from psllite.arrays import Indices
+from psllite._util.arrays import Indices
 from psllite.imitation.difference import AppleTasting, DifferenceClassifier
 from psllite.imitation.experts import NO_LABEL, Interview, NoMoreQuestions
 from psllite.imitation.features import Inputs

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from psllite.checks import check_count, check_range
-from psllite.errors import OptionError, check_choice
+from psllite._util.checks import check_choice, check_count, check_range
+from psllite.errors import OptionError
 
 SELECTIONS = ("all", "coin", "least-sure")
 TRAININGS = ("online", "aggregate", "replay")

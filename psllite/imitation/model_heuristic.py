@@ -7,16 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from psllite.checks import check_callable
-from psllite.errors import (
-    DataError,
-    OptionError,
-    PSLWarning,
-    RuleError,
-    checked_keywords,
-    did_you_mean,
-    warn,
-)
+from psllite._util.checks import check_callable, checked_keywords
+from psllite._util.diagnostics import warn
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError, OptionError, PSLWarning, RuleError
 from psllite.imitation.heuristics import CorpusHeuristic, Heuristic, heuristic_tags
 from psllite.imitation.labels import OUTSIDE, label_set
 from psllite.imitation.relations import WORD_RELATIONS, observe_tags, observe_words
@@ -100,7 +94,10 @@ class ModelHeuristic(CorpusHeuristic):
         if solution.status is Status.INFEASIBLE:
             raise DataError("the heuristic's hard rules cannot all hold on these sentences")
         if solution.status is not Status.OPTIMAL:
-            warn("inference stopped at its iteration limit, so the heuristic's tags may be rough")
+            warn(
+                "iteration-limit",
+                "inference stopped at its iteration limit, so the heuristic's tags may be rough",
+            )
         # Rounding keeps the solver's tolerance from deciding ties.
         values = solution.values[potentials.columns[_TAG.upper()]].reshape(len(corpus), -1).round(2)
         tags = [*self._labels, OUTSIDE if OUTSIDE in self._labels else None]
@@ -116,8 +113,9 @@ class ModelHeuristic(CorpusHeuristic):
             tags = heuristic_tags(corpus, self._base, training)
             if tags is None:
                 warn(
+                    "no-data",
                     f"the heuristic's rules use {_HEURISTIC}, which is empty: there is no "
-                    "gazetteer, dictionary or base, and the sentences have no heuristic column"
+                    "gazetteer, dictionary or base, and the sentences have no heuristic column",
                 )
             observe_tags(store, _HEURISTIC, tags or [])
         store.declare(_TAG, 2)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices
 from psllite.errors import LimitError
 from psllite.imitation import kernels
 from psllite.imitation.features import BIAS, Inputs

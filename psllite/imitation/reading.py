@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from psllite.errors import DataError, OptionError, check_choice, checked_keywords, warn
-from psllite.files.text import read_text
+from psllite._util.checks import check_choice, checked_keywords
+from psllite._util.diagnostics import warn
+from psllite._util.text import read_text
+from psllite.errors import DataError, OptionError
 from psllite.imitation.cells import Row, read_rows
 from psllite.imitation.columns import (
     DOCUMENT,
@@ -77,7 +79,10 @@ def _parse(text: str, source: str, file_format: str | None, given: Columns) -> l
     sentences = _sentences(rows, columns, source)
     _warn_of_stray_tags(rows, columns.get("tag", 0), source)
     if len(sentences) == 1 and len(sentences[0].words) > _LONGEST_SENTENCE:
-        warn(f"{source} is read as one long sentence; put an empty row between sentences")
+        warn(
+            "one-sentence",
+            f"{source} is read as one long sentence; put an empty row between sentences",
+        )
     return sentences
 
 
@@ -134,8 +139,9 @@ def _warn_of_stray_tags(rows: list[Row], column: int, source: str) -> None:
     if stray:
         line, tag = next(row for row in tagged if row[1] in stray)
         warn(
+            "rare-tag",
             f"{source}:{line}: the tag {tag!r} occurs only here, and is spelt unlike the others; "
-            "mend or delete the line if it is a slip or a header"
+            "mend or delete the line if it is a slip or a header",
         )
 
 

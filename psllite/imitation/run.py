@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Indices
-from psllite.checks import check_callable, check_count
-from psllite.errors import DataError, OptionError, checked_keywords, warn
+from psllite._util.arrays import Indices
+from psllite._util.checks import check_callable, check_count, checked_keywords
+from psllite._util.diagnostics import warn
+from psllite._util.progress import Progress, silent
+from psllite.errors import DataError, OptionError
 from psllite.imitation.experts import NO_LABEL, AnswerChanged, Expert, Interview
 from psllite.imitation.features import Features, Inputs, Vectors, featurise, numbered
 from psllite.imitation.heuristics import Heuristic, heuristic_tags, memorised
@@ -25,7 +27,6 @@ from psllite.imitation.sentences import Corpus, Sentence, Sentences
 from psllite.imitation.tagger import Tagger
 from psllite.imitation.tagger_file import View
 from psllite.imitation.training import train_afresh
-from psllite.progress import Progress, silent
 from psllite.store import Store
 
 _RATE = 0.06
@@ -117,7 +118,7 @@ def imitate(
             f"method {method} needs a heuristic, and the sentences have no such column"
         )
     if heuristic is not None and not settings.uses_heuristic:
-        warn(f"method {method} does not use the heuristic")
+        warn("unused-option", f"method {method} does not use the heuristic")
     guesses = _guesses(tags or [None] * len(corpus), names, settings, heuristic is not None)
 
     seen = tags if settings.heuristic_feature else None
@@ -149,7 +150,7 @@ def imitate(
         except AnswerChanged:
             policy = new_policy()
     if not any(answer.tag for answer in interview.answers.values()):
-        warn("the expert has tagged no word, so the tagger has learned nothing")
+        warn("no-labels", "the expert has tagged no word, so the tagger has learned nothing")
     if settings.random_heuristic:
         tags = [names[action] for action in loop.heuristic]
     return Run(
@@ -185,7 +186,10 @@ def _guesses(
     """The heuristic's action for each word, or NO_LABEL."""
     distinct, ids = numbered(tags)
     if method.uses_heuristic and is_given and len(distinct) == 1:
-        warn(f"the heuristic gives every word {distinct[0] or 'no tag'}, so it is of no help")
+        warn(
+            "constant-heuristic",
+            f"the heuristic gives every word {distinct[0] or 'no tag'}, so it is of no help",
+        )
     guesses = np.array([labels.index(tag) if tag in labels else NO_LABEL for tag in distinct])[ids]
     if method.uses_heuristic and method.difference_classifier:
         proposed = guesses[np.array([tag not in ("", OUTSIDE) for tag in distinct])[ids]]

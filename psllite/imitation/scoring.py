@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from psllite.errors import DataError, checked_keywords
+from psllite._util.checks import checked_keywords
+from psllite.errors import DataError
 from psllite.imitation.labels import OUTSIDE, split_tag
 
 Tags = Iterable[Sequence[str]]

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from psllite.arrays import Indices, Mask
+from psllite._util.arrays import Indices, Mask
 from psllite.imitation.features import numbered
 from psllite.imitation.methods import Method
 from psllite.imitation.policy import States

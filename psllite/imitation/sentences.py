@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Indices
-from psllite.errors import DataError, checked_keywords
+from psllite._util.arrays import Indices
+from psllite._util.checks import checked_keywords
+from psllite.errors import DataError
 
 
 @dataclass(frozen=True, init=False)

@@ -6,7 +6,9 @@ from itertools import chain
 
 import numpy as np
 
-from psllite.errors import DataError, OptionError, check_choice, checked_keywords, warn
+from psllite._util.checks import check_choice, checked_keywords
+from psllite._util.diagnostics import warn
+from psllite.errors import DataError, OptionError
 from psllite.imitation import tagger_file
 from psllite.imitation.features import Features, Vectors, featurise
 from psllite.imitation.heuristics import Heuristic, heuristic_tags
@@ -89,8 +91,9 @@ class Tagger:
         tags = heuristic_tags(corpus, view.heuristic)
         if tags is None:
             warn(
+                "missing-heuristic",
                 "the tagger was trained with a heuristic column, and these sentences have none; "
-                "each word gets its most frequent heuristic tag from training instead"
+                "each word gets its most frequent heuristic tag from training instead",
             )
             tags = heuristic_tags(corpus, view.stand_in)
         return tags

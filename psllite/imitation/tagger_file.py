@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from psllite.checks import check_callable
+from psllite._util.atomic import write_atomically
+from psllite._util.checks import check_callable
+from psllite._util.text import MAX_FILE_BYTES, read_bytes
 from psllite.errors import DataError, LimitError, OptionError
-from psllite.files.atomic import write_atomically
-from psllite.files.text import MAX_FILE_BYTES, read_bytes
 from psllite.imitation.features import Features, Vectors
 from psllite.imitation.heuristics import Dictionary, Gazetteer, Heuristic
 from psllite.imitation.model_heuristic import ModelHeuristic

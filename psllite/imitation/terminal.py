@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from psllite.errors import did_you_mean
+from psllite._util.spelling import did_you_mean
 from psllite.imitation.experts import Question, Reply
 from psllite.imitation.labels import split_tag
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from psllite.arrays import Indices
+from psllite._util.arrays import Indices
 from psllite.imitation.features import Inputs
 from psllite.imitation.policy import Policy
 

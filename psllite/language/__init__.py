@@ -4,7 +4,7 @@ Only `Rule`, `Predicate` and `variables` are public. The rest is for the other p
 """
 
 from psllite.language.builder import Predicate, variables
-from psllite.language.parser import parse_atom, parse_rule, parse_rules, read_rules
+from psllite.language.parsing.parser import parse_atom, parse_rule, parse_rules, read_rules
 from psllite.language.printing import format_rules, quote
 from psllite.language.program import Program
 from psllite.language.rules import (

@@ -8,9 +8,11 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
-from psllite.errors import RuleError, checked_keywords
+from psllite._util.checks import checked_keywords
+from psllite.errors import RuleError
 from psllite.language.coefficients import combine, negate
-from psllite.language.parser import parse_rule
+from psllite.language.parsing.parser import parse_rule
+from psllite.language.parsing.tokens import NAME
 from psllite.language.printing import format_sum, format_weight
 from psllite.language.rules import (
     Atom,
@@ -23,7 +25,6 @@ from psllite.language.rules import (
     Term,
     Variable,
 )
-from psllite.language.tokens import NAME
 
 _BRACKETS = (
     "Python binds >> and << tighter than & and |, and comparisons looser; "

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from psllite.errors import RuleError, did_you_mean
+from psllite._util.spelling import did_you_mean
+from psllite.errors import RuleError
 from psllite.language.coefficients import cardinalities
 from psllite.language.rules import (
     ArithmeticRule,

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from psllite.display import counted
-from psllite.errors import RuleError, did_you_mean, warn
+from psllite._util.diagnostics import warn
+from psllite._util.display import counted
+from psllite._util.spelling import did_you_mean
+from psllite.errors import RuleError
 from psllite.language.printing import format_rules
 from psllite.language.rules import ArithmeticRule, Atom, LogicalRule, Rule, all_weights
 
@@ -67,10 +69,15 @@ def _usable(rules: Iterable[Rule]) -> tuple[Rule, ...]:
             raise RuleError(f"a weight must be a finite number: {rule}", rule.location)
         key = identity(rule)
         if min(weights) < 0:
-            warn("a rule with a negative weight is skipped; negate its head instead", rule.location)
+            warn(
+                "negative-weight",
+                "a rule with a negative weight is skipped; negate its head instead",
+                rule.location,
+            )
         elif key in kept:
             first = kept[key]
             warn(
+                "repeated-rule",
                 f"this repeats the rule {f'at {first.location}' if first.location else first} "
                 "and is skipped; to count both, add their weights",
                 rule.location,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from psllite.arrays import Floats
-from psllite.errors import warn
+from psllite._util.arrays import Floats
+from psllite._util.diagnostics import warn
 from psllite.learning import losses
 from psllite.learning.sensitivity import Sensitivity
 from psllite.learning.training import TINY, Training, descend
@@ -36,8 +36,9 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
     if chosen is None and best is not weights.given and np.all(errors(best) > 1.01 * before):
         metrics = " and ".join(f"{goal.evaluation.main_metric} of {goal.name}" for goal in goals)
         warn(
+            "weights-kept",
             f"the given weights are kept: the learned ones had a worse {metrics} on the training "
-            "data; the search method optimises a metric directly"
+            "data; the search method optimises a metric directly",
         )
         return weights.given, [*history, history[0]]
     return best, history

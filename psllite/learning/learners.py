@@ -7,17 +7,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from psllite.analysis.evaluation import Scored, default_evaluations, select
-from psllite.arrays import Floats
-from psllite.config.evaluation import Evaluation
-from psllite.errors import DataError, warn
+from psllite._util.arrays import Floats
+from psllite._util.diagnostics import warn
+from psllite._util.progress import Progress, silent
+from psllite.errors import DataError
+from psllite.evaluation.evaluators import Evaluation
+from psllite.evaluation.scoring import Scored, default_evaluations, select
 from psllite.language import Program
 from psllite.learning.inference import WarmSolver
 from psllite.learning.losses import can_rank
 from psllite.learning.options import Options
 from psllite.learning.training import Training
 from psllite.learning.weights import Weights
-from psllite.progress import Progress, silent
 
 if TYPE_CHECKING:
     from psllite.grounding import Potentials
@@ -44,15 +45,19 @@ def learn(potentials: Potentials, options: Options, progress: Progress = silent)
             )
     weights = Weights(potentials)
     if not weights.learnable.any():
-        warn("there is nothing to learn: every rule is hard, frozen or without ground rules")
+        warn(
+            "nothing-to-learn",
+            "there is nothing to learn: every rule is hard, frozen or without ground rules",
+        )
         return Learned(potentials.program, ())
     solve = WarmSolver(options)
     training = Training(weights, goals, truth, solve, options, progress)
     best, history = importlib.import_module(f"psllite.learning.{options.method}").fit(training)
     if solve.unfinished:
         warn(
+            "iteration-limit",
             f"{solve.unfinished} of the {solve.solves} solves stopped at the iteration limit, "
-            "so the learned weights may be rough"
+            "so the learned weights may be rough",
         )
     return Learned(weights.program(best), tuple(history))
 
@@ -64,8 +69,8 @@ def _goals(
     given = [evaluations] if isinstance(evaluations, Evaluation | str) else [*(evaluations or ())]
     asked = select(potentials, truth, given)
     for name in dict.fromkeys(evaluation.predicate for evaluation in given):
-        if not len(potentials.store.relations[name.upper()].table("truth")):
-            warn(f"{name} has no truth, so learning cannot follow its evaluation")
+        if not len(potentials.store.relations[name.upper()].atoms("truth")):
+            warn("no-truth", f"{name} has no truth, so learning cannot follow its evaluation")
     asked = [scored for scored in asked if len(scored.columns)]
     if primary := [scored for scored in asked if scored.evaluation.primary]:
         return primary

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from psllite.analysis.evaluation import Scored
-from psllite.arrays import Floats, Indices, Mask
+from psllite._util.arrays import Floats, Indices, Mask
+from psllite.evaluation.scoring import Scored
 
 Loss = Callable[[Scored, Floats], tuple[float, Floats]]
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from psllite.arrays import Floats
-from psllite.checks import check_count, check_range
-from psllite.config.evaluation import Evaluation
-from psllite.errors import OptionError, check_choice
+from psllite._util.arrays import Floats
+from psllite._util.checks import check_choice, check_count, check_range
+from psllite.errors import OptionError
+from psllite.evaluation.evaluators import Evaluation
 from psllite.learning.losses import LOSSES
 from psllite.solvers import SolverOptions
 

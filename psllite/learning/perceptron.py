@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.learning.inference import WarmSolver
 from psllite.learning.training import TINY, Training, descend
 from psllite.solvers import Block, Problem

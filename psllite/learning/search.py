@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import differential_evolution
 
-from psllite.arrays import Floats
-from psllite.errors import OptionError, warn
+from psllite._util.arrays import Floats
+from psllite._util.diagnostics import warn
+from psllite.errors import OptionError
 from psllite.learning.losses import LOSSES
 from psllite.learning.training import Training
 
@@ -23,7 +24,7 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
     """Each step is one solve. The history holds the lowest error so far."""
     weights, steps = training.weights, training.options.most_steps
     if training.options.regularization != 1:
-        warn("the search method has no prior, so regularization is not used")
+        warn("unused-option", "the search method has no prior, so regularization is not used")
     searched = np.flatnonzero(weights.learnable)
     spread = np.where(weights.shared[searched], 1.0, 0.5)
     best, history = weights.given, [_error(training, weights.given)]

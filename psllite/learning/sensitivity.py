@@ -7,7 +7,7 @@ gives ∂loss/∂log w = -y·(a·u) for a row a, where H u = ∂loss/∂x and H 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.solvers import Problem, Solution
 
 # An active hard row is a spring this much stiffer than the soft rows around it.

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psllite.analysis.evaluation import Scored
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
+from psllite._util.progress import Progress
+from psllite.evaluation.scoring import Scored
 from psllite.learning.inference import WarmSolver
 from psllite.learning.options import Options
 from psllite.learning.weights import Weights
-from psllite.progress import Progress
 
 # The prior's standard deviations of a rule's log-weight, and of a constant's around its rule's.
 _RULE_SPREAD = 1.0

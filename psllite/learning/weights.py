@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psllite.arrays import Floats
-from psllite.errors import warn
+from psllite._util.arrays import Floats
+from psllite._util.diagnostics import warn
 from psllite.language import Program
 from psllite.solvers import Problem
 
@@ -53,7 +53,11 @@ class Weights:
         grounded = np.bincount(self.rules, self.rows, len(rules)) > 0
         asked = np.array([not (rule.hard or rule.frozen) for rule in rules], dtype=bool)
         for index in np.flatnonzero(asked & ~grounded).tolist():
-            warn("this rule has no ground rules, so its weight is kept", rules[index].location)
+            warn(
+                "no-ground-rules",
+                "this rule has no ground rules, so its weight is kept",
+                rules[index].location,
+            )
         self.learnable = (asked & grounded)[self.rules]
 
         used = self.given[(self.given > 0) & grounded[self.rules]]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psllite.arrays import Floats
-from psllite.progress import Progress
+from psllite._util.arrays import Floats
+from psllite._util.progress import Progress
 from psllite.solvers.problem import Check, Multipliers, Problem, Solution, Status
 
 MAX_VIOLATION = 1e-4

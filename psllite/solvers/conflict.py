@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from psllite.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices
 from psllite.errors import OptionError
 from psllite.solvers.flat import Flat
 from psllite.solvers.interface import solve

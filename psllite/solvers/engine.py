@@ -8,7 +8,7 @@ import numpy as np
 
 from psllite.compiled.threads import run_all, thread_count
 from psllite.solvers.certificate import RAY_MARGIN, Measures, Referee
-from psllite.solvers.kernels import LIBRARY, layout
+from psllite.solvers.native import LIBRARY, layout
 from psllite.solvers.problem import Multipliers, Problem, Solution, Start
 from psllite.solvers.table import Table, Vector
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.solvers.problem import Problem
 
 # Past these a factor is not tried: it would take too much memory, or hold up Ctrl-C.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.solvers.certificate import RAY_MARGIN, Measures
 from psllite.solvers.problem import Problem, Start
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from psllite.checks import check_count
-from psllite.errors import OptionError, check_choice
-from psllite.progress import Progress, silent
+from psllite._util.checks import check_choice, check_count
+from psllite._util.progress import Progress, silent
+from psllite.errors import OptionError
 from psllite.solvers.certificate import Referee
 from psllite.solvers.problem import Problem, Solution, Start, Status
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.solvers.certificate import Referee
 from psllite.solvers.factors import factorise
 from psllite.solvers.flat import Flat

@@ -11,7 +11,7 @@ import numpy as np
 
 from psllite.solvers.certificate import Measures
 from psllite.solvers.engine import Engine
-from psllite.solvers.kernels import layout
+from psllite.solvers.native import layout
 from psllite.solvers.table import Vector
 
 _MEMORY = 8

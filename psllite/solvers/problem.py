@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from psllite.arrays import Floats, Ids, Indices
+from psllite._util.arrays import Floats, Ids, Indices
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

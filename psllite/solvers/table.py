@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.errors import DataError
-from psllite.solvers.kernels import layout
+from psllite.solvers.native import layout
 from psllite.solvers.problem import Block, Problem
 
 _NO_LIMIT = np.array([layout.HUGE])

@@ -3,19 +3,19 @@
 Only `Store` and `read_folder` are public.
 """
 
+from psllite.store.atoms import Atoms, Partition
 from psllite.store.coded import add_coded
 from psllite.store.constants import ArgumentType, constant_text
 from psllite.store.folder import read_folder
 from psllite.store.relation import Relation
 from psllite.store.store import Store
-from psllite.store.table import Partition, Table
 
 __all__ = [
     "ArgumentType",
+    "Atoms",
     "Partition",
     "Relation",
     "Store",
-    "Table",
     "add_coded",
     "constant_text",
     "read_folder",

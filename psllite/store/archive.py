@@ -14,16 +14,16 @@ from typing import Any
 
 import numpy as np
 
+from psllite._util.atomic import write_atomically
+from psllite._util.paths import as_path
+from psllite._util.text import read_bytes
 from psllite.errors import DataError
-from psllite.files.atomic import write_atomically
-from psllite.files.paths import as_path
-from psllite.files.text import read_bytes
 from psllite.store import loading, signature
+from psllite.store.atoms import Atoms, Partition
 from psllite.store.constants import ArgumentType, Constants
 from psllite.store.distinct import first_repeat
 from psllite.store.relation import Relation
 from psllite.store.sheet import Sheet
-from psllite.store.table import Partition, Table
 
 VERSION = 1
 
@@ -66,7 +66,7 @@ def write(
         for number, found in enumerate(readings):
             for reading in found:
                 for partition in Partition:
-                    table, stem = reading.table(partition), f"{number}/{reading.arity}/{partition}"
+                    table, stem = reading.atoms(partition), f"{number}/{reading.arity}/{partition}"
                     ids, values = table.ids.astype("<i4"), table.values.astype("<f8")
                     archive.writestr(zipfile.ZipInfo(f"{stem}.ids"), ids.tobytes())
                     archive.writestr(zipfile.ZipInfo(f"{stem}.values"), values.tobytes())
@@ -161,11 +161,11 @@ def _relation(
     return relation
 
 
-def _table(archive: zipfile.ZipFile, stem: str, arity: int, constants: int) -> Table:
+def _table(archive: zipfile.ZipFile, stem: str, arity: int, constants: int) -> Atoms:
     values = np.frombuffer(_member(archive, f"{stem}.values"), "<f8").astype(np.float64)
     ids = np.frombuffer(_member(archive, f"{stem}.ids"), "<i4").astype(np.int32)
     ids = ids.reshape(arity, len(values))
     in_range = ((ids >= 0) & (ids < constants)).all() and ((values >= 0) & (values <= 1)).all()
     if not in_range or first_repeat(ids):
         raise ValueError(f"{stem} holds atoms that cannot be")
-    return Table(ids, values)
+    return Atoms(ids, values)

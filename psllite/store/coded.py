@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from psllite.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices
 from psllite.store import loading
+from psllite.store.atoms import Partition
 from psllite.store.sheet import Column, NumberColumn, Sheet
 from psllite.store.store import Store
-from psllite.store.table import Partition
 
 
 def add_coded(

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Ids
+from psllite._util.arrays import Ids
 
 Constant = str | int | float
 

@@ -5,8 +5,8 @@ import io
 import re
 from collections.abc import Sequence
 
+from psllite._util.text import decode
 from psllite.errors import DataError
-from psllite.files.text import decode
 from psllite.store import fields
 from psllite.store.layout import Layout, layout_of
 from psllite.store.messages import excerpt, wrong_width

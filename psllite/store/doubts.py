@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from psllite.arrays import Ids
+from psllite._util.arrays import Ids
 from psllite.store.relation import Relation
 from psllite.store.sheet import Header, Sheet, parse_value
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Floats, Ids, Indices
+from psllite._util.arrays import Floats, Ids, Indices
 from psllite.store.distinct import GOLDEN, factorize
 from psllite.store.sheet import Column, LazyColumn
 

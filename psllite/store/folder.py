@@ -7,8 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
-from psllite.errors import DataError, Location, PSLError, RuleError, did_you_mean, nearest, warn
-from psllite.files.paths import as_path
+from psllite._util.diagnostics import warn
+from psllite._util.paths import as_path
+from psllite._util.spelling import did_you_mean, nearest
+from psllite.errors import DataError, Location, PSLError, RuleError
 from psllite.store.options import ReadingOptions, checked
 from psllite.store.sources import source_of
 from psllite.store.store import Store
@@ -93,11 +95,13 @@ def _check_strays(strays: Mapping[Path, str], uses: Mapping[str, Use], store: St
     lacking = [name for name in names if name not in store]
     for file, name in strays.items():
         if name == file.stem and name.rpartition("_")[0].upper() in uses:
-            warn(f"{file} is not read: its name must end in _obs, _targets or _truth")
+            warn(
+                "unread-file", f"{file} is not read: its name must end in _obs, _targets or _truth"
+            )
         elif meant := nearest(name, lacking, cutoff=0.8):
             raise RuleError(
                 f"no table is named for {meant}; did you mean {name}, as in {file}?",
                 uses[meant.upper()].location,
             )
         elif (hint := did_you_mean(name, names)) or name != file.stem:
-            warn(f"{file} is not read: the rules have no predicate {name}{hint}")
+            warn("unread-file", f"{file} is not read: the rules have no predicate {name}{hint}")

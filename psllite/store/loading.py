@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Floats, Ids
+from psllite._util.arrays import Floats, Ids
 from psllite.errors import DataError
+from psllite.store.atoms import Atoms, Partition, keys_of
 from psllite.store.constants import ArgumentType, is_whole
 from psllite.store.distinct import factorize, first_repeat
 from psllite.store.doubts import doubts_about
 from psllite.store.messages import excerpt, wrong_width
 from psllite.store.relation import Load, Relation
 from psllite.store.sheet import Column, NumberColumn, Sheet, Source
-from psllite.store.table import Partition, Table, keys_of
 
 _EXCLUDES = {Partition.OBSERVED: Partition.TARGET, Partition.TARGET: Partition.OBSERVED}
 ROLES = {
@@ -42,7 +42,7 @@ def add(relation: Relation, partition: Partition, source: Source) -> list[str]:
             ids[position] = relation.constants.intern(texts).take(sheet.columns[position].codes)
         _check_new(relation, partition, sheet, ids)
         doubts += doubts_about(relation, sheet, ids, known)
-        relation.editors[partition].extend(Table(ids, values))
+        relation.editors[partition].extend(Atoms(ids, values))
         pairs = zip(relation.whole, sheet.columns, strict=False)
         relation.whole = [whole or column.whole for whole, column in pairs]
     relation.targeted |= partition is Partition.TARGET
@@ -79,7 +79,7 @@ def reread(
 
 def sheet_of(relation: Relation, partition: Partition) -> Sheet:
     """A partition's atoms, as they would be loaded."""
-    table = relation.table(partition)
+    table = relation.atoms(partition)
     columns: list[Column] = []
     for ids, constants in zip(table.ids, relation.decode(table.ids), strict=True):
         codes, first = factorize(ids)
@@ -198,5 +198,5 @@ def _first_listed(relation: Relation, partition: Partition, ids: Ids) -> int | N
     if ids.shape[1] <= max(_FEW_ROWS, len(editor) // 10_000):
         listed = (row for row, key in enumerate(keys_of(ids)) if editor.get(key) is not None)
         return next(listed, None)
-    repeat = first_repeat(np.concatenate([editor.table().ids, ids], axis=1))
+    repeat = first_repeat(np.concatenate([editor.atoms().ids, ids], axis=1))
     return None if repeat is None else repeat[1] - len(editor)

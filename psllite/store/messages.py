@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from psllite.display import counted
+from psllite._util.display import counted
 from psllite.errors import DataError
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from psllite.errors import OptionError, check_choice, did_you_mean
+from psllite._util.checks import check_choice
+from psllite._util.spelling import did_you_mean
+from psllite.errors import OptionError
 from psllite.store.sheet import is_collection
 
 TEXT_OPTIONS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Ids
-from psllite.errors import DataError, check_choice
+from psllite._util.arrays import Ids
+from psllite._util.checks import check_choice
+from psllite.errors import DataError
+from psllite.store.atoms import Atoms, AtomsEditor, Key, Partition
 from psllite.store.constants import ArgumentType, Constants, constant_text
 from psllite.store.distinct import factorize
 from psllite.store.sheet import Source, is_collection, is_constant
-from psllite.store.table import Key, Partition, Table, TableEditor
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,400}")
 _PARTITIONS = {partition.value: partition for partition in Partition}
@@ -44,7 +45,7 @@ class Relation:
         self.name = name
         self.types = tuple(types)
         self.constants = constants
-        self.editors = {part: TableEditor(Table.empty(self.arity)) for part in Partition}
+        self.editors = {part: AtomsEditor(Atoms.empty(self.arity)) for part in Partition}
         self.forced_open: bool | None = None
         self.targeted = False
         # The arguments in which integers were given, and so are given back.
@@ -62,9 +63,9 @@ class Relation:
         """Whether it has atoms to infer: it was given targets, even none, or is declared open."""
         return self.targeted if self.forced_open is None else self.forced_open
 
-    def table(self, partition: Partition | str) -> Table:
+    def atoms(self, partition: Partition | str) -> Atoms:
         """A snapshot, which is the same object until that partition is written to."""
-        return self.editors[partition_named(partition)].table()
+        return self.editors[partition_named(partition)].atoms()
 
     def decode(self, ids: Ids) -> list[NDArray[Any]]:
         """The constants of an (arity, n) array, as one typed array an argument."""
@@ -110,7 +111,7 @@ class Relation:
     def copy(self, constants: Constants) -> "Relation":
         other = copy.copy(self)
         other.constants, other.whole = constants, self.whole.copy()
-        other.editors = {part: TableEditor(self.table(part)) for part in Partition}
+        other.editors = {part: AtomsEditor(self.atoms(part)) for part in Partition}
         other.loads = None if self.loads is None else self.loads.copy()
         return other
 

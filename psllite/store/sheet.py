@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite.arrays import Floats, Ids
+from psllite._util.arrays import Floats, Ids
 from psllite.store.constants import constant_text, is_whole, parse_number
 from psllite.store.distinct import factorize
 from psllite.store.messages import RowError, row_error

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from psllite.errors import DataError, LimitError, OptionError, check_choice
+from psllite._util.checks import check_choice
+from psllite.errors import DataError, LimitError, OptionError
 from psllite.store import loading
+from psllite.store.atoms import Partition
 from psllite.store.constants import ArgumentType, is_whole
 from psllite.store.relation import Relation
 from psllite.store.sheet import Source, is_collection
-from psllite.store.table import Partition
 
 MAX_ARITY = 1000
 

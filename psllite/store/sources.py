@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from psllite._util.text import read_bytes
 from psllite.errors import DataError, OptionError
-from psllite.files.text import read_bytes
 from psllite.store import frames
 from psllite.store.delimited import TextFile
 from psllite.store.messages import excerpt, row_error, wrong_width

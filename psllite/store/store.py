@@ -8,16 +8,19 @@ from contextlib import contextmanager
 from types import MappingProxyType
 from typing import Any, Unpack
 
-from psllite.display import counted, html_table, text_table
-from psllite.errors import DataError, OptionError, checked_keywords, did_you_mean, warn
+from psllite._util.checks import checked_keywords
+from psllite._util.diagnostics import warn
+from psllite._util.display import counted, html_table, text_table
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError, OptionError
 from psllite.store import loading, signature
+from psllite.store.atoms import Atoms, AtomsEditor, Partition
 from psllite.store.constants import ArgumentType, Constants
 from psllite.store.messages import excerpt
 from psllite.store.options import ReadingOptions
 from psllite.store.relation import Relation, as_arguments, partition_named
 from psllite.store.sheet import parse_value
 from psllite.store.sources import source_of
-from psllite.store.table import Partition, Table, TableEditor
 
 _NAME = re.compile(r"\w+", re.ASCII)
 _HEADER = ("predicate", "kind", "observed", "targets", "truth")
@@ -116,7 +119,7 @@ class Store:
             relation.loads = None
             self._keep(relation, doubts)
         if part is Partition.TARGET and not relation.open:
-            warn(_closed_targets(relation))
+            warn("closed-targets", _closed_targets(relation))
 
     @checked_keywords
     def get(
@@ -142,7 +145,7 @@ class Store:
     def rows(self, name: str, partition: Partition | str = "observed") -> Iterator[tuple[Any, ...]]:
         """Each atom as ``(*arguments, value)``, in the order in which they were added."""
         relation = self._relation(name)
-        table = relation.table(partition)
+        table = relation.atoms(partition)
         columns = [*relation.decode(table.ids), table.values]
         return zip(*(column.tolist() for column in columns), strict=True)
 
@@ -152,7 +155,7 @@ class Store:
         parts = list(Partition) if partition is None else [partition_named(partition)]
         relation = self._relation(name)
         for part in parts:
-            relation.editors[part] = TableEditor(Table.empty(relation.arity))
+            relation.editors[part] = AtomsEditor(Atoms.empty(relation.arity))
         relation.targeted &= Partition.TARGET not in parts
         if not any(map(len, relation.editors.values())):
             relation.whole = [False] * relation.arity
@@ -262,7 +265,7 @@ class Store:
     def _keep(self, relation: Relation, doubts: Sequence[str]) -> None:
         self._relations[relation.name.upper()] = relation
         for doubt in doubts:
-            warn(doubt)
+            warn("suspicious-data", doubt)
 
     @contextmanager
     def _undone_on_failure(self) -> Iterator[None]:

@@ -6,8 +6,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from psllite import Model
-from psllite.analysis.explanation import explain_targets
-from psllite.analysis.idle import without_idle_forces
+from psllite.analysis.explain.explanation import explain_targets
+from psllite.analysis.explain.idle import without_idle_forces
 from tests.properties import naive
 from tests.properties.strategies import cases, rule_texts
 

@@ -109,7 +109,7 @@ def test_learn_and_run_describe_learning_alike():
     run = psllite("run m.psl --data data --learn -o=out --json")
     within = json.loads(run.stdout)["learning"]
     assert alone.pop("seconds").keys() == within.pop("seconds").keys() == {"load", "learn"}
-    assert alone == within
+    assert alone == within | {"warnings": []}
     assert "--output has no effect" in run.stderr
 
 

@@ -93,7 +93,7 @@ def test_learning_then_inference_uses_the_learned_weights():
 def test_learning_alone(learner, method):
     line = f"c.json -l {learner} -D runtime.learn.output.model.path=w.psl --json"
     report = json.loads(run(f"{line} -D gradientdescent.numsteps=5").stdout)
-    assert (list(report), report["learning"]["method"]) == (["learning"], method)
+    assert (list(report), report["learning"]["method"]) == (["learning", "warnings"], method)
     assert len(read_rules("w.psl")) == 2
 
 

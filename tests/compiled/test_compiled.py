@@ -11,7 +11,7 @@ from psllite.compiled.source import F64
 from psllite.compiled.threads import run_all
 from psllite.errors import DataError, OptionError
 from psllite.solvers import Problem, solve
-from psllite.solvers.kernels import LIBRARY
+from psllite.solvers.native import LIBRARY
 from tests.solvers.problems import uniform, voters
 
 

@@ -3,8 +3,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from psllite._util.bundled import bundled
 from psllite.cli import main
-from psllite.files.bundled import bundled
 
 
 def call(*arguments):

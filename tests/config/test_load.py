@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from psllite.config import Evaluation, ModelFiles, load
+from psllite.config import ModelFiles, load
 from psllite.errors import DataError, LimitError, OptionError, PSLError, PSLWarning, RuleError
+from psllite.evaluation import Evaluation
 
 pytestmark = pytest.mark.filterwarnings("error::psllite.errors.PSLWarning")
 

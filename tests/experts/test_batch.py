@@ -10,9 +10,9 @@ from pytest import approx
 
 from benchmarks.synthetic import accuracy, examples, items, regional
 from psllite import Model, Store
+from psllite._util.bundled import bundled
 from psllite.errors import DataError, RuleError
 from psllite.experts import BatchPSL, Hedge, Kernel, Process, Step
-from psllite.files.bundled import bundled
 from tests.experts import spans
 
 FORMATS = Path(__file__).parents[1] / "formats"

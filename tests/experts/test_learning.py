@@ -5,8 +5,8 @@ import runpy
 import pytest
 
 from benchmarks.synthetic import accuracy, examples, items, paired, regional
+from psllite._util.bundled import bundled
 from psllite.experts import BatchPSL, GlobalAverage, Hedge
-from psllite.files.bundled import bundled
 
 
 @pytest.mark.parametrize("process", [regional, paired])

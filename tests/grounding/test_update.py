@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from psllite import DataError, GroundingError, Model, OptionError, Store
-from psllite.grounding import pieces
+from psllite.grounding.rows import pieces
 from tests.stores import store_of
 
 ARITIES = {"Link": 2, "Cue": 1, "On": 1, "Tie": 2}

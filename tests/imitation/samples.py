@@ -1,6 +1,6 @@
 from functools import cache
 
-from psllite.files.bundled import bundled
+from psllite._util.bundled import bundled
 from psllite.imitation import read_sentences
 
 FOLDER = bundled("models") / "tagging"

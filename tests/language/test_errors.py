@@ -127,7 +127,7 @@ def test_limits(text, limit):
 
 
 def test_a_weight_table_is_bounded_by_the_limit_on_a_file(monkeypatch):
-    monkeypatch.setattr("psllite.language.tokens.FILE_TOKENS", 100)
+    monkeypatch.setattr("psllite.language.parsing.tokens.FILE_TOKENS", 100)
     with pytest.raises(LimitError, match="a rule file may have at most 100"):
         parse_rules("1 [X] {" + ", ".join(f"'{number}': 2" for number in range(100)) + "}: !A(X)")
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from psllite.analysis.evaluation import Scored
-from psllite.config.evaluation import Evaluation
+from psllite.evaluation.evaluators import Evaluation
+from psllite.evaluation.scoring import Scored
 from psllite.learning.losses import LOSSES
 from psllite.learning.sensitivity import Sensitivity
 from psllite.learning.weights import Weights

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from psllite import Model, learning
-from psllite.analysis.evaluation import evaluate
-from psllite.config.evaluation import Evaluation
 from psllite.errors import DataError, GroundingError, OptionError, PSLWarning
+from psllite.evaluation.evaluators import Evaluation
+from psllite.evaluation.scoring import evaluate
 from psllite.grounding import ground
 from psllite.language import format_rules, parse_rules
 from psllite.learning import METHODS

@@ -8,7 +8,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from psllite.errors import GroundingError
-from psllite.grounding import database, ground
+from psllite.grounding import ground
+from psllite.grounding.joins import database
 from tests.properties import naive
 from tests.properties.strategies import CONSTANTS, Case, cases
 

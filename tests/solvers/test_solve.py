@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from psllite._util.progress import silent
 from psllite.errors import OptionError
-from psllite.progress import silent
 from psllite.solvers import SOLVERS, Problem, Start, Status, interior, solve
 from psllite.solvers.certificate import Referee
 from tests.solvers.problems import (

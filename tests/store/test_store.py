@@ -150,11 +150,11 @@ def test_open_and_closed():
 
 
 def test_a_table_is_the_same_object_until_it_is_written_to(store):
-    table = store.relations["LIKES"].table("observed")
+    table = store.relations["LIKES"].atoms("observed")
     store.set("Likes", ("cid", "tea"), partition="target")
-    assert store.copy().relations["LIKES"].table("observed") is table
+    assert store.copy().relations["LIKES"].atoms("observed") is table
     store.set("Likes", ("ann", "tea"), 0.9)
-    assert store.relations["LIKES"].table("observed") is not table
+    assert store.relations["LIKES"].atoms("observed") is not table
 
 
 def test_printing_and_pickling(store):
@@ -221,7 +221,7 @@ class EditsMatchDicts(RuleBasedStateMachine):
     @rule(which=st.integers(0, 3))
     def copy(self, which):
         store, atoms = self.pick(which)
-        table = store.relations["P"].table("observed")
+        table = store.relations["P"].atoms("observed")
         self.snapshots.append((table, table.ids.tolist(), table.values.tolist()))
         self.stores.append((store.copy(), dict(atoms)))
 

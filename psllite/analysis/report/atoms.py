@@ -9,11 +9,11 @@ from itertools import chain, groupby
 
 import numpy as np
 
-from psllite.analysis.explanation import explain_targets
-from psllite.analysis.forces import pushes_by_block
-from psllite.analysis.idle import without_idle_forces
-from psllite.analysis.outline import clip
-from psllite.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices
+from psllite._util.display import clip
+from psllite.analysis.explain.explanation import explain_targets
+from psllite.analysis.explain.forces import pushes_by_block
+from psllite.analysis.explain.idle import without_idle_forces
 from psllite.grounding import GroundAtom, Potentials
 from psllite.solvers import Solution
 
@@ -119,7 +119,7 @@ def _names(potentials: Potentials, columns: Indices) -> list[str]:
     for key, span in potentials.columns.items():
         listing = potentials.catalog.listings[key]
         inside = np.flatnonzero((columns >= span.start) & (columns < span.stop))
-        ids = listing.target_table.ids[:, columns[inside] - span.start]
+        ids = listing.target_atoms.ids[:, columns[inside] - span.start]
         for place, *arguments in zip(
             inside, *map(potentials.store.constants.texts, ids), strict=True
         ):

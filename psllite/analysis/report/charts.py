@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.solvers.problem import Check
 
 _WIDTH, _HEIGHT = 360, 170

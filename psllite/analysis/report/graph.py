@@ -8,9 +8,8 @@ from itertools import product
 
 import networkx as nx
 
-from psllite.analysis.outline import clip
+from psllite._util.display import clip, counted
 from psllite.analysis.report.charts import svg, text
-from psllite.display import counted
 from psllite.grounding import Potentials
 from psllite.language import Atom, LogicalRule
 

@@ -8,14 +8,13 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from psllite._util.arrays import Floats
+from psllite._util.atomic import write_atomically
+from psllite._util.display import clip, counted, html_table
 from psllite.analysis.conflict import Conflict
-from psllite.analysis.outline import clip
 from psllite.analysis.report import charts, graph
 from psllite.analysis.report.atoms import atom_data
 from psllite.analysis.summary import summarize
-from psllite.arrays import Floats
-from psllite.display import counted, html_table
-from psllite.files.atomic import write_atomically
 from psllite.grounding import Potentials
 from psllite.solvers import Solution, Status
 

@@ -32,7 +32,7 @@ def ground_program(potentials: Potentials, places: Sequence[int]) -> dict[str, A
     store = potentials.store
     for name, relation in store.relations.items():
         for partition in ("observed", "target"):
-            table = relation.table(partition)
+            table = relation.atoms(partition)
             texts = store.constants.texts(table.ids.T).tolist()
             for arguments, value in zip(texts, table.values.tolist(), strict=True):
                 number(name, arguments, value, partition == "observed")

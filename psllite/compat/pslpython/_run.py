@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from psllite._util.arrays import Floats
+from psllite._util.atomic import write_atomically
+from psllite._util.diagnostics import collect, warn
 from psllite.analysis.ground_rules import write_ground_rules
-from psllite.arrays import Floats
 from psllite.compat.pslpython._grounding import ground_program
 from psllite.config import ModelFiles, Setup
-from psllite.errors import PSLError, warn
-from psllite.files.atomic import write_atomically
+from psllite.errors import PSLError
 from psllite.language import Rule, parse_rule
 from psllite.model import Model
 from psllite.result import Result
@@ -93,11 +93,14 @@ class Run:
             result.save(options.results_folder)
         predictions = []
         for relation in store.relations.values():
-            ids = relation.table("target").ids
+            ids = relation.atoms("target").ids
             if relation.name in result:
                 values = result[relation.name].to_numpy()
             elif len(values := np.zeros(ids.shape[1])):
-                warn(f"{relation.name} is in no rule, so its targets are given the value 0")
+                warn(
+                    "undetermined",
+                    f"{relation.name} is in no rule, so its targets are given the value 0",
+                )
             else:
                 continue
             typed = zip(relation.types, relation.decode(ids), ids, strict=True)
@@ -126,7 +129,7 @@ class Run:
         rules = setup.written.rules
         if not isinstance(self._listed, list | tuple) or len(self._listed) == len(rules):
             return list(range(len(rules)))
-        with warnings.catch_warnings(action="ignore"):
+        with collect(hold=True):
             listed = [parse_rule(text) for text in self._listed]
         listed += [rule for rule in rules if rule not in listed]
         return [listed.index(rule) for rule in rules]

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from psllite.errors import DataError, import_extra
+from psllite._util.extras import import_extra
+from psllite.errors import DataError
 from psllite.store import Store
 
 pandas: Any = import_extra("pandas", "pandas", "the pslpython API")

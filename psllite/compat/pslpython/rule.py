@@ -6,12 +6,12 @@ from itertools import accumulate, pairwise
 from typing import Self, TypeVar
 
 from psllite import errors
-from psllite.files.text import read_text
+from psllite._util.text import read_text
 from psllite.language import parse_rules
 from psllite.language.limits import RULE_FILE_BYTES
-from psllite.language.nodes import Token
-from psllite.language.source import locator
-from psllite.language.tokens import tokenize
+from psllite.language.parsing.nodes import Token
+from psllite.language.parsing.source import locator
+from psllite.language.parsing.tokens import tokenize
 
 __all__ = ["Rule", "RuleError"]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from psllite.compat.pslpython._grounding import atom_entry
 from psllite.compat.pslpython._run import Inference, Run
-from psllite.config import Evaluation
+from psllite.evaluation import Evaluation
 
 __all__ = ["ground", "run"]
 

@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from psllite.checks import check_count
-from psllite.errors import DataError, OptionError, check_choice, checked_keywords, warn
+from psllite._util.checks import check_choice, check_count, checked_keywords
+from psllite._util.diagnostics import warn
+from psllite._util.progress import Progress, silent
+from psllite.errors import DataError, OptionError
 from psllite.experts.episode import Episode
 from psllite.experts.learner import Learner
 from psllite.experts.linking import methods
@@ -20,7 +22,6 @@ from psllite.experts.linking.kernels import kernel_names, make_kernels
 from psllite.experts.linking.linkers import Linker, Linkers, Recorded, as_linkers, check_recorded
 from psllite.experts.linking.process import linking_process, reward_for
 from psllite.experts.process import Process
-from psllite.progress import Progress, silent
 from psllite.store import Store
 
 _VERSION = 1
@@ -147,7 +148,10 @@ def train(
     process = setup.process(chosen)
     options = methods.options(method, process, rules, len(documents))
     if not any(mention.entity for document in documents for mention in document.gold or ()):
-        warn("the training documents have no gold links, so the annotator will link nothing")
+        warn(
+            "no-labels",
+            "the training documents have no gold links, so the annotator will link nothing",
+        )
     if method == "pipeline":
         pipeline = methods.best_pipeline(process, documents, seed)
         options, documents = {"experts": pipeline}, []

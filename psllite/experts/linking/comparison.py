@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from psllite.display import html_table, text_table
+from psllite._util.display import html_table, text_table
 from psllite.experts.linking.documents import Document, Mention
 from psllite.experts.linking.kernels import kernel_note, left_out
 from psllite.experts.linking.process import LINK, SPOT

@@ -7,12 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from psllite.errors import DataError, nearest, warn
+from psllite._util.atomic import write_atomically
+from psllite._util.diagnostics import warn
+from psllite._util.paths import as_path
+from psllite._util.spelling import nearest
+from psllite._util.text import read_text
+from psllite.errors import DataError
 from psllite.experts.linking.documents import Document, Mention, fits_words
 from psllite.experts.linking.nif import parse_nif
-from psllite.files.atomic import write_atomically
-from psllite.files.paths import as_path
-from psllite.files.text import read_text
 
 _FIELDS = ("id", "text", "gold", "experts")
 
@@ -71,9 +73,10 @@ def _warn_of_offsets(documents: Sequence[Document], path: Path) -> None:
     odd = [(one.id, text) for one, mention, text in gold if not fits_words(mention, one.text)]
     if len(odd) > max(2, len(gold) / 2):
         warn(
+            "shifted-offsets",
             f"{path}: most gold mentions cut a word or have a space at an end, such as "
             f"{odd[0][1]!r:.60} in document {odd[0][0]!r}; offsets count characters from 0, and "
-            "the end is exclusive"
+            "the end is exclusive",
         )
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, NamedTuple
 
-from psllite.errors import DataError, checked_fields
+from psllite._util.checks import checked_fields
+from psllite.errors import DataError
 from psllite.store.constants import is_whole
 
 Span = tuple[int, int]

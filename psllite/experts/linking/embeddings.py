@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from psllite.arrays import Floats
-from psllite.errors import OptionError, import_extra
+from psllite._util.arrays import Floats
+from psllite._util.extras import import_extra
+from psllite.errors import OptionError
 
 _MAX_TOKENS = 64
 _PURPOSE = "The embedding kernel"

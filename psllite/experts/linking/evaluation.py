@@ -9,9 +9,11 @@ from os import PathLike
 
 import numpy as np
 
-from psllite.arrays import Floats
-from psllite.checks import check_count
-from psllite.errors import DataError, OptionError, PSLWarning, check_choice, checked_keywords, warn
+from psllite._util.arrays import Floats
+from psllite._util.checks import check_choice, check_count, checked_keywords
+from psllite._util.diagnostics import warn
+from psllite._util.progress import Progress, silent
+from psllite.errors import DataError, OptionError, PSLWarning
 from psllite.experts.linking.annotator import as_budget
 from psllite.experts.linking.comparison import Comparison, Row
 from psllite.experts.linking.documents import Document, Mention, check_labelled
@@ -21,7 +23,6 @@ from psllite.experts.linking.metering import Metered
 from psllite.experts.linking.methods import METHODS
 from psllite.experts.linking.scoring import gain_interval, score, tally, trust_score
 from psllite.experts.linking.trials import Split, Trial, run_trials
-from psllite.progress import Progress, silent
 
 
 @checked_keywords
@@ -60,7 +61,9 @@ def evaluate(
     held_out = documents if test is None else check_labelled(test)
     splits = cross_validation(documents, folds, seed) if test is None else [(documents, held_out)]
     if test is not None and (seen := {d.text for d in documents} & {d.text for d in held_out}):
-        warn(f"{len(seen):,} of the test texts are in the training documents too")
+        warn(
+            "test-in-training", f"{len(seen):,} of the test texts are in the training documents too"
+        )
     chosen = as_linkers(linkers, documents if test is None else documents + held_out)
     metered = {name: Metered(linker) for name, linker in chosen.items()}
     model = None if embeddings is None else str(embeddings)
@@ -168,8 +171,9 @@ def _failures_summed_up(linkers: Mapping[str, Metered]) -> Iterator[None]:
     for name, linker in failed.items():
         first = linker.failures[0]
         warn(
+            "expert-failed",
             f"the linker {name!r} was skipped on {len(linker.failures):,} of "
-            f"{linker.questions:,} different calls, first after {type(first).__name__}: {first}"
+            f"{linker.questions:,} different calls, first after {type(first).__name__}: {first}",
         )
     if sum(len(linker.failures) == linker.questions for linker in failed.values()) == len(linkers):
         raise DataError("every call to every linker failed, so there is nothing to score")

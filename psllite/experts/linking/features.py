@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
 from psllite.experts.linking.documents import Span
 
 _HASHES = 32

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from psllite.errors import OptionError, check_choice
+from psllite._util.checks import check_choice
+from psllite.errors import OptionError
 from psllite.experts.kernels import Kernel
 from psllite.experts.linking import features
 from psllite.experts.linking.embeddings import load_embedder

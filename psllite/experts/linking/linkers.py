@@ -6,7 +6,9 @@ from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
-from psllite.errors import DataError, OptionError, checked_keywords, did_you_mean
+from psllite._util.checks import checked_keywords
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError, OptionError
 from psllite.experts.linking.documents import Document, Mention, Span, checked_mentions
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from psllite._util.bundled import bundled
 from psllite.experts.baselines import FixedPipeline, GlobalAverage, LocalAverage, MajorityVote
 from psllite.experts.batch import BatchPSL
 from psllite.experts.calls import Failure, call_all
@@ -16,7 +17,6 @@ from psllite.experts.learner import Learner
 from psllite.experts.linking.documents import Document, links
 from psllite.experts.linking.process import LINK, SPOT, Spotted
 from psllite.experts.process import Process, Step
-from psllite.files.bundled import bundled
 
 LEARNERS: Mapping[str, type[Learner]] = {
     "psl": BatchPSL,

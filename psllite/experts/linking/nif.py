@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from psllite.errors import DataError, import_extra
+from psllite._util.extras import import_extra
+from psllite.errors import DataError
 from psllite.experts.linking.documents import Document, Mention, Span
 
 _NIF = "http://persistence.uni-leipzig.org/nlp2rdf/ontologies/nif-core#"

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from psllite.errors import import_extra
+from psllite._util.atomic import write_atomically
+from psllite._util.extras import import_extra
+from psllite._util.progress import Progress
 from psllite.experts.linking.annotator import train
 from psllite.experts.linking.comparison import Comparison
 from psllite.experts.linking.documents import Document, check_labelled
@@ -15,8 +17,6 @@ from psllite.experts.linking.linkers import as_linkers
 from psllite.experts.linking.metering import Metered
 from psllite.experts.linking.methods import WITH_KERNELS
 from psllite.experts.linking.weights import kernel_weights
-from psllite.files.atomic import write_atomically
-from psllite.progress import Progress
 
 _METHODS = ("psl", "hedge", "gl-avg")
 _BUDGETS = ((1, 1), (1, 2), (2, 2), (2, 4), (4, 4))

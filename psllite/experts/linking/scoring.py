@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psllite.analysis import metrics
-from psllite.arrays import Floats
+from psllite._util.arrays import Floats
+from psllite.evaluation import metrics
 from psllite.experts.linking.documents import Document, Mention, links
 
 _RESAMPLES = 1000

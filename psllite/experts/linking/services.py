@@ -7,7 +7,8 @@ from os import PathLike
 from urllib.parse import urlencode
 from xml.etree import ElementTree
 
-from psllite.errors import DataError, checked_keywords
+from psllite._util.checks import checked_keywords
+from psllite.errors import DataError
 from psllite.experts.linking.documents import Mention, Span
 from psllite.experts.linking.linkers import Linker
 from psllite.experts.linking.nif import format_nif, parse_nif, utf16_positions

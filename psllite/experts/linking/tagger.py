@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from psllite.arrays import Floats, Indices
-from psllite.errors import import_extra
+from psllite._util.arrays import Floats, Indices
+from psllite._util.extras import import_extra
 from psllite.experts.linking.documents import Span
 
 # Penn Treebank tags by prefix; what is left (mostly punctuation) shares a last place.

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from psllite.checks import check_count, check_positive
-from psllite.errors import DataError, OptionError, import_extra
-from psllite.files.atomic import write_atomically
+from psllite._util.atomic import write_atomically
+from psllite._util.checks import check_count, check_positive
+from psllite._util.extras import import_extra
+from psllite.errors import DataError, OptionError
 
 MAX_REPLY_BYTES = 32 * 2**20
 _CACHE_VERSION = 1

@@ -2,14 +2,14 @@
 
 import multiprocessing
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from psllite.errors import PSLWarning, warn
+from psllite._util.diagnostics import collect, report
+from psllite.errors import Diagnostic
 from psllite.experts.linking.annotator import train
 from psllite.experts.linking.documents import Document, Mention
 from psllite.experts.linking.linkers import Recorded
@@ -45,19 +45,18 @@ def run_trials(
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(workers, context, os.putenv, ("OMP_NUM_THREADS", "1"))
     try:
-        for trial, messages in pool.map(_trial_elsewhere, tasks, [list(linkers)] * len(tasks)):
-            for message in messages:
-                warn(message)
+        for trial, diagnostics in pool.map(_trial_elsewhere, tasks, [list(linkers)] * len(tasks)):
+            for diagnostic in diagnostics:
+                report(diagnostic)
             yield trial
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _trial_elsewhere(task: Task, names: list[str]) -> tuple[Trial, list[str]]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", PSLWarning)
+def _trial_elsewhere(task: Task, names: list[str]) -> tuple[Trial, list[Diagnostic]]:
+    with collect(hold=True) as found:
         trial = _trial(task, {name: Metered(Recorded(name)) for name in names})
-    return trial, [str(one.message) for one in caught]
+    return trial, found
 
 
 def _trial(task: Task, linkers: Mapping[str, Metered]) -> Trial:

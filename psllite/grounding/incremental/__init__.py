@@ -1,0 +1,1 @@
+"""Grounding again after an edit."""

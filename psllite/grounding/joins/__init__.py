@@ -1,0 +1,1 @@
+"""Conjunctive queries over id columns. Knows nothing of rules."""

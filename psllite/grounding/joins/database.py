@@ -1,0 +1,97 @@
+"""Running joins in DuckDB."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from psllite._util.arrays import Ids
+from psllite.grounding.joins.plans import Plan, sample
+
+# Below this cost a join in NumPy ends before DuckDB has planned it, let alone been imported.
+_SMALL_COST = 300_000
+_SMALL_ROWS = 1 << 19
+
+_SETTINGS = {
+    # Each query runs on its caller's thread, which makes the order of rows repeatable.
+    "threads": 1,
+    # The order is ours, and on dense ids the other three cost more than they save.
+    "disabled_optimizers": "join_order,build_side_probe_side,"
+    "join_filter_pushdown,statistics_propagation,compressed_materialization",
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "temp_directory": "",
+}
+
+
+class Database:
+    """Joins for any number of threads. DuckDB sees only ids, under names made up here."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._connection: Any = None
+        self._running: set[Any] = set()
+        self._stopped = False
+
+    def join(self, plan: Plan) -> list[Ids]:
+        """For each scan, its row number in every row of the result."""
+        if len(plan.scans) == 1:
+            return [plan.scans[0].selection.rows]
+        if is_small(plan):
+            rows, scale = sample(plan, _SMALL_ROWS)
+            if scale == 1:
+                return rows
+        import duckdb
+
+        with self._lock:
+            if self._stopped:
+                raise KeyboardInterrupt
+            if self._connection is None:
+                self._connection = duckdb.connect(config=dict(_SETTINGS))  # type: ignore[arg-type]
+            cursor = self._connection.cursor()
+            self._running.add(cursor)
+        try:
+            for index, scan in enumerate(plan.scans):
+                columns = {f"c{place}": ids for place, ids in enumerate(scan.selection.columns)}
+                cursor.register(f"t{index}", {"r": scan.selection.rows, **columns})
+            found = cursor.execute(_query(plan)).fetchnumpy()
+        except duckdb.OutOfMemoryException as error:
+            raise MemoryError from error
+        finally:
+            with self._lock:
+                self._running.remove(cursor)
+            cursor.close()
+        return [np.asarray(found[f"r{index}"], np.int32) for index in range(len(plan.scans))]
+
+    def stop(self) -> None:
+        """End the queries that are running, and start no more."""
+        with self._lock:
+            self._stopped = True
+            for cursor in self._running:
+                cursor.interrupt()
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+
+
+def is_small(plan: Plan) -> bool:
+    return plan.cost < _SMALL_COST
+
+
+def _query(plan: Plan) -> str:
+    bound: dict[str, str] = {}
+    tables: list[str] = []
+    for index in plan.order:
+        scan = plan.scans[index]
+        names = {variable: f"t{index}.c{place}" for place, variable in enumerate(scan.variables)}
+        equal = [f"{bound[name]} = {column}" for name, column in names.items() if name in bound]
+        kind = "LEFT JOIN" if scan.optional else "JOIN"
+        condition = " AND ".join(equal) or "TRUE"
+        tables.append(f"{kind} t{index} ON {condition}" if tables else f"t{index}")
+        bound = names | bound
+    outputs = ", ".join(
+        f"coalesce(t{index}.r, -1) AS r{index}" if scan.optional else f"t{index}.r AS r{index}"
+        for index, scan in enumerate(plan.scans)
+    )
+    return f"SELECT {outputs} FROM {' '.join(tables)}"

@@ -1,0 +1,112 @@
+"""Comparing rows of id columns, in NumPy."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from psllite._util.arrays import Ids, Indices, Mask
+
+Columns = Sequence[Ids]
+
+
+def pack(columns: Columns) -> Indices:
+    """One key a row, equal where the rows are. Keys of different calls cannot be compared."""
+    keys = columns[0].astype(np.int64) + 1  # an unknown constant has the id -1
+    for column in columns[1:]:
+        radix = int(column.max(initial=0)) + 2
+        if (int(keys.max(initial=0)) + 1) * radix >= 2**63:
+            keys = np.unique(keys, return_inverse=True)[1]
+        keys = keys * radix + column + 1
+    return keys
+
+
+def _sorted(keys: Indices) -> tuple[Indices, Indices]:
+    """A stable order, and the keys in it. A plain sort is several times quicker than argsort."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        order = np.argsort(keys, kind="stable")
+        return order, keys[order]
+    tagged = np.sort(keys << bits | np.arange(len(keys)))
+    return tagged & ((1 << bits) - 1), tagged >> bits
+
+
+def group(keys: Indices) -> tuple[Indices, Indices]:
+    """The first place of each distinct key, in key order, and for each key its group."""
+    order, ordered = _sorted(keys)
+    new = np.ones(len(keys), bool)
+    new[1:] = ordered[1:] != ordered[:-1]
+    inverse = np.empty(len(keys), np.int64)
+    inverse[order] = np.cumsum(new) - 1
+    return order[new], inverse
+
+
+def count(keys: Ids | Indices) -> tuple[Indices, Indices]:
+    """The distinct keys in order, and how often each occurs. Dense keys need no sort."""
+    if len(keys) and keys.min() >= 0 and keys.max() < 4 * len(keys):
+        counts = np.bincount(keys)
+        present = np.flatnonzero(counts)
+        return present, counts[present]
+    return np.unique(keys, return_counts=True)
+
+
+def distinct(columns: Columns) -> tuple[list[Ids], Indices]:
+    """The distinct rows, and for each row its place among them."""
+    first, inverse = group(pack(columns))
+    return [column[first] for column in columns], inverse
+
+
+def among(column: Ids, wanted: Ids) -> Mask:
+    """Like ``np.isin``, but quick for the long columns of small integers that ids are."""
+    if not len(wanted):
+        return np.zeros(len(column), bool)
+    if len(wanted) == 1 or (wanted == wanted[0]).all():
+        return np.asarray(column == wanted[0])
+    high = int(wanted.max())
+    table = np.zeros(high + 2, bool)
+    table[wanted[wanted >= 0]] = True
+    return table.take(column, mode="clip")
+
+
+def _narrowed(columns: Columns, wanted: Columns) -> Indices:
+    """The rows that have a wanted id in every column: for one wanted row, its equals."""
+    rows = among(columns[0], wanted[0]).nonzero()[0]
+    for column, ids in zip(columns[1:], wanted[1:], strict=True):
+        rows = rows[among(column[rows], ids)]
+    return rows
+
+
+def runs(left: Columns, right: Columns) -> tuple[Indices, Indices, Indices]:
+    """Left row i equals the right rows ``order[starts[i] : starts[i] + counts[i]]``."""
+    size = len(left[0])
+    candidates = None
+    if size == 1 or 8 * size < len(right[0]):  # a scan of a long table is cheaper than a sort
+        candidates = _narrowed(right, left)
+        if size <= 1:
+            return candidates, np.zeros(size, np.int64), np.full(size, len(candidates))
+        right = [column[candidates] for column in right]
+    keys = pack([np.concatenate(pair) for pair in zip(left, right, strict=True)])
+    order, ordered = _sorted(keys[size:])
+    starts = ordered.searchsorted(keys[:size])
+    counts = ordered.searchsorted(keys[:size], side="right") - starts
+    return order if candidates is None else candidates[order], starts, counts
+
+
+def expand(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
+    """For every member of the runs: its run, and its position."""
+    run = np.repeat(np.arange(len(counts)), counts)
+    return run, np.arange(len(run)) + (starts - (np.cumsum(counts) - counts))[run]
+
+
+def find(left: Columns, right: Columns) -> Indices:
+    """For each left row, the first right row that equals it, or -1."""
+    found = np.full(len(left[0]), -1)
+    if not len(found) or not len(right[0]):
+        return found
+    if len(right[0]) == 1:
+        found[_narrowed(left, right)] = 0
+        return found
+    asked = _narrowed(left, right) if 8 * len(right[0]) < len(found) else slice(None)
+    order, starts, counts = runs([column[asked] for column in left], right)
+    if len(order):
+        found[asked] = np.where(counts > 0, order.take(starts, mode="clip"), -1)
+    return found

@@ -1,0 +1,1 @@
+"""From a rule's bindings to blocks of rows a·x + b, with their weights."""

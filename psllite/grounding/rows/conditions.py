@@ -1,0 +1,98 @@
+"""Comparisons, function predicates and filters, for many bindings at once."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Ids, Mask
+from psllite.errors import GroundingError
+from psllite.grounding.forms import Form, canonical
+from psllite.grounding.joins import keys
+from psllite.grounding.listings import Part
+from psllite.language.rules import Argument, Atom, Comparison, Constant, Junction, Literal
+from psllite.store import ArgumentType
+
+Lookup = Callable[[str], Ids]
+"""Gives a variable's constant in each of the bindings."""
+
+
+def holds(form: Form, condition: Literal | Junction, lookup: Lookup, size: int) -> Mask:
+    """Where a condition is true. An atom is true if it is above 0."""
+    if isinstance(condition, Junction):
+        join = np.logical_and if condition.operator == "&" else np.logical_or
+        return reduce(join, (holds(form, part, lookup, size) for part in condition.operands))
+    operand = condition.atom
+    if isinstance(operand, Comparison):
+        true = _compare(form, operand, lookup)
+    elif operand.key in form.catalog.functions:
+        true = call(form, operand, lookup, size) > 0
+    else:
+        names, pattern = form.pattern(operand)
+        rows = form.listing(operand).select(pattern, Part.OBSERVED, 0.0)
+        true = keys.find(list(map(lookup, names)), rows.columns) >= 0 if names else len(rows) > 0
+    return np.broadcast_to(true, size) != condition.negated
+
+
+def _compare(form: Form, comparison: Comparison, lookup: Lookup) -> Any:
+    terms = list(zip(comparison.arguments, form.argument_types(comparison), strict=True))
+    left, right = comparison.left, comparison.right
+    by_id = terms[0][1] == terms[1][1] and not all(isinstance(t, Constant) for t in (left, right))
+    if comparison.operator != "%" and by_id:
+        first, second = (
+            form.constant_id(term, kind) if isinstance(term, Constant) else lookup(term.name)
+            for term, kind in terms
+        )
+    else:
+        (ours, our_places), (theirs, their_places) = (_values(form, *t, lookup) for t in terms)
+        rank = {value: place for place, value in enumerate(sorted({*ours, *theirs}))}
+        first = np.array([rank[value] for value in ours], np.int32)[our_places]
+        second = np.array([rank[value] for value in theirs], np.int32)[their_places]
+    if comparison.operator == "%":
+        return np.less(first, second)
+    return np.equal(first, second) == (comparison.operator == "==")
+
+
+def _values(form: Form, term: Argument, kind: ArgumentType, lookup: Lookup) -> tuple[list, Any]:
+    """An argument's distinct typed values, and each binding's place among them."""
+    if isinstance(term, Constant):
+        return [kind.convert(canonical(term, kind))], 0
+    ids = lookup(term.name)
+    present = np.bincount(ids) > 0
+    texts = form.catalog.store.constants.texts(np.flatnonzero(present).astype(np.int32))
+    return [kind.convert(text) for text in texts], (np.cumsum(present) - 1)[ids]
+
+
+def call(form: Form, atom: Atom, lookup: Lookup, size: int) -> Floats:
+    """A function predicate's values. It is called once, with one array for each argument."""
+    if not size:
+        return np.zeros(0)
+    names = [term.name for term in atom.arguments if not isinstance(term, Constant)]
+    columns, inverse = keys.distinct(list(map(lookup, names)) or [np.zeros(size, np.int32)])
+    count = len(columns[0])
+    inputs = []
+    for term, kind in zip(atom.arguments, form.argument_types(atom), strict=True):
+        values, places = _values(form, term, kind, lambda name: columns[names.index(name)])
+        typed = np.array(values, None if kind.numeric else object)
+        inputs.append(typed[np.broadcast_to(places, count)])
+    try:
+        result = np.asarray(form.catalog.functions[atom.key](*inputs), np.float64)
+    except Exception as error:
+        raise GroundingError(
+            f"the function {atom.predicate}, which is given one array for each argument, "
+            f"failed: {type(error).__name__}: {error}",
+            atom.location,
+        ) from error
+    if result.shape != (count,):
+        raise GroundingError(
+            f"the function {atom.predicate} was given arrays of {count} constants and must "
+            f"return as many values, not the shape {result.shape}",
+            atom.location,
+        )
+    wrong = np.flatnonzero(~((result >= 0) & (result <= 1)))
+    if len(wrong):
+        shown = ", ".join(repr(str(column[wrong[0]])) for column in inputs)
+        message = f"the function gave {atom.predicate}({shown}) = {result[wrong[0]]}, not in [0, 1]"
+        raise GroundingError(message, atom.location)
+    return result[inverse]

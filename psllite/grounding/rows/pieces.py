@@ -1,0 +1,87 @@
+"""Blocks of ground rules, each with the way back to its bindings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from psllite._util.arrays import Ids, Indices
+from psllite.grounding.catalog import Catalog
+from psllite.grounding.joins import keys
+from psllite.solvers.problem import Block
+
+_LEAST_RUN = 4000
+
+
+@dataclass(frozen=True)
+class TargetArgument:
+    """A variable's constants need no storing where they are an argument of one of the targets."""
+
+    place: int
+    predicate: str
+    position: int
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A block that came from ``rule``. ``keys`` numbers each row's weight, if it has its own."""
+
+    rule: int
+    block: Block
+    bindings: Mapping[str, Ids | TargetArgument]
+    keys: Ids | None = None
+
+    def binding(self, variable: str, catalog: Catalog, rows: Indices | slice = slice(None)) -> Ids:
+        source = self.bindings[variable]
+        if not isinstance(source, TargetArgument):
+            return source[rows]
+        listing = catalog.listings[source.predicate]
+        targets = self.block.columns[rows, source.place] - listing.offset
+        return listing.target_atoms.ids[source.position].take(targets)
+
+    def take(self, rows: Indices | slice) -> Piece:
+        """Some of the rows. A slice shares the arrays."""
+        block = self.block
+        columns, coefficients, starts = block.columns, block.coefficients, block.starts
+        if starts is None:
+            columns = columns[rows]
+        else:
+            firsts, counts = starts[:-1][rows], np.diff(starts)[rows]
+            starts = np.concatenate([[0], np.cumsum(counts)])
+            entries = (
+                slice(firsts[0], firsts[0] + starts[-1])
+                if isinstance(rows, slice)
+                else keys.expand(firsts, counts)[1]
+            )
+            columns, coefficients = columns[entries], coefficients[entries]
+        weights = block.weights if len(block.weights) == 1 else block.weights[rows]
+        constants = block.constants[rows]
+        block = Block(
+            columns, coefficients, constants, weights, block.exponent, block.equality, starts
+        )
+        bindings = {
+            name: source if isinstance(source, TargetArgument) else source[rows]
+            for name, source in self.bindings.items()
+        }
+        return Piece(self.rule, block, bindings, None if self.keys is None else self.keys[rows])
+
+    def around(self, rows: Indices) -> list[Indices | slice]:
+        """The other rows, in non-empty parts for `take`: slices, where that saves a long copy."""
+        size = len(self.block)
+        if size < _LEAST_RUN * len(rows):
+            return [np.delete(np.arange(size), rows)] if size > len(rows) else []
+        ends = [-1, *rows.tolist(), size]
+        return [slice(a + 1, b) for a, b in pairwise(ends) if b > a + 1]
+
+    @property
+    def nbytes(self) -> int:
+        arrays: list[np.ndarray] = [
+            self.block.columns,
+            self.block.coefficients,
+            self.block.constants,
+        ]
+        arrays += [ids for ids in self.bindings.values() if not isinstance(ids, TargetArgument)]
+        return sum(array.nbytes for array in arrays if all(array.strides))

@@ -1,6 +1,0 @@
-"""A parse tree to a rule. What the grammar let through and PSL does not is refused here."""
-
-from psllite.language.lowering.context import Context
-from psllite.language.lowering.rule import lower_rule
-
-__all__ = ["Context", "lower_rule"]

@@ -1,0 +1,1 @@
+"""Text to rule objects: tokens, the grammar, and lowering of its trees."""

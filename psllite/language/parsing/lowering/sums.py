@@ -1,0 +1,119 @@
+"""The sides of an arithmetic rule."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from psllite.errors import RuleError
+from psllite.language.coefficients import combine, negate
+from psllite.language.parsing.lowering.context import Context
+from psllite.language.parsing.nodes import Node, Token, bare, has_atom
+from psllite.language.rules import (
+    Atom,
+    Cardinality,
+    Coefficient,
+    Comparison,
+    Term,
+)
+
+_PRECEDENCE = (
+    "this is read with the usual precedence, but LINQS PSL merges it into the coefficient "
+    "before it and gets another answer; brackets make the two agree"
+)
+
+
+def lower_terms(context: Context, node: Node) -> Iterator[Term]:
+    operands = _pairs(node, "sum")
+    for index, (sign, operand) in enumerate(operands):
+        if index and _swallows(*operands[index - 1], operand):
+            context.warnings.append((_PRECEDENCE, context.at(operand)))
+        if operand.kind == "group" and has_atom(operand):
+            terms = list(lower_terms(context, operand.children[0]))
+        else:
+            terms = [_term(context, operand)]
+        for term in terms:
+            if sign == "-":
+                term = replace(term, coefficient=negate(term.coefficient, context.at(sign)))
+            yield term
+
+
+def _term(context: Context, node: Node) -> Term:
+    coefficient: Coefficient = 1.0
+    atom, divisors = None, 0
+    for sign, factor in _pairs(node, "product"):
+        if has_atom(factor):
+            if atom is not None or sign == "/":
+                message = "a rule is linear: atoms are added, never multiplied or divided by"
+                raise RuleError(message, context.at(factor))
+            atom = _summand(context, bare(factor))
+            continue
+        value = _coefficient(context, factor)
+        if atom is not None:
+            if sign != "/" and not divisors:
+                raise RuleError("a coefficient goes before its atom: 2 * A(X)", context.at(factor))
+            if divisors:
+                context.warnings.append((_PRECEDENCE, context.at(factor)))
+            divisors += 1
+        if sign is None:
+            coefficient = value
+        else:
+            coefficient = combine(str(sign) or "*", coefficient, value, context.at(sign))
+    return Term(coefficient, atom)
+
+
+def _summand(context: Context, node: Node) -> Atom | Comparison:
+    kind = node.kind
+    if kind in ("atom", "comparison"):
+        return context.operand(node)
+    messages = {
+        "negative": "a minus sign needs a number: write -1 * A(X)",
+        "negation": "an arithmetic rule has no negation: write 1 - A(X)",
+        "sum": "a sum cannot be multiplied or divided: give each atom its coefficient",
+        "product": "an atom has one coefficient: write (2 * 3) * A(X)",
+        "function": "@Max and @Min take numbers and |V|, not atoms",
+    }
+    if kind in messages:
+        raise RuleError(messages[kind], context.at(node))
+    raise _not_arithmetic(context, node)
+
+
+def _not_arithmetic(context: Context, node: Node) -> RuleError:
+    sign = node.children[0 if node.kind == "negation" else 1]
+    return RuleError(f"{sign} cannot be part of a sum", context.at(sign))
+
+
+def _coefficient(context: Context, node: Node) -> Coefficient:
+    node = bare(node)
+    kind = node.kind
+    if kind == "NUMBER":
+        return context.number(node)
+    if kind == "CARDINALITY":
+        return Cardinality(node[1:-1].strip(), context.at(node))
+    if kind == "negative":
+        return negate(_coefficient(context, node.children[1]), context.at(node))
+    if kind == "function":
+        name, left, right = node.children
+        if name.lower() not in ("@max", "@min"):
+            raise RuleError(f"unknown function {name}; there are @Max and @Min", context.at(name))
+        sides = _coefficient(context, left), _coefficient(context, right)
+        return combine(name[1:].lower(), *sides, context.at(name))
+    if kind not in ("sum", "product"):
+        raise _not_arithmetic(context, node)
+    value = _coefficient(context, node.children[0])
+    for sign, operand in _pairs(node, kind)[1:]:
+        value = combine(str(sign) or "*", value, _coefficient(context, operand), context.at(sign))
+    return value
+
+
+def _pairs(node: Node, kind: str) -> list[tuple[Token | None, Node]]:
+    """Each operand of a sum or a product, with the operator before it."""
+    parts = node.children if node.kind == kind else [node]
+    return list(zip([None, *parts[1::2]], parts[::2], strict=True))
+
+
+def _swallows(sign: Token | None, before: Node, operand: Node) -> bool:
+    """Whether LINQS PSL would merge the start of ``operand`` into the end of ``before``."""
+    if has_atom(_pairs(before, "product")[-1][1]) or has_atom(_pairs(operand, "product")[0][1]):
+        return False
+    if has_atom(before):
+        return not has_atom(operand)
+    return sign == "-" or has_atom(operand)

@@ -1,0 +1,117 @@
+"""Text to checked rules."""
+
+import re
+from itertools import islice
+from os import PathLike
+
+from psllite._util.diagnostics import warn
+from psllite._util.text import read_text
+from psllite.errors import LimitError, Location, RuleError
+from psllite.language.checks import check_rule
+from psllite.language.limits import RULE_FILE_BYTES
+from psllite.language.parsing.lowering import Context, lower_rule
+from psllite.language.parsing.nodes import Token
+from psllite.language.parsing.source import Locate, locator
+from psllite.language.parsing.syntax import parse_tree
+from psllite.language.parsing.tokens import NAME, boundaries, statements, unquote
+from psllite.language.rules import Atom, Constant, Rule
+from psllite.language.singletons import warn_of_singletons
+
+_Lowered = tuple[Rule, list[tuple[str, Location]]]
+_CUTS_TRIED = 20
+
+
+def parse_rules(text: str, source: str = "<rules>") -> tuple[Rule, ...]:
+    """Every rule of a text, checked one by one. ``source`` names the text in messages."""
+    if len(text) > RULE_FILE_BYTES:
+        raise LimitError(f"{source}: rules may take at most {RULE_FILE_BYTES // 1_000_000} MB")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    rules = _parse(text, locator(text, source))
+    warn_of_singletons(rules)
+    return rules
+
+
+def parse_rule(text: str, source: str = "<rule>") -> Rule:
+    """The one rule of a text."""
+    return _only(parse_rules(text, source), Location(source, 1, 1))
+
+
+def parse_embedded_rule(text: str, locate: Locate) -> Rule:
+    """One rule that is a string of another file. The caller looks for slips, over all of them."""
+    return _only(_parse(text, locate), locate(0))
+
+
+def read_rules(path: str | PathLike[str], *, encoding: str | None = None) -> tuple[Rule, ...]:
+    """The rules of a ``.psl`` file."""
+    text = read_text(path, encoding=encoding, limit=RULE_FILE_BYTES)
+    return parse_rules(text, str(path))
+
+
+def parse_atom(text: str, source: str = "<atom>") -> Atom:
+    """A ground atom such as ``Smokes(bob)``. Its constants need quotes only around ``, ( )``."""
+    locate = locator(text, source)
+    opening = re.match(rf"\s*({NAME})\s*\(", text)
+    if not opening:
+        raise RuleError("expected an atom, such as Smokes(bob)", locate(0))
+    argument = re.compile(
+        r"""\s*+(?:('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*+|([^,()'"][^,()]*+))([,)])"""
+    )
+    constants: list[Constant] = []
+    position, closed = opening.end(), False
+    while not closed:
+        match = argument.match(text, position)
+        if not match:
+            raise RuleError("expected a constant, then a comma or )", locate(position))
+        quoted = match[1] and unquote(match[1], match.start(1), locate)
+        constants.append(Constant(quoted if match[1] else match[2].strip(), locate(position)))
+        position, closed = match.end(), match[3] == ")"
+    if text[position:].strip():
+        raise RuleError("expected nothing after the atom", locate(position))
+    return Atom(opening[1], tuple(constants), locate(opening.start(1)))
+
+
+def _only(rules: tuple[Rule, ...], location: Location) -> Rule:
+    if len(rules) != 1:
+        place = rules[1].location if rules else location
+        raise RuleError(f"expected one rule here, but found {len(rules)}", place)
+    return rules[0]
+
+
+def _parse(text: str, locate: Locate) -> tuple[Rule, ...]:
+    rules = []
+    for tokens in statements(text, locate):
+        for rule, warnings in _statement(tokens, locate):
+            check_rule(rule)
+            for message, location in warnings:
+                warn("precedence", message, location)
+            rules.append(rule)
+    return tuple(rules)
+
+
+def _lower(tokens: list[Token], locate: Locate) -> _Lowered:
+    context = Context(locate)
+    return lower_rule(context, parse_tree(tokens, locate), tokens), context.warnings
+
+
+def _statement(tokens: list[Token], locate: Locate) -> list[_Lowered]:
+    """One rule, or a weighted and a hard one with nothing between them.
+
+    In ``1: A(X) >= 0.5  B(X) <= 1 .`` only trying shows that ``0.5 B(X)`` is no product.
+    """
+
+    def starts_line(cut: int) -> bool:
+        return locate(tokens[cut].start).line > locate(tokens[cut - 1].start).line
+
+    cuts = sorted(boundaries(tokens), key=lambda cut: (not starts_line(cut), tokens[cut] == "-"))
+    second_error = None
+    for cut in islice(cuts, _CUTS_TRIED):
+        first = None
+        try:
+            first = _lower(tokens[:cut], locate)
+            return [first, _lower(tokens[cut:], locate)]
+        except RuleError as error:
+            if first and starts_line(cut) and tokens[cut] != "-":
+                second_error = second_error or error
+    if second_error:
+        raise second_error
+    return [_lower(tokens, locate)]

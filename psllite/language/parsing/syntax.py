@@ -1,0 +1,165 @@
+"""The tokens of one rule to a tree, or to a message that says what was expected."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+from lark import Lark, UnexpectedToken
+from lark.lexer import Lexer
+
+from psllite.errors import LimitError, RuleError
+from psllite.language.limits import NESTING
+from psllite.language.parsing.nodes import Token, Tree
+from psllite.language.parsing.source import Locate
+from psllite.language.parsing.tokens import OPERAND_STARTS
+
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_WORDS = {"and": "&", "or": "|", "not": "!", "implies": "->", "then": "->", "v": "|"}
+_ENDING = "a rule has a weight and may end in ^2, or has no weight and ends in a dot"
+
+
+class _ReadyTokens(Lexer):
+    def __init__(self, _: object) -> None:
+        pass
+
+    def lex(self, tokens: Any) -> Iterator[Token]:  # type: ignore[override]
+        return iter(tokens)
+
+
+@cache
+def _parser() -> Lark:
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", lexer=_ReadyTokens, tree_class=Tree)
+
+
+def parse_tree(tokens: list[Token], locate: Locate) -> Tree:
+    tokens = _with_implied_times(tokens, locate)
+    try:
+        return cast(Tree, _parser().parse(tokens))
+    except UnexpectedToken as error:
+        stop = error.token
+        index = next((i for i, token in enumerate(tokens) if token is stop), len(tokens))
+        message, offset = _diagnose(tokens, index, set(error.expected))
+        raise RuleError(message, locate(offset)) from None
+
+
+def _with_implied_times(tokens: list[Token], locate: Locate) -> list[Token]:
+    """Write out the ``*`` of ``0.5 A(X)``, and hold brackets to the nesting limit."""
+    written: list[Token] = []
+    opened_by_name: list[bool] = []
+    after_coefficient = False
+    for token in tokens:
+        if after_coefficient and token.kind in ("NAME", "_LPAR") and token.lower() not in _WORDS:
+            written.append(Token("TIMES", "", token.start))
+        after_coefficient = token.kind in ("NUMBER", "CARDINALITY")
+        if token in _CLOSERS:
+            opened_by_name.append(bool(written) and written[-1].kind == "NAME")
+            if len(opened_by_name) > NESTING:
+                raise LimitError(f"brackets may nest at most {NESTING} deep", locate(token.start))
+        elif token.kind in ("_RPAR", "_RSQB", "_RBRACE") and opened_by_name:
+            after_coefficient = not opened_by_name.pop() and token != "}"
+        written.append(token)
+    return written
+
+
+def _unclosed(tokens: list[Token]) -> list[int]:
+    stack: list[int] = []
+    for index, token in enumerate(tokens):
+        if token in _CLOSERS:
+            stack.append(index)
+        elif stack and token == _CLOSERS[tokens[stack[-1]]]:
+            stack.pop()
+    return stack
+
+
+def _diagnose(tokens: list[Token], index: int, expected: set[str]) -> tuple[str, int]:
+    """The message and its offset, for a parser that stopped at ``tokens[index]``."""
+    nothing = Token("END", "", tokens[-1].start + len(tokens[-1]))
+    token, after = [*tokens[index : index + 2], nothing, nothing][:2]
+    before = tokens[index - 1] if index else nothing
+    for word in (token, before):
+        if word.kind == "NAME" and word.lower() in _WORDS and token.kind not in ("_RPAR", "END"):
+            return f"write {_WORDS[word.lower()]} for {word}", word.start
+    unclosed = _unclosed(tokens[:index])
+    bracket = tokens[unclosed[-1]] if unclosed else nothing
+    in_atom = bracket == "(" and unclosed[-1] > 0 and tokens[unclosed[-1] - 1].kind == "NAME"
+    offset = token.start
+    if token.kind == "NUMBER" and (in_atom or "STRING" in expected) and "NUMBER" not in expected:
+        if before == "^":
+            return f"write ^{token} with no space", before.start
+        return f"constants are quoted, even numbers: write '{token}'", offset
+    if token == "^" and after.kind == "NUMBER":
+        return f"write ^{after} with no space", offset
+    if in_atom and before.kind in ("_LPAR", "_COMMA", "PLUS"):
+        if before is bracket and token == ")":
+            return "a predicate takes at least one argument", offset
+        return _expected("a variable or a quoted constant", token), offset
+    if in_atom:
+        return _expected(f", or ) in {tokens[unclosed[-1] - 1]}(...)", token), offset
+    if token.kind in ("_RPAR", "_RSQB", "_RBRACE") and not unclosed:
+        return f"this {token} closes nothing", offset
+    if "NUMBER" in expected and "NAME" in expected:
+        if token.kind in ("DOT", "EXPONENT", "END") and index:
+            return f"the rule stops after {before}; expected an atom or a number", offset
+        return _expected("an atom, such as Friend(A, B)", token), offset
+    if before.kind in ("NAME", "STRING") and "COMPARISON" in expected:
+        if token.kind == "RELATION":
+            return "two arguments compare with ==, != or % (less than)", offset
+        if before.kind == "NAME" and token == ":":
+            return f"a weight is a number, not {before}", before.start
+        if index > 2 and tokens[index - 2] == "" and tokens[index - 3].kind == "NUMBER":
+            return f"expected an operator between {tokens[index - 3]} and {before}", before.start
+        return f"expected arguments in brackets after {before}, or a comparison", offset
+    if unclosed and unclosed[-1] in _unclosed(tokens) and "_RPAR" in expected:
+        return f"this {bracket} is never closed with {_CLOSERS[bracket]}", bracket.start
+    if wanted := _only(expected, bracket):
+        return _expected(wanted, token), offset
+    return _misplaced(token, before), offset
+
+
+def _only(expected: set[str], bracket: str) -> str | None:
+    """Words for the next token, where there is little choice."""
+    words = {
+        "NAME": "a variable",
+        "STRING": "a quoted constant",
+        "NUMBER": "a weight (a number that is not negative)",
+        "TABLE": "a table of weights",
+        "_COLON": "a colon",
+        "_COMMA": "a comma",
+        "_LPAR": "(",
+        "_LSQB": "[",
+        "_LBRACE": "{",
+    }
+    if bracket:
+        words |= {"_RPAR": ")", "_RSQB": "]", "_RBRACE": "}"}
+    if expected <= words.keys():
+        return " or ".join(word for kind, word in words.items() if kind in expected)
+    return None
+
+
+def _expected(what: str, token: Token) -> str:
+    return f"expected {what}, but " + (f"found {token[:40]}" if token else "the rule ends")
+
+
+def _misplaced(token: Token, before: Token) -> str:
+    if token.kind in ("DOT", "EXPONENT"):
+        return "filters come last, after the dot or ^2" if before == "}" else _ENDING
+    if token.kind == "TABLE":
+        return "a table of weights follows a weight and its variables: 1.0 [T] {'ai': 0.5}: ..."
+    if token.kind == "_COLON":
+        return "a colon follows a weight, which is a number such as 2 or 0.5"
+    if token.kind == "ARROW":
+        return "a rule has one arrow; join conditions with &"
+    if token.kind == "RELATION":
+        return "a rule has one of <=, >= and =; write two rules"
+    if token.kind == "COMPARISON":
+        return f"{token} compares two arguments; atoms and sums compare with <=, >= or ="
+    if token.kind == "_COMMA":
+        return "join atoms with & or |, and write decimals with a point"
+    if token.kind in OPERAND_STARTS:
+        return (
+            f"expected an operator such as & or -> before {token[:40]}; if a new rule starts "
+            "here, each rule needs a weight before it or a dot after it"
+        )
+    return _expected("an operator or the end of the rule", token)

@@ -1,0 +1,145 @@
+"""The atoms of one partition of one relation."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Ids
+
+Key = tuple[int, ...]
+
+# Indexing a table costs about as much as this many scans of it.
+_SCANS_BEFORE_INDEXING = 200
+_ALWAYS_INDEXED = 64
+
+
+class Partition(StrEnum):
+    """What is known of an atom: its value, that it is to be inferred, or the right answer."""
+
+    OBSERVED = "observed"
+    TARGET = "target"
+    TRUTH = "truth"
+
+
+@dataclass(frozen=True, eq=False)
+class Atoms:
+    """A read-only snapshot: ``ids`` has shape (arity, n), and ``values`` has shape (n,)."""
+
+    ids: Ids
+    values: Floats
+
+    def __post_init__(self) -> None:
+        self.ids.flags.writeable = self.values.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @classmethod
+    def empty(cls, arity: int) -> "Atoms":
+        return cls(np.empty((arity, 0), np.int32), np.empty(0))
+
+
+class AtomsEditor:
+    """Appends, updates and removes atoms in amortised constant time, keeping their order.
+
+    Snapshots share its arrays. Appends go past their end, a removal is only noted until the next
+    snapshot, and the first update after a snapshot copies the values.
+    """
+
+    def __init__(self, table: Atoms) -> None:
+        self._reset(table)
+
+    def _reset(self, table: Atoms) -> None:
+        self._ids, self._values, self._size = table.ids, table.values, len(table)
+        self._snapshot: Atoms | None = table
+        self._shared = len(table)
+        self._removed: set[int] = set()
+        self._index: dict[Key, int] | None = None
+        self._scans = 0
+
+    def __len__(self) -> int:
+        return self._size - len(self._removed)
+
+    def atoms(self) -> Atoms:
+        if self._removed:
+            kept = np.delete(np.arange(self._size), list(self._removed))
+            self._reset(Atoms(self._ids.take(kept, axis=1), self._values[kept]))
+        if self._snapshot is None:
+            self._snapshot = Atoms(self._ids[:, : self._size], self._values[: self._size])
+            self._shared = self._size
+        return self._snapshot
+
+    def get(self, key: Key) -> float | None:
+        row = self._find(key)
+        return None if row is None else float(self._values[row])
+
+    def set(self, key: Key, value: float) -> None:
+        row = self._find(key)
+        if row is None:
+            self._reserve(1)
+            row = self._size
+            self._ids[:, row] = key
+            self._size += 1
+            if self._index is not None:
+                self._index[key] = row
+        elif row < self._shared:
+            self._values, self._shared = self._values.copy(), 0
+        self._values[row] = value
+        self._snapshot = None
+
+    def remove(self, key: Key) -> bool:
+        row = self._find(key)
+        if row is not None:
+            self._removed.add(row)
+            self._snapshot = None
+            if self._index is not None:
+                del self._index[key]
+            if len(self._removed) > max(len(self), _ALWAYS_INDEXED):
+                self.atoms()
+        return row is not None
+
+    def extend(self, table: Atoms) -> None:
+        """Append atoms, none of which is here yet."""
+        if not len(table):
+            return
+        if not self._size:
+            self._reset(table)
+            return
+        self._reserve(len(table))
+        start, self._size = self._size, self._size + len(table)
+        self._ids[:, start : self._size] = table.ids
+        self._values[start : self._size] = table.values
+        self._snapshot = None
+        if len(table) > start:
+            self._index, self._scans = None, 0
+        elif self._index is not None:
+            self._index.update(zip(keys_of(table.ids), range(start, self._size), strict=True))
+
+    def _reserve(self, more: int) -> None:
+        size = self._size
+        if size + more > len(self._values):
+            capacity = max(size + more, size * 3 // 2 + 8)
+            ids, values = np.empty((len(self._ids), capacity), np.int32), np.empty(capacity)
+            ids[:, :size], values[:size] = self._ids[:, :size], self._values[:size]
+            self._ids, self._values, self._shared = ids, values, 0
+
+    def _find(self, key: Key) -> int | None:
+        if self._index is None:
+            self._scans += 1
+            if self._size > _ALWAYS_INDEXED and self._scans <= _SCANS_BEFORE_INDEXING:
+                return self._scan(key)
+            keys = enumerate(keys_of(self._ids[:, : self._size]))
+            self._index = {atom: row for row, atom in keys if row not in self._removed}
+        return self._index.get(key)
+
+    def _scan(self, key: Key) -> int | None:
+        rows = np.flatnonzero(self._ids[0, : self._size] == key[0])
+        for column, wanted in zip(self._ids[1:], key[1:], strict=True):
+            rows = rows[column[rows] == wanted]
+        return next((row for row in rows.tolist() if row not in self._removed), None)
+
+
+def keys_of(ids: Ids) -> list[Key]:
+    """Each atom of an (arity, n) array as a tuple."""
+    return list(zip(*ids.tolist(), strict=True))

@@ -1,0 +1,57 @@
+import errno
+import os
+import subprocess
+import sys
+
+import pytest
+
+from psllite._util.atomic import write_atomically
+from psllite.errors import DataError
+
+
+def test_writes_utf8_and_makes_folders(tmp_path):
+    with write_atomically(tmp_path / "new" / "a.txt") as file:
+        file.write("é\n")
+    assert [path.read_bytes() for path in (tmp_path / "new").iterdir()] == [b"\xc3\xa9\n"]
+
+
+def test_a_full_disk_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "a").write_text("old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(DataError, match="No space left"), write_atomically(tmp_path / "a") as file:
+        file.write("new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_process_that_dies_while_writing_leaves_the_old_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    script = (
+        "import os, sys\n"
+        "from psllite._util.atomic import write_atomically\n"
+        "with write_atomically(sys.argv[1]) as file:\n"
+        "    file.write('new'); file.flush(); os._exit(9)\n"
+    )
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "a"]).returncode == 9
+    assert (tmp_path / "a").read_text() == "old"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and permission bits")
+def test_links_and_permissions_survive(tmp_path):
+    (tmp_path / "real").touch(0o600)
+    (tmp_path / "link").symlink_to("real")
+    with write_atomically(tmp_path / "link") as file:
+        file.write("new")
+    assert (tmp_path / "real").read_text() == "new"
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_place_that_cannot_hold_the_file_is_named(tmp_path, monkeypatch):
+    (tmp_path / "a").touch()
+    with pytest.raises(DataError, match="a is a file"), write_atomically(tmp_path / "a/b/c"):
+        pass
+    monkeypatch.setattr("psllite._util.atomic._WINDOWS", True)
+    with pytest.raises(DataError, match="a device"), write_atomically(tmp_path / "AUX.txt"):
+        pass

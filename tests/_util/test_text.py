@@ -1,0 +1,63 @@
+import codecs
+import unicodedata
+
+import pytest
+
+from psllite._util.text import read_text
+from psllite.errors import DataError, LimitError, OptionError
+
+TEXT = "José “ñ”\n€ 5\n"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_encodings_and_line_ends(tmp_path, encoding, end):
+    (tmp_path / "a").write_bytes(TEXT.replace("\n", end).encode(encoding))
+    assert read_text(tmp_path / "a") == TEXT
+
+
+def test_accents_are_composed_and_joined_files_lose_their_marks(tmp_path):
+    (tmp_path / "a").write_bytes(
+        (codecs.BOM_UTF8 + unicodedata.normalize("NFD", TEXT).encode()) * 2
+    )
+    assert read_text(tmp_path / "a") == TEXT * 2
+
+
+def test_a_named_encoding(tmp_path):
+    (tmp_path / "a").write_bytes("Привет".encode("cp1251"))
+    assert read_text(tmp_path / "a", encoding="cp1251") == "Привет"
+    with pytest.raises(OptionError, match="unknown encoding"):
+        read_text(tmp_path / "a", encoding="klingon")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("é\né\n".encode() + b"\xe9\n", r"a:3: this is not utf-8.*option encoding"),
+        (b"PK\x03\x04rest", "workbook"),
+        (b"\x1f\x8b\x08", "gzip"),
+        (b"some text, then\0 more of it", "zero byte"),
+    ],
+)
+def test_what_is_not_text_is_refused(tmp_path, content, message):
+    (tmp_path / "a").write_bytes(content)
+    with pytest.raises(DataError, match=message):
+        read_text(tmp_path / "a")
+
+
+def test_missing_files_folders_and_the_size_limit(tmp_path):
+    (tmp_path / "friends.txt").write_text("0123456789")
+    with pytest.raises(DataError, match=r"no such file; did you mean friends\.txt"):
+        read_text(tmp_path / "freinds.txt")
+    with pytest.raises(DataError, match="cannot read"):
+        read_text(tmp_path)
+    assert read_text(tmp_path / "friends.txt", limit=10) == "0123456789"
+    with pytest.raises(LimitError, match="limit of 9 bytes"):
+        read_text(tmp_path / "friends.txt", limit=9)
+
+
+def test_accents_can_be_left_as_written_and_an_end_mark_is_dropped(tmp_path):
+    (tmp_path / "a").write_bytes("Jose\u0301\r\n\x1a".encode())
+    assert read_text(tmp_path / "a", compose=False) == "Jose\u0301\n"
