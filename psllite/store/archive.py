@@ -25,7 +25,7 @@ from psllite.store.distinct import first_repeat
 from psllite.store.relation import Relation
 from psllite.store.sheet import Sheet
 
-VERSION = 1
+VERSION = 2
 
 _FORMAT = "psllite store"
 _MANIFEST = "store.json"
@@ -49,6 +49,8 @@ def write(
                 "name": relation.name,
                 "open": relation.forced_open,
                 "targeted": relation.targeted,
+                "numeric": relation.numeric,
+                "symmetric": relation.symmetric,
                 "settled": relation.loads is None,
                 "readings": [{"types": one.types, "whole": one.whole} for one in found],
             }
@@ -148,9 +150,11 @@ def _relation(
     for saved in record["readings"]:
         reading = Relation(record["name"], list(map(ArgumentType, saved["types"])), constants)
         reading.whole = [bool(w) for w, _ in zip(saved["whole"], reading.types, strict=True)]
+        # Version 1 has neither.
+        reading.numeric, reading.symmetric = map(bool, map(record.get, ("numeric", "symmetric")))
         for partition, editor in reading.editors.items():
             stem = f"{number}/{reading.arity}/{partition}"
-            editor.extend(_table(archive, stem, reading.arity, len(constants)))
+            editor.extend(_table(archive, stem, reading))
         readings.append(reading)
     relation = readings[0].copy(constants)
     relation.forced_open, relation.targeted = record["open"], bool(record["targeted"])
@@ -161,11 +165,12 @@ def _relation(
     return relation
 
 
-def _table(archive: zipfile.ZipFile, stem: str, arity: int, constants: int) -> Atoms:
+def _table(archive: zipfile.ZipFile, stem: str, relation: Relation) -> Atoms:
     values = np.frombuffer(_member(archive, f"{stem}.values"), "<f8").astype(np.float64)
     ids = np.frombuffer(_member(archive, f"{stem}.ids"), "<i4").astype(np.int32)
-    ids = ids.reshape(arity, len(values))
-    in_range = ((ids >= 0) & (ids < constants)).all() and ((values >= 0) & (values <= 1)).all()
+    ids = ids.reshape(relation.arity, len(values))
+    allowed = np.isfinite(values) if relation.numeric else (values >= 0) & (values <= 1)
+    in_range = ((ids >= 0) & (ids < len(relation.constants))).all() and allowed.all()
     if not in_range or first_repeat(ids):
         raise ValueError(f"{stem} holds atoms that cannot be")
     return Atoms(ids, values)

@@ -47,6 +47,22 @@ def first_repeat(ids: Ids) -> tuple[int, int] | None:
     """The first atom of an (arity, n) array that was listed before: (earlier, later) positions."""
     if ids.shape[1] < 2:
         return None
+    keys, bound = _packed(ids)
+    ordered = np.sort(keys.astype(np.uint32) if bound <= 2**32 else keys)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return None
+    first = first_listings(ids)
+    later = int(np.argmax(first != np.arange(len(keys))))
+    return int(first[later]), later
+
+
+def first_listings(ids: Ids) -> Ids:
+    """For each atom of an (arity, n) array, the position at which it is first listed."""
+    return _first_equal(_packed(ids)[0].view(np.uint64), GOLDEN)
+
+
+def _packed(ids: Ids) -> tuple[Indices, int]:
+    """One integer an atom, and a bound on them."""
     keys, bound = ids[0].astype(np.int64), int(ids[0].max()) + 1
     for column in ids[1:]:
         size = int(column.max()) + 1
@@ -55,9 +71,4 @@ def first_repeat(ids: Ids) -> tuple[int, int] | None:
         keys *= size
         keys += column
         bound *= size
-    ordered = np.sort(keys.astype(np.uint32) if bound <= 2**32 else keys)
-    if not (ordered[1:] == ordered[:-1]).any():
-        return None
-    first = _first_equal(keys.view(np.uint64), GOLDEN)
-    later = int(np.argmax(first != np.arange(len(keys))))
-    return int(first[later]), later
+    return keys, bound

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Unpack
@@ -10,7 +10,7 @@ from typing import NamedTuple, Unpack
 from psllite._util.diagnostics import warn
 from psllite._util.paths import as_path
 from psllite._util.spelling import did_you_mean, nearest
-from psllite.errors import DataError, Location, PSLError, RuleError
+from psllite.errors import DataError, Location, OptionError, PSLError, RuleError
 from psllite.store.options import ReadingOptions, checked
 from psllite.store.sources import source_of
 from psllite.store.store import Store
@@ -27,17 +27,31 @@ class Use(NamedTuple):
     name: str
     arity: int
     location: Location | None = None
+    numeric: bool = False
+    symmetric: bool = False
 
 
 def read_folder(
-    path: str | os.PathLike[str], arities: Mapping[str, int], **options: Unpack[ReadingOptions]
+    path: str | os.PathLike[str],
+    arities: Mapping[str, int],
+    *,
+    numeric: Collection[str] = (),
+    symmetric: Collection[str] = (),
+    **options: Unpack[ReadingOptions],
 ) -> Store:
     """Load ``NAME_obs``, ``NAME_targets`` and ``NAME_truth`` for each predicate in ``arities``.
 
     Names ignore case, and a bare ``NAME`` holds observations. The extensions are .txt, .tsv, .tab,
     .csv and .parquet. A table that is named for no predicate is left out, with a warning.
+    ``numeric`` and ``symmetric`` name the predicates to declare so.
     """
     uses = {name.upper(): Use(name, arity) for name, arity in arities.items()}
+    for flag, names in {"numeric": numeric, "symmetric": symmetric}.items():
+        for name in [names] if isinstance(names, str) else names:
+            if (use := uses.get(str(name).upper())) is None:
+                hint = did_you_mean(str(name), arities)
+                raise OptionError(f"{flag} names {name}, which is not among the arities{hint}")
+            uses[name.upper()] = use._replace(**{flag: True})  # type: ignore[arg-type]
     return load_folder(as_path(path), uses, options)
 
 
@@ -51,7 +65,7 @@ def load_folder(path: Path, uses: Mapping[str, Use], options: ReadingOptions) ->
         if (use := uses.get(name.upper())) is None:
             strays[file] = name
             continue
-        store.declare(use.name, use.arity)
+        store.declare(use.name, use.arity, numeric=use.numeric, symmetric=use.symmetric)
         try:
             _LOADERS[suffix[:2].lower()](store, use.name, file, **options)
         except DataError as error:

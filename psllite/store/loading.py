@@ -8,9 +8,10 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Ids
 from psllite.errors import DataError
+from psllite.store import symmetry
 from psllite.store.atoms import Atoms, Partition, keys_of
 from psllite.store.constants import ArgumentType, is_whole
-from psllite.store.distinct import factorize, first_repeat
+from psllite.store.distinct import factorize, first_listings, first_repeat
 from psllite.store.doubts import doubts_about
 from psllite.store.messages import excerpt, wrong_width
 from psllite.store.relation import Load, Relation
@@ -33,6 +34,7 @@ def add(relation: Relation, partition: Partition, source: Source) -> list[str]:
     sheet = source.sheet(relation.arity, [kind.numeric for kind in relation.types])
     doubts = list(sheet.doubts)
     if len(sheet):
+        _check_partition(relation, partition)
         _check_width(relation, sheet)
         values = _values(relation, sheet)
         ids = np.empty((relation.arity, len(sheet)), np.int32)
@@ -40,11 +42,19 @@ def add(relation: Relation, partition: Partition, source: Source) -> list[str]:
         for position in range(relation.arity):
             texts = _texts(relation, sheet, position)
             ids[position] = relation.constants.intern(texts).take(sheet.columns[position].codes)
-        _check_new(relation, partition, sheet, ids)
+        if relation.symmetric:
+            ids = symmetry.ordered(ids, relation.constants)
+            new = _new_pairs(relation, partition, sheet, ids, values)
+        else:
+            _check_new(relation, partition, sheet, ids)
         doubts += doubts_about(relation, sheet, ids, known)
+        if relation.symmetric:
+            ids, values = ids.compress(new, axis=1), values[new]
         relation.editors[partition].extend(Atoms(ids, values))
         pairs = zip(relation.whole, sheet.columns, strict=False)
         relation.whole = [whole or column.whole for whole, column in pairs]
+        if relation.symmetric:
+            relation.whole = [any(relation.whole)] * 2
     relation.targeted |= partition is Partition.TARGET
     return doubts
 
@@ -53,6 +63,7 @@ def set_atom(
     relation: Relation, partition: Partition, arguments: Sequence[Any], value: float
 ) -> None:
     """Add one atom or change its value, or raise `DataError` and do neither."""
+    _check_partition(relation, partition)
     # An atom that is refused below is listed already, so it has added no constant.
     key = tuple(map(relation.constants.add, relation.texts(arguments)))
     other = _EXCLUDES.get(partition)
@@ -65,6 +76,7 @@ def set_atom(
     for position, argument in enumerate(arguments):
         if type(argument) is not str and is_whole(argument):
             relation.whole[position] = True
+            relation.whole[-1 - position] |= relation.symmetric
     relation.targeted |= partition is Partition.TARGET
 
 
@@ -74,6 +86,7 @@ def reread(
     """A relation like ``old`` with other types, filled from ``loads``; and what to warn of."""
     relation = Relation(old.name, types, old.constants)
     relation.forced_open, relation.targeted = old.forced_open, old.targeted
+    relation.numeric, relation.symmetric = old.numeric, old.symmetric
     return relation, [doubt for load in loads for doubt in add(relation, *load)]
 
 
@@ -86,6 +99,14 @@ def sheet_of(relation: Relation, partition: Partition) -> Sheet:
         columns.append(Column(constants[first].tolist(), codes))
     columns.append(NumberColumn(table.values))
     return Sheet(f"{relation.name} ({partition})", columns, valued=True)
+
+
+def _check_partition(relation: Relation, partition: Partition) -> None:
+    if relation.numeric and partition is not Partition.OBSERVED:
+        raise DataError(
+            f"{relation.name} is numeric, so its atoms are observed and cannot be "
+            f"{ROLES[partition]}"
+        )
 
 
 def _check_width(relation: Relation, sheet: Sheet) -> None:
@@ -111,6 +132,12 @@ def _values(relation: Relation, sheet: Sheet) -> Floats:
     if len(sheet.columns) == relation.arity:
         return np.ones(len(sheet))
     values = sheet.columns[-1].numbers
+    if relation.numeric:
+        if np.isfinite(values).all():
+            return values + 0.0
+        row = int(np.argmin(np.isfinite(values)))
+        cell = excerpt(sheet.columns[-1].cell(row))
+        raise sheet.error(row, f"the value {cell} is not a finite number")
     if values.min() >= 0 and values.max() <= 1:
         return values + 0.0  # A copy, and one without -0.
     row = int(np.argmin((values >= 0) & (values <= 1)))
@@ -169,6 +196,27 @@ def _pointed(number: str, decimal: str | None) -> str:
 
 def _grouped(number: str, mark: str) -> bool:
     return bool(re.match(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}(?!\d)", number))
+
+
+def _new_pairs(
+    relation: Relation, partition: Partition, sheet: Sheet, ids: Ids, values: Floats
+) -> Any:
+    """Which pairs are not listed yet. One that is listed again must have the same value."""
+    other = _EXCLUDES.get(partition)
+    old, barred = relation.atoms(partition), relation.atoms(other) if other else Atoms.empty(2)
+    before = len(barred) + len(old)
+    first = first_listings(np.concatenate([barred.ids, old.ids, ids], axis=1))[before:]
+    earlier = np.concatenate([np.full(len(barred), np.nan), old.values, values])[first]
+    if len(clashes := np.flatnonzero(earlier != values)):
+        row = int(clashes[0])
+        atom = relation.atom(ids[:, row].tolist())
+        if other and first[row] < len(barred):
+            problem = f"is already {ROLES[other]}; it cannot be observed and a target"
+        else:
+            where = f"at {sheet.place(first[row] - before)}" if first[row] >= before else "already"
+            problem = f"has the value {values[row]:g} here, but {earlier[row]:g} {where}"
+        raise sheet.error(row, f"{atom} {problem} ({relation.name} is symmetric)")
+    return first == np.arange(before, before + len(values))
 
 
 def _check_new(relation: Relation, partition: Partition, sheet: Sheet, ids: Ids) -> None:

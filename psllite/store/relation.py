@@ -15,6 +15,7 @@ from psllite.store.atoms import Atoms, AtomsEditor, Key, Partition
 from psllite.store.constants import ArgumentType, Constants, constant_text
 from psllite.store.distinct import factorize
 from psllite.store.sheet import Source, is_collection, is_constant
+from psllite.store.symmetry import order_key
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,400}")
 _PARTITIONS = {partition.value: partition for partition in Partition}
@@ -48,6 +49,8 @@ class Relation:
         self.editors = {part: AtomsEditor(Atoms.empty(self.arity)) for part in Partition}
         self.forced_open: bool | None = None
         self.targeted = False
+        self.numeric = False  # Its values are any finite numbers, and it has only observations.
+        self.symmetric = False  # A pair is listed once, as `symmetry.ordered` has it.
         # The arguments in which integers were given, and so are given back.
         self.whole = [False] * self.arity
         # While the arity is only a guess: what was loaded, and the arities that all of it allows.
@@ -95,7 +98,8 @@ class Relation:
             if not all(map(is_constant, arguments)):
                 raise ValueError("an argument is missing, or is not a single constant")
             pairs = zip(self.types, arguments, strict=True)
-            return [kind.canonical(constant_text(argument)) for kind, argument in pairs]
+            texts = [kind.canonical(constant_text(argument)) for kind, argument in pairs]
+            return sorted(texts, key=order_key) if self.symmetric else texts
         except ValueError as error:
             raise DataError(f"{self.name}{tuple(arguments)!r}: {error}") from None
 

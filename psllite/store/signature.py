@@ -1,5 +1,6 @@
 """Choosing a relation's arity and types: by declaration, or by a guess that can be revised."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,6 +45,10 @@ def with_types(relation: Relation, types: Types) -> tuple[Relation, list[str]]:
     """The relation itself if it has these types, or else a new reading; and what to warn of."""
     if types == relation.types:
         return relation, []
+    return _read_again(relation, types)
+
+
+def _read_again(relation: Relation, types: Types) -> tuple[Relation, list[str]]:
     if relation.loads is not None:
         other, doubts = loading.reread(relation, types, relation.loads)
         other.loads, other.arities = relation.loads, relation.arities
@@ -52,6 +57,34 @@ def with_types(relation: Relation, types: Types) -> tuple[Relation, list[str]]:
         raise DataError(f"{relation.name} has arity {relation.arity} in the data, not {len(types)}")
     filled = [part for part, rows in relation.editors.items() if len(rows)]
     return loading.reread(relation, types, [(p, loading.sheet_of(relation, p)) for p in filled])
+
+
+def redeclared(
+    relation: Relation, types: Types | None, numeric: bool | None, symmetric: bool | None
+) -> tuple[Relation, list[str]]:
+    """`with_types`, for all that a declaration may say of the data. None changes nothing."""
+    wanted = copy.copy(relation)
+    wanted.numeric = relation.numeric if numeric is None else bool(numeric)
+    wanted.symmetric = relation.symmetric if symmetric is None else bool(symmetric)
+    guessed = relation.loads is not None
+    if wanted.symmetric:
+        types = types or (default_types(relation.name, 2) if guessed else relation.types)
+        if len(types) != 2 or types[0] != types[1]:
+            raise OptionError(f"to be symmetric, {relation.name} needs two arguments of one type")
+    if (wanted.numeric, wanted.symmetric) == (relation.numeric, relation.symmetric):
+        other, doubts = with_types(relation, types or relation.types)
+    elif relation.symmetric > wanted.symmetric and any(map(len, relation.editors.values())):
+        raise DataError(f"{relation.name} already holds its atoms as symmetric; clear it first")
+    elif types is None and relation.loads is not None:
+        other, doubts = loading.reread(wanted, relation.types, [])
+        other.loads = []
+        for load in relation.loads:
+            other, _ = add_guessing(other, *load)
+    else:
+        other, doubts = _read_again(wanted, types or relation.types)
+    if types is not None:
+        other.loads = None
+    return other, doubts
 
 
 def with_arity(relation: Relation, arity: int) -> tuple[Relation, list[str]]:
@@ -65,6 +98,8 @@ def add_guessing(
     """Add a source under the likeliest arity that fits it and all that came before."""
     assert relation.loads is not None
     arities = narrowed(relation.arities, source.arities())
+    if relation.numeric:
+        arities = sorted(arities)
     failures = []
     size = len(relation.constants)
     for arity in sorted(arities, key=lambda arity: arity != relation.arity or not relation.arities):

@@ -1,6 +1,7 @@
 """The store: every relation of a model, over one set of constants."""
 
 import copy
+import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -59,20 +60,25 @@ class Store:
         *,
         types: Sequence[ArgumentType | str] | None = None,
         open: bool | None = None,  # noqa: A002
+        numeric: bool | None = None,
+        symmetric: bool | None = None,
     ) -> None:
         """Fix a predicate's arity or types, or force it open or closed.
 
+        A ``numeric`` predicate holds any finite numbers, for use as coefficients and in weights.
+        In a ``symmetric`` one, ``(a, b)`` and ``(b, a)`` are one atom.
         Data that was loaded before the arity was known is read again to fit.
         """
         relation = self._known_or_new(name)
-        if open not in (None, True, False):
-            raise OptionError(f"open must be True, False or None, not {open!r}")
+        for option, flag in {"open": open, "numeric": numeric, "symmetric": symmetric}.items():
+            if flag not in (None, True, False):
+                raise OptionError(f"{option} must be True, False or None, not {flag!r}")
         wanted = signature.declared_types(relation, arity, types)
-        doubts: list[str] = []
-        if wanted is not None:
-            with self._undone_on_failure():
-                relation, doubts = signature.with_types(relation, wanted)
-            relation.loads = None
+        opened = relation.open if open is None else open
+        if opened and (relation.numeric if numeric is None else numeric):
+            raise DataError(f"{relation.name} cannot be both numeric and inferred")
+        with self._undone_on_failure():
+            relation, doubts = signature.redeclared(relation, wanted, numeric, symmetric)
         closing = open is False and relation.forced_open is not False
         if open is not None:
             relation.forced_open = bool(open)
@@ -107,9 +113,10 @@ class Store:
         """Add one atom, or change its value, in amortised constant time."""
         part, arguments = partition_named(partition), as_arguments(arguments)
         number = value if type(value) is float else parse_value(value)
-        if not 0 <= number <= 1:
-            raise DataError(f"{name}{tuple(arguments)!r}: the value {value!r} is not in [0, 1]")
         relation = self._known_or_new(name)
+        if not (math.isfinite(number) if relation.numeric else 0 <= number <= 1):
+            allowed = "a finite number" if relation.numeric else "in [0, 1]"
+            raise DataError(f"{name}{tuple(arguments)!r}: the value {value!r} is not {allowed}")
         if relation.loads is None:
             loading.set_atom(relation, part, arguments, number)
         else:
@@ -210,7 +217,8 @@ class Store:
         return [
             [
                 f"{relation.name}/{relation.arity}",
-                "open" if relation.open else "closed",
+                ("numeric" if relation.numeric else "open" if relation.open else "closed")
+                + ", symmetric" * relation.symmetric,
                 *map(len, relation.editors.values()),
             ]
             for relation in self._relations.values()

@@ -22,9 +22,23 @@ def sample():
     return store
 
 
+def second_sample():
+    store = sample()
+    store.declare("Cost", numeric=True, symmetric=True)
+    store.observe("Cost", [("b", "a", -12.5)])
+    return store
+
+
 def described(store):
     return store.metadata, [
-        (one.name, one.types, one.open, [list(store.rows(key, part)) for part in Partition])
+        (
+            one.name,
+            one.types,
+            one.open,
+            one.numeric,
+            one.symmetric,
+            *map(list, map(store.rows, [key] * 3, Partition)),
+        )
         for key, one in store.relations.items()
     ]
 
@@ -41,6 +55,12 @@ def test_a_saved_store_opens_whole_and_can_be_edited(tmp_path):
 
 def test_version_1_opens():
     assert described(Store.open(VERSION_1)) == described(sample())
+
+
+def test_version_2_opens_and_is_what_is_saved(tmp_path):
+    second_sample().save(tmp_path / "s")
+    for path in (VERSION_1.with_name("store-2.store"), tmp_path / "s"):
+        assert described(Store.open(path)) == described(second_sample())
 
 
 def test_a_newer_version_is_refused(tmp_path):
