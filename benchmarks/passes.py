@@ -8,9 +8,9 @@ from benchmarks.processes import Record
 from benchmarks.scoring import grounded
 from psllite._util.progress import silent
 from psllite.solvers import Problem, Start, solve
-from psllite.solvers.certificate import Referee
+from psllite.solvers.certificate import Monitor
 from psllite.solvers.engine import Engine
-from psllite.solvers.native import layout
+from psllite.solvers.native import offsets as at
 
 # Enough for a solver to have made all of its arrays.
 _SOLVE_PASSES = 30
@@ -38,11 +38,11 @@ def by_size(config: str) -> Record:
 def time_passes(problem: Problem, passes: int, threads: int) -> list[float]:
     """The seconds that each of some gradient passes takes, a few iterations into a solve."""
     start = Start(solve(problem, solver="lbfgs", max_iterations=5).values)
-    engine = Engine(problem, start, Referee(problem, 1e-4, passes, silent))
+    engine = Engine(problem, start, Monitor(problem, 1e-4, passes, silent))
     engine.threads = threads
     seconds = []
     for _ in range(passes + 1):
         began = time.perf_counter()
-        engine.sweep(layout.GRADIENT, engine.x)
+        engine.sweep(at.GRADIENT, engine.x)
         seconds.append(time.perf_counter() - began)
     return seconds[1:]  # the first pass also maps memory and starts threads

@@ -1,4 +1,4 @@
-"""Kernels: compiled once by numba, cached as machine code, and run on a pool of threads."""
+"""Loops: compiled once by numba, cached as machine code, and run on a pool of threads."""
 
 from psllite.compiled.threads import thread_count
 

@@ -1,4 +1,4 @@
-"""Turn kernel source into an object file that needs neither numba nor Python to run."""
+"""Turn loop source into an object file that needs neither numba nor Python to run."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -106,7 +106,7 @@ def _namespace(original: dict[str, Any], copies: dict[int, dict[str, Any]]) -> d
 
 @contextmanager
 def _jit_enabled() -> Iterator[None]:
-    """NUMBA_DISABLE_JIT is for debugging the user's own code; kernels cannot run as Python."""
+    """NUMBA_DISABLE_JIT is for debugging the user's own code; loops cannot run as Python."""
     config: Any = numba.config
     disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
     try:
@@ -115,20 +115,20 @@ def _jit_enabled() -> Iterator[None]:
         config.DISABLE_JIT = disabled
 
 
-def compile_kernels(kernels: Sequence[Callable[..., None]], machine: Any, prefix: str) -> bytes:
-    """Machine code that defines ``prefix + name`` for each kernel."""
+def compile_loops(loops: Sequence[Callable[..., None]], machine: Any, prefix: str) -> bytes:
+    """Machine code that defines ``prefix + name`` for each loop."""
     # LLVM's global context is not safe to share with numba's threads.
     with global_compiler_lock, _jit_enabled():
         linked = llvm.parse_assembly("")
         linked.triple = machine.triple
         copies: dict[int, dict[str, Any]] = {}
-        for kernel in kernels:
-            parameters = inspect.signature(kernel).parameters.values()
+        for loop in loops:
+            parameters = inspect.signature(loop).parameters.values()
             signature = types.void(*(_numba_type(each.annotation) for each in parameters))
-            function = FunctionType(kernel.__code__, _namespace(kernel.__globals__, copies))
+            function = FunctionType(loop.__code__, _namespace(loop.__globals__, copies))
             compiled = numba.cfunc(signature, **_OPTIONS)(function)
             module = llvm.parse_assembly(compiled.inspect_llvm())
-            module.get_function(compiled.native_name).name = prefix + kernel.__name__
+            module.get_function(compiled.native_name).name = prefix + loop.__name__
             for symbol in (*module.functions, *module.global_variables):
                 if not symbol.is_declaration and not symbol.name.startswith(prefix):
                     symbol.linkage = "internal"

@@ -1,4 +1,4 @@
-"""Load kernels from the user's cache with llvmlite alone, compiling them if they are not there."""
+"""Load loops from the user's cache with llvmlite alone, compiling them if they are not there."""
 
 import ctypes
 import hashlib
@@ -17,11 +17,11 @@ _SCALARS: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 
 
 class Library:
-    """Kernels that are compiled and loaded together, on first use."""
+    """Loops that are compiled and loaded together, on first use."""
 
-    def __init__(self, name: str, kernels: Sequence[Callable[..., None]]) -> None:
+    def __init__(self, name: str, loops: Sequence[Callable[..., None]]) -> None:
         self._name = name
-        self._kernels = kernels
+        self._loops = loops
         self._loaded: SimpleNamespace | None = None
         self._lock = threading.Lock()
         if hasattr(os, "register_at_fork"):
@@ -33,7 +33,7 @@ class Library:
             )
 
     def load(self) -> SimpleNamespace:
-        """The kernels by name. They take addresses for pointers, and release the GIL."""
+        """The loops by name. They take addresses for pointers, and release the GIL."""
         with self._lock:
             if self._loaded is None:
                 self._loaded = self._link()
@@ -65,17 +65,17 @@ class Library:
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         loaded = SimpleNamespace(engine=engine)  # the engine owns the code's memory
-        for kernel in self._kernels:
-            kinds = [kind for name, kind in kernel.__annotations__.items() if name != "return"]
+        for loop in self._loops:
+            kinds = [kind for name, kind in loop.__annotations__.items() if name != "return"]
             prototype = ctypes.CFUNCTYPE(None, *(_SCALARS.get(k, ctypes.c_void_p) for k in kinds))
-            address = engine.get_function_address(_PREFIX + kernel.__name__)
-            setattr(loaded, kernel.__name__, prototype(address))
+            address = engine.get_function_address(_PREFIX + loop.__name__)
+            setattr(loaded, loop.__name__, prototype(address))
         return loaded
 
     def _file_name(self, *platform: str) -> str:
         key = hashlib.sha256(repr(platform).encode())
-        sources = {Path(kernel.__code__.co_filename) for kernel in self._kernels}
-        # A package of kernels also holds their helpers and constants.
+        sources = {Path(loop.__code__.co_filename) for loop in self._loops}
+        # A package of loops also holds their helpers and constants.
         folders = {source.parent for source in sources if source.parent.name == "native"}
         for folder in (*folders, Path(__file__).parent):
             sources.update(folder.glob("*.py"))
@@ -84,10 +84,10 @@ class Library:
         return f"{self._name}-{key.hexdigest()[:24]}.bin"
 
     def _compile(self, file: str, machine: Any) -> bytes:
-        _say(f"compiling kernels ({self._name}) for this machine; this happens once")
-        from psllite.compiled.compiler import compile_kernels
+        _say(f"compiling loops ({self._name}) for this machine; this happens once")
+        from psllite.compiled.compiler import compile_loops
 
-        code = compile_kernels(self._kernels, machine, _PREFIX)
+        code = compile_loops(self._loops, machine, _PREFIX)
         if not cache.write(file, code):
             _say("cannot keep them for the next run; set PSLLITE_CACHE to a writable folder")
         return code

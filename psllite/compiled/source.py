@@ -1,6 +1,6 @@
-"""What kernel source is written with. Importing it does not import numba.
+"""What loop source is written with. Importing it does not import numba.
 
-A kernel is a function of integers, floats and raw pointers, as its annotations say, that returns
+A loop is a function of integers, floats and raw pointers, as its annotations say, that returns
 nothing and allocates nothing. The plain functions that it calls are inlined into it.
 """
 

@@ -3,13 +3,18 @@
 Internal.
 """
 
+from psllite.solvers.components import Components, Part
 from psllite.solvers.conflict import find_conflict
+from psllite.solvers.deadline import Deadline
 from psllite.solvers.interface import SOLVERS, SolverOptions, solve
 from psllite.solvers.problem import Block, Problem, Solution, Start, Status
 
 __all__ = [
     "SOLVERS",
     "Block",
+    "Components",
+    "Deadline",
+    "Part",
     "Problem",
     "Solution",
     "SolverOptions",

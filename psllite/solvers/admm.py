@@ -14,10 +14,10 @@ import math
 
 import numpy as np
 
+from psllite.solvers.addresses import Vector
 from psllite.solvers.certificate import Measures
 from psllite.solvers.engine import Engine
-from psllite.solvers.native import layout
-from psllite.solvers.table import Vector
+from psllite.solvers.native import offsets as at
 
 _SHORTEST_EPOCH = 8
 _LONG_EPOCH = 200  # epochs grow slowly from here, because the penalties adapt only between them
@@ -26,14 +26,14 @@ _PENALTY_RANGE = (1e-2, 1e5)
 
 
 def run(engine: Engine) -> Measures:
-    """Iterate from the engine's state until the referee says stop."""
+    """Iterate from the engine's state until the monitor says stop."""
     engine.store_squared()
     engine.anchor = Vector(engine.problem.rows)
     try:
         return _Admm(engine).run()
     finally:
         engine.anchor = engine.y  # frees it
-        engine.settings.data[layout.EPOCH] = 0
+        engine.settings.data[at.EPOCH] = 0
 
 
 def _clip(value: float, low: float, high: float) -> float:
@@ -42,7 +42,7 @@ def _clip(value: float, low: float, high: float) -> float:
 
 class _Admm:
     def __init__(self, engine: Engine) -> None:
-        self.engine, self.referee = engine, engine.referee
+        self.engine, self.monitor = engine, engine.monitor
         self.g, self.x0, self.g0, self.reflected = (Vector(engine.size) for _ in range(4))
         self.mu = Vector(len(engine.mu.data))
         self.penalty = 1.0
@@ -51,8 +51,8 @@ class _Admm:
         self.steps = 0
 
     def run(self) -> Measures:
-        engine, referee = self.engine, self.referee
-        engine.scale.data[:] = math.sqrt(referee.lightest * referee.heaviest)
+        engine, monitor = self.engine, self.monitor
+        engine.scale.data[:] = math.sqrt(monitor.lightest * monitor.heaviest)
         while True:
             measures = engine.measure(engine.tau)
             of_atoms, of_rows = engine.shortfalls(measures)
@@ -68,50 +68,50 @@ class _Admm:
 
     def _restart(self) -> None:
         engine = self.engine
-        engine.rescale(self.penalty, self.reach, engine.table)
-        np.reciprocal(engine.stiffness.data + 1e-3 * self.referee.lightest, out=engine.tau.data)
+        engine.rescale(self.penalty, self.reach, engine.lines)
+        np.reciprocal(engine.stiffness.data + 1e-3 * self.monitor.lightest, out=engine.tau.data)
         self.g.data[:] = self.g0.data[:] = engine.forces.data
         self.x0.data[:] = engine.x.data
         engine.anchor.data[:] = engine.y.data
 
     def _epoch(self) -> None:
         """Iterate from one anchor until the step has shrunk enough, or for long enough."""
-        engine, referee, kernels = self.engine, self.referee, self.engine.kernels
+        engine, monitor, loops = self.engine, self.monitor, self.engine.loops
         x, averaged, reflected = engine.x, engine.projected, self.reflected
         longest = max(_SHORTEST_EPOCH, min(self.steps // 4, _LONG_EPOCH + self.steps // 50))
-        enough = _clip(0.7 * referee.aim / referee.shortfall, 0.2, 0.5)
+        enough = _clip(0.7 * monitor.aim / monitor.shortfall, 0.2, 0.5)
         first = previous = math.inf
         last = False
         for count in range(1, longest + 1):
             self.steps += 1
-            referee.iterations += 1
-            last = last or count == longest or referee.exhausted
+            monitor.iterations += 1
+            last = last or count == longest or monitor.exhausted
             engine.project(x, self.g, 1.0, engine.tau, self.mu, averaged)
-            engine.share(kernels.reflect, engine.parts, engine.size, x, averaged, reflected)
-            engine.settings.data[layout.BLEND] = blend = count / (count + 1)
-            engine.sweep(layout.STEP, reflected, commit=last)
+            engine.share(loops.reflect, engine.parts, engine.size, x, averaged, reflected)
+            engine.settings.data[at.BLEND] = blend = count / (count + 1)
+            engine.sweep(at.STEP, reflected, commit=last)
             if last:
                 break
             engine.share(
-                *(kernels.anchor, engine.parts, engine.size, blend, engine.tau, x, self.g),
+                *(loops.anchor, engine.parts, engine.size, blend, engine.tau, x, self.g),
                 *(reflected, engine.forces, self.x0, self.g0, engine.results),
             )
-            squared = sum(engine.results.data[: engine.parts].tolist()) + engine.totals[layout.MOVE]
+            squared = sum(engine.results.data[: engine.parts].tolist()) + engine.totals[at.MOVE]
             length = math.sqrt(max(squared, 0.0))
             first = length if count == 1 else first
             if count >= _SHORTEST_EPOCH - 1:
                 last = length <= enough * first or previous < length <= 0.8 * first
             previous = length
         x.data[:] = averaged.data
-        engine.settings.data[layout.EPOCH] = count if count >= _TELLING_EPOCH else 0
+        engine.settings.data[at.EPOCH] = count if count >= _TELLING_EPOCH else 0
 
     def _adapt(self) -> None:
         """Balance how far the values and the multipliers went, each in its own metric."""
         engine = self.engine
         moves = np.square(engine.x.data - self.x0.data)
-        primal, dual = float((moves / engine.tau.data).sum()), float(engine.totals[layout.TRAVEL])
-        self.penalty *= _clip(((dual + layout.TINY) / (primal + layout.TINY)) ** 0.25, 2 / 3, 1.5)
-        typical = math.sqrt(float(np.square(moves).sum() / (moves.sum() + layout.TINY)))
+        primal, dual = float((moves / engine.tau.data).sum()), float(engine.totals[at.TRAVEL])
+        self.penalty *= _clip(((dual + at.TINY) / (primal + at.TINY)) ** 0.25, 2 / 3, 1.5)
+        typical = math.sqrt(float(np.square(moves).sum() / (moves.sum() + at.TINY)))
         self.reach = max(typical, 0.25 * self.reach, 1e-6)
         np.sqrt(engine.stiffness.data, out=engine.scale.data)
-        engine.scale.data += self.referee.lightest
+        engine.scale.data += self.monitor.lightest

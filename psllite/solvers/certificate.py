@@ -7,6 +7,7 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.progress import Progress
+from psllite.solvers.deadline import Deadline
 from psllite.solvers.problem import Check, Multipliers, Problem, Solution, Status
 
 MAX_VIOLATION = 1e-4
@@ -25,7 +26,7 @@ class Measures(NamedTuple):
 
     objective: float
     bound: float
-    debt: float
+    violation_cost: float
     """Σ |y|·violation over the hard rows: what breaking them may have taken off the objective."""
     violation: float
     residual: float
@@ -47,16 +48,22 @@ def weight_range(problem: Problem) -> tuple[float, float]:
     return (min(found), max(found)) if found else (1.0, 1.0)
 
 
-class Referee:
+class Monitor:
     """Follows one solve: records each check, says when to stop, and writes the solution."""
 
     def __init__(
-        self, problem: Problem, tolerance: float, max_iterations: int, progress: Progress
+        self,
+        problem: Problem,
+        tolerance: float,
+        max_iterations: int,
+        progress: Progress,
+        deadline: Deadline | None = None,
     ) -> None:
         lightest, self.heaviest = weight_range(problem)
         self.lightest = max(lightest, self.heaviest / WIDEST_RATIO)
         self.tolerance = tolerance
         self.max_iterations = max_iterations
+        self.deadline = deadline or Deadline()
         self.limit = max_iterations
         """The iteration at which the solver at work must stop or hand over."""
         self.iterations = 0
@@ -69,13 +76,23 @@ class Referee:
         self._progress = progress
         self._history: list[Check] = []
         self._certified_at: int | None = None
+        self._best: tuple[Measures, Floats] | None = None
+        self._best_bound = 0.0
 
     @property
     def exhausted(self) -> bool:
-        return self.iterations >= self.limit
+        return self.iterations >= self.limit or self.deadline.passed
+
+    @property
+    def spent(self) -> bool:
+        """Whether no other solver may take over."""
+        return self.iterations >= self.max_iterations or self.deadline.passed
+
+    def _feasible(self, measures: Measures) -> bool:
+        return measures.violation <= min(self.tolerance, MAX_VIOLATION)
 
     def gap(self, measures: Measures) -> float:
-        excess = max(measures.objective - max(measures.bound, 0.0), 0.0) + measures.debt
+        excess = max(measures.objective - max(measures.bound, 0.0), 0.0) + measures.violation_cost
         return excess / max(measures.objective, self._floor)
 
     def shortfall_of(self, measures: Measures) -> float:
@@ -87,12 +104,17 @@ class Referee:
             measures.residual / (10 * self.tolerance),
         )
 
-    def stops(self, measures: Measures) -> bool:
+    def stops(self, measures: Measures, values: Floats) -> bool:
         """Record a check, and say whether the solver should stop at it."""
         gap = self.gap(measures)
         self._history.append(Check(self.iterations, measures.objective, gap, measures.violation))
         self._progress(f"solving (gap {gap:.0e})", self.iterations, None)
         self.shortfall = self.shortfall_of(measures)
+        if self.deadline.left < math.inf and self.shortfall < math.inf:
+            self._best_bound = max(self._best_bound, measures.bound)
+            least = self._best[0].objective if self._best else math.inf
+            if measures.objective < least and self._feasible(measures):
+                self._best = measures, values.copy()
         if self.shortfall <= 1:
             if self.aim <= _SMALLEST_AIM and measures.objective > 1e3 * self.lightest:
                 # The lightest rule must still place its atoms, however small its share.
@@ -107,6 +129,10 @@ class Referee:
         self, solver: str, values: Floats, y: Floats | Multipliers, measures: Measures
     ) -> Solution:
         status = Status.OPTIMAL if self.shortfall_of(measures) <= 1 else Status.ITERATION_LIMIT
+        if status is not Status.OPTIMAL and self.deadline.passed:
+            measures, values = self._best or (measures, values)
+            measures = measures._replace(bound=max(measures.bound, self._best_bound))
+            status = Status.FEASIBLE if self._feasible(measures) else Status.TIME_LIMIT
         bound = max(measures.bound, 0.0)
         return self._solution(status, solver, values, y, measures, bound, self.gap(measures))
 

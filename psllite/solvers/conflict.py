@@ -6,26 +6,27 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Indices
 from psllite.errors import OptionError
+from psllite.solvers.deadline import Deadline
 from psllite.solvers.flat import Flat
-from psllite.solvers.interface import solve
+from psllite.solvers.interface import SolverOptions
 from psllite.solvers.problem import Block, Problem, Solution, Status
 
 _MOST_SOLVES = 300
 _MOST_ENTRIES = 2_000_000  # over all solves, so that a huge conflict is not pruned for hours
 
 
-def find_conflict(problem: Problem, solution: Solution) -> Indices:
+def find_conflict(problem: Problem, solution: Solution, time_limit: float | None = None) -> Indices:
     """The numbers of hard rows that cannot hold together, given an infeasible solution.
 
     No row can be left out of the set, unless it is so large that the search for rows to drop runs
-    out of its budget. Either way, a ray over the set proves the conflict.
+    out of its budget or of time. Either way, a ray over the set proves the conflict.
     """
     if solution.status is not Status.INFEASIBLE:
         raise OptionError(f"only an infeasible model has a conflict; this one is {solution.status}")
     numbers, flat, ray = _support(problem, solution)
     kept = _best_component(flat, ray)
     kept = kept[np.argsort(-np.abs(ray[kept]), kind="stable")]
-    search = _Search(flat)
+    search = _Search(flat, Deadline(time_limit))
 
     # The strongest rows are likely to conflict by themselves.
     count = 1
@@ -52,24 +53,10 @@ def _support(problem: Problem, solution: Solution) -> tuple[Indices, Flat, Float
         if block.hard:
             used = np.flatnonzero(y)
             numbers.append(offset + used)
-            blocks.append(_take(block, used))
+            blocks.append(block.take(used))
             ray.append(y[used])
         offset += len(block)
     return np.concatenate(numbers), Flat(Problem(problem.size, tuple(blocks))), np.concatenate(ray)
-
-
-def _take(block: Block, rows: Indices) -> Block:
-    coefficients, starts = block.coefficients, None
-    if block.starts is None:
-        columns = block.columns[rows]
-    else:
-        widths = block.starts[rows + 1] - block.starts[rows]
-        starts = np.concatenate([[0], np.cumsum(widths)])
-        entries = np.arange(starts[-1]) + np.repeat(block.starts[rows] - starts[:-1], widths)
-        columns, coefficients = block.columns[entries], coefficients[entries]
-    return Block(
-        columns, coefficients, block.constants[rows], np.ones(1), 0, block.equality, starts
-    )
 
 
 def _best_component(flat: Flat, ray: Floats) -> Indices:
@@ -92,7 +79,8 @@ def _best_component(flat: Flat, ray: Floats) -> Indices:
 class _Search:
     """Tests subsets of the rows, within a budget."""
 
-    def __init__(self, flat: Flat) -> None:
+    def __init__(self, flat: Flat, deadline: Deadline) -> None:
+        self._deadline = deadline
         starts = np.searchsorted(flat.rows, np.arange(flat.count + 1))
         columns = flat.columns.astype(np.int32)
         self._all = Block(columns, flat.coefficients, flat.constants, np.ones(1), 0, False, starts)
@@ -101,12 +89,16 @@ class _Search:
 
     @property
     def affordable(self) -> bool:
-        return self._solves < _MOST_SOLVES and self._entries < _MOST_ENTRIES
+        return (
+            self._solves < _MOST_SOLVES
+            and self._entries < _MOST_ENTRIES
+            and not self._deadline.passed
+        )
 
     def refutes(self, rows: Indices) -> bool:
         if not len(rows) or not self.affordable:
             return False
-        parts = [_take(self._all, rows[self._equality[rows] == kind]) for kind in (False, True)]
+        parts = [self._all.take(rows[self._equality[rows] == kind]) for kind in (False, True)]
         atoms = np.unique(np.concatenate([part.columns for part in parts]))
         blocks = tuple(
             replace(
@@ -116,4 +108,7 @@ class _Search:
         )
         self._solves += 1
         self._entries += sum(part.columns.size for part in parts)
-        return solve(Problem(len(atoms), blocks), max_iterations=2000).status is Status.INFEASIBLE
+        solution = SolverOptions(max_iterations=2000).solve(
+            Problem(len(atoms), blocks), deadline=self._deadline
+        )
+        return solution.status is Status.INFEASIBLE

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from psllite.compiled.threads import run_all, thread_count
-from psllite.solvers.certificate import RAY_MARGIN, Measures, Referee
-from psllite.solvers.native import LIBRARY, layout
+from psllite.solvers.addresses import BlockList, Vector
+from psllite.solvers.certificate import RAY_MARGIN, Measures, Monitor
+from psllite.solvers.native import LIBRARY
+from psllite.solvers.native import offsets as at
 from psllite.solvers.problem import Multipliers, Problem, Solution, Start
-from psllite.solvers.table import Table, Vector
 
 _MOST_LANES = 32
 _LANE_ENTRIES = 40_000  # fewer are not worth waking a thread for
@@ -24,26 +25,26 @@ class Engine:
     A pass leaves Aᵀy in ``forces``, Σ a²·k in ``stiffness``, and its sums in ``totals``.
     """
 
-    def __init__(self, problem: Problem, start: Start | None, referee: Referee) -> None:
-        self.kernels = LIBRARY.load()
-        self.problem, self.referee, self.size = problem, referee, problem.size
+    def __init__(self, problem: Problem, start: Start | None, monitor: Monitor) -> None:
+        self.loops = LIBRARY.load()
+        self.problem, self.monitor, self.size = problem, monitor, problem.size
         size, count = problem.size, problem.rows
-        self.table = Table.of(problem)
-        self.hard = self.table.only(0)
+        self.lines = BlockList.of(problem)
+        self.hard = self.lines.only(0)
 
         self.lanes = _lanes(count + sum(block.columns.size for block in problem.blocks), size)
         self.parts = min(self.lanes, 2 * (size // (2 * _PART_ATOMS)) or 1)
         self.threads = thread_count() if self.lanes > 1 else 1
-        self._memory = Vector(self.lanes * (layout.SUMS + 2 * size))
-        self.totals = self._memory.data[: layout.TOTALS]
+        self._memory = Vector(self.lanes * (at.SUMS + 2 * size))
+        self.totals = self._memory.data[: at.TOTALS]
         # Pages that are never written cost nothing, and a smooth model writes none of these.
         self.y, self.sigma = Vector(count), Vector(count, np.float32)
         self.anchor = self.y
         self.x, self.forces, self.stiffness = Vector(size), Vector(size), Vector(size)
         self.scale, self.tau = Vector(size), Vector(size)
         self.projected, self.work = Vector(size), Vector(size)
-        self.settings, self.results = Vector(layout.SETTINGS), Vector(_MOST_LANES)
-        self.settings.data[layout.LIGHTEST] = referee.lightest
+        self.settings, self.results = Vector(at.SETTINGS), Vector(_MOST_LANES)
+        self.settings.data[at.LIGHTEST] = monitor.lightest
 
         self.implicit = False
         """Whether squared rows' multipliers are 2w·d, in place of what y holds."""
@@ -60,10 +61,10 @@ class Engine:
 
     def _choose_groups(self) -> None:
         most = min(sum(len(block) for block, _ in self.hard.blocks), self.size)
-        self.groups = Vector(1 + (most + 1) * layout.GROUP_FIELDS, np.int64)
+        self.groups = Vector(1 + (most + 1) * at.GROUP_FIELDS, np.int64)
         self._owner = Vector(self.size, np.int32)
         if most:
-            self.kernels.choose_groups(
+            self.loops.choose_groups(
                 self.hard.at, self.hard.count, self._owner.at, self.sigma.at, self.groups.at
             )
         self.loose_entries = sum(
@@ -73,7 +74,7 @@ class Engine:
         """About how many entries lie in hard rows that no projection takes care of."""
         found = int(self.groups.data[0])
         self.mu = Vector(found)
-        self._group_rows = self.groups.data[1 + layout.ROW :: layout.GROUP_FIELDS][:found]
+        self._group_rows = self.groups.data[1 + at.ROW :: at.GROUP_FIELDS][:found]
 
     def _recall(self, start: Start) -> None:
         """Take over a start, moved into range."""
@@ -96,45 +97,45 @@ class Engine:
 
     def store_squared(self) -> None:
         if self.implicit:
-            self.sweep(layout.GRADIENT, self.x, commit=True, table=self.table.only(2))
+            self.sweep(at.GRADIENT, self.x, commit=True, lines=self.lines.only(2))
             self.implicit = False
 
     def sweep(
-        self, mode: int, x: Vector, *, commit: bool = False, table: Table | None = None
+        self, mode: int, x: Vector, *, commit: bool = False, lines: BlockList | None = None
     ) -> None:
         """One pass. With ``commit``, the forces that it finds become the multipliers."""
-        table = table or self.table
-        self.settings.data[layout.COMMIT] = commit
+        lines = lines or self.lines
+        self.settings.data[at.COMMIT] = commit
         state = self.y, self.anchor, self.sigma, self.scale, self.settings, self._memory
-        self.share(self.kernels.sweep, self.lanes, table, table.count, mode, x, self.size, *state)
-        sums = self._memory, self.lanes, self.size, commit or mode != layout.STEP
-        self.share(self.kernels.merge, self.parts, *sums, self.forces, self.stiffness)
+        self.share(self.loops.sweep, self.lanes, lines, lines.count, mode, x, self.size, *state)
+        sums = self._memory, self.lanes, self.size, commit or mode != at.STEP
+        self.share(self.loops.merge, self.parts, *sums, self.forces, self.stiffness)
 
-    def share(self, kernel: Callable[..., None], parts: int, *arguments: Any) -> None:
-        """Run a kernel whose last two arguments say which part of the work to do, of how many."""
+    def share(self, loop: Callable[..., None], parts: int, *arguments: Any) -> None:
+        """Run a loop whose last two arguments say which part of the work to do, of how many."""
         plain = [getattr(argument, "at", argument) for argument in arguments]
         if parts == 1:
-            kernel(*plain, 0, 1)
+            loop(*plain, 0, 1)
             return
 
         def task(part: int, kept_alive: object = (self, arguments)) -> None:
-            kernel(*plain, part, parts)
+            loop(*plain, part, parts)
 
         run_all(task, parts, self.threads)
 
-    def rescale(self, penalty: float, reach: float, table: Table) -> None:
-        """Choose σ for the table's rows, from the atoms' ``scale``."""
-        self.settings.data[layout.PENALTY], self.settings.data[layout.REACH] = penalty, reach
-        self.sweep(layout.RESCALE, self.x, table=table)
+    def rescale(self, penalty: float, reach: float, lines: BlockList) -> None:
+        """Choose σ for some blocks' rows, from the atoms' ``scale``."""
+        self.settings.data[at.PENALTY], self.settings.data[at.REACH] = penalty, reach
+        self.sweep(at.RESCALE, self.x, lines=lines)
 
     def project(
         self, x: Vector, g: Vector, length: float, tau: Vector, mu: Vector, out: Vector
     ) -> None:
         domain = self.groups, self._owner, self.size
-        self.share(self.kernels.project, self.parts, *domain, x, g, length, tau, mu, out)
+        self.share(self.loops.project, self.parts, *domain, x, g, length, tau, mu, out)
 
     def _balance(self, rate: Vector) -> list[float]:
-        self.kernels.balance(
+        self.loops.balance(
             *(self.groups.at, self.size, self.x.at, self.forces.at, self.mu.at),
             *(rate.at, self.work.at, self.results.at),
         )
@@ -149,38 +150,36 @@ class Engine:
         gap, residual = self._balance(rate)
         totals = self.totals.tolist()
         return Measures(
-            objective=totals[layout.OBJECTIVE],
-            bound=totals[layout.LAGRANGIAN] - gap,
-            debt=totals[layout.DEBT],
-            violation=abs(totals[layout.VIOLATION]),
-            residual=max(residual, totals[layout.RESIDUAL]),
+            objective=totals[at.OBJECTIVE],
+            bound=totals[at.LAGRANGIAN] - gap,
+            violation_cost=totals[at.VIOLATION_COST],
+            violation=abs(totals[at.VIOLATION]),
+            residual=max(residual, totals[at.RESIDUAL]),
         )
 
     def measure(self, rate: Vector) -> Measures:
         """The certificate of x and the stored multipliers. Fills ``rate``."""
-        self.sweep(layout.MEASURE, self.x)
-        np.reciprocal(self.stiffness.data + self.referee.lightest, out=rate.data)
+        self.sweep(at.MEASURE, self.x)
+        np.reciprocal(self.stiffness.data + self.monitor.lightest, out=rate.data)
         return self.certify(rate, rate)
 
     def shortfalls(self, measures: Measures) -> tuple[float, float]:
         """The latest certificate's shortfall: that of the atoms, and that of the rows."""
         objective, totals = measures.objective, self.totals.tolist()
-        atoms_gap = totals[layout.LAGRANGIAN] - measures.bound
-        rows_gap = abs(objective - totals[layout.LAGRANGIAN]) + measures.debt
+        atoms_gap = totals[at.LAGRANGIAN] - measures.bound
+        rows_gap = abs(objective - totals[at.LAGRANGIAN]) + measures.violation_cost
         of_atoms = Measures(objective, objective, atoms_gap, 0.0, float(self.results.data[1]))
-        of_rows = Measures(
-            objective, objective, rows_gap, measures.violation, totals[layout.RESIDUAL]
-        )
-        return self.referee.shortfall_of(of_atoms), self.referee.shortfall_of(of_rows)
+        of_rows = Measures(objective, objective, rows_gap, measures.violation, totals[at.RESIDUAL])
+        return self.monitor.shortfall_of(of_atoms), self.monitor.shortfall_of(of_rows)
 
     def stops(self, measures: Measures) -> bool:
-        """Ask the referee, and look for a ray while the hard rows come no nearer to holding."""
-        stop = self.referee.stops(measures)
+        """Ask the monitor, and look for a ray while the hard rows come no nearer to holding."""
+        stop = self.monitor.stops(measures, self.x.data)
         stuck = measures.violation > max(0.5 * self._violation, RAY_MARGIN)
         self._violation = measures.violation
-        if stuck and self.referee.shortfall > 1:
-            self.sweep(layout.MEASURE, self.x, table=self.hard)
-            proof = self.totals[layout.LAGRANGIAN] - self._balance(self.tau)[0]
+        if stuck and self.monitor.shortfall > 1:
+            self.sweep(at.MEASURE, self.x, lines=self.hard)
+            proof = self.totals[at.LAGRANGIAN] - self._balance(self.tau)[0]
             norm = sum(np.abs(self.y.data[rows]).sum() for _, rows in self.hard.blocks)
             self.infeasible = bool(proof > RAY_MARGIN * (norm + np.abs(self.mu.data).sum()))
         return stop or self.infeasible
@@ -189,15 +188,15 @@ class Engine:
         """End the solve."""
         x, y = self.x.data, self.y.data
         if self.warm and x[(self.stiffness.data == 0) & (self._owner.data == 0)].any():
-            self.sweep(layout.COUNT, self.x)
+            self.sweep(at.COUNT, self.x)
             x[self.stiffness.data == 0] = 0.0  # no row holds these atoms any more
         y[self._group_rows] = self.mu.data
         if self.infeasible:
-            for _, rows in self.table.only(1, 2).blocks:
+            for _, rows in self.lines.only(1, 2).blocks:
                 y[rows] = 0.0
-            return self.referee.infeasible(solver, x, y, measures)
+            return self.monitor.infeasible(solver, x, y, measures)
         multipliers = Multipliers(self.problem, y, x if self.implicit else None)
-        return self.referee.solution(solver, x, multipliers, measures)
+        return self.monitor.solution(solver, x, multipliers, measures)
 
 
 def _lanes(entries: int, size: int) -> int:

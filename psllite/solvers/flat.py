@@ -79,7 +79,7 @@ class Flat:
         return Measures(
             objective=float(costs.sum()),
             bound=float(dual.sum() + np.minimum(forces, 0.0).sum()),
-            debt=float((np.abs(y) * distances)[self.hard].sum()),
+            violation_cost=float((np.abs(y) * distances)[self.hard].sum()),
             violation=float(distances.max(where=self.hard, initial=0.0)),
             residual=float(max(atoms.max(initial=0.0), (rows / step).max(initial=0.0))),
         )

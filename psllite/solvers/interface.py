@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from psllite._util.checks import check_choice, check_count
+from psllite._util.checks import check_choice, check_count, check_positive
 from psllite._util.progress import Progress, silent
 from psllite.errors import OptionError
-from psllite.solvers.certificate import Referee
+from psllite.solvers.certificate import Monitor
+from psllite.solvers.deadline import Deadline
 from psllite.solvers.problem import Problem, Solution, Start, Status
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class SolverOptions:
     solver: str = "auto"
     tolerance: float = 1e-4
     max_iterations: int | None = None
+    time_limit: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         check_choice("solver", self.solver, SOLVERS)
@@ -46,36 +48,44 @@ class SolverOptions:
                 f"the tolerance must be a number between 0 and 1, not {self.tolerance!r}"
             )
         check_count("max_iterations", self._limit)
+        if self.time_limit is not None:
+            check_positive("time_limit", self.time_limit)
 
     @property
     def _limit(self) -> int:
         return _MAX_ITERATIONS if self.max_iterations is None else self.max_iterations
 
     def solve(
-        self, problem: Problem, start: Start | None = None, progress: Progress = silent
+        self,
+        problem: Problem,
+        start: Start | None = None,
+        progress: Progress = silent,
+        deadline: Deadline | None = None,
     ) -> Solution:
         """Minimise the problem's cost, and certify the answer.
 
         The status is optimal if the relative gap to a proven lower bound is at most ``tolerance``,
         no hard row is broken by more than that (or 1e-4, if less), and every atom has settled.
+        Time counts from this call, unless a ``deadline`` that began earlier is given.
         """
         if start is not None:
             _check_start(problem, start)
-        referee = Referee(problem, self.tolerance, self._limit, progress)
+        deadline = deadline or Deadline(self.time_limit)
+        monitor = Monitor(problem, self.tolerance, self._limit, progress, deadline)
         if problem.size == 0:
-            return _solve_without_atoms(problem, self.solver, referee)
+            return _solve_without_atoms(problem, self.solver, monitor)
         if self.solver == "osqp":
             from psllite.solvers import quadratic
 
-            return quadratic.solve(problem, start, referee)
+            return quadratic.solve(problem, start, monitor)
         if self.solver == "auto" and start is None and _is_tiny(problem):
             from psllite.solvers import interior
 
-            solution = interior.solve(problem, referee)
-            if solution.status is not Status.ITERATION_LIMIT or referee.exhausted:
+            solution = interior.solve(problem, monitor)
+            if solution.status is not Status.ITERATION_LIMIT or monitor.exhausted:
                 return solution
             start = solution.start
-        return _solve_on_kernels(problem, self.solver, start, referee)
+        return _solve_by_passes(problem, self.solver, start, monitor)
 
 
 def solve(
@@ -89,24 +99,24 @@ def _is_tiny(problem: Problem) -> bool:
     return problem.size <= _DENSE_ATOMS and problem.rows <= _DENSE_ROWS
 
 
-def _solve_on_kernels(
-    problem: Problem, solver: str, start: Start | None, referee: Referee
+def _solve_by_passes(
+    problem: Problem, solver: str, start: Start | None, monitor: Monitor
 ) -> Solution:
     from psllite.solvers import admm, interior, lbfgs
     from psllite.solvers.engine import Engine
 
-    engine = Engine(problem, start, referee)
+    engine = Engine(problem, start, monitor)
     for name, share in _plan(engine) if solver == "auto" else [(solver, math.inf)]:
-        referee.limit = int(min(referee.max_iterations, referee.iterations + share))
+        monitor.limit = int(min(monitor.max_iterations, monitor.iterations + share))
         if name == "interior":
-            solution = interior.solve(problem, referee, sparse=True)
+            solution = interior.solve(problem, monitor, sparse=True)
             if solution.status is not Status.ITERATION_LIMIT:
                 return solution
             continue
         measures = (admm if name == "admm" else lbfgs).run(engine)
-        if referee.shortfall <= 1 and (referee.shortfall <= referee.aim or not referee.exhausted):
+        if monitor.shortfall <= 1 and (monitor.shortfall <= monitor.aim or not monitor.exhausted):
             break
-        if engine.infeasible or referee.iterations >= referee.max_iterations:
+        if engine.infeasible or monitor.spent:
             break
     return engine.solution(name, measures)
 
@@ -114,31 +124,31 @@ def _solve_on_kernels(
 def _plan(engine: Engine) -> Iterator[tuple[str, float]]:
     from psllite.solvers.factors import cost_in_passes
 
-    linear = sum(block.columns.size for block, _ in engine.table.blocks if block.exponent == 1)
-    few, referee = 0.2 * engine.size, engine.referee
+    linear = sum(block.columns.size for block, _ in engine.lines.blocks if block.exponent == 1)
+    few, monitor = 0.2 * engine.size, engine.monitor
     if linear >= few:
         yield from _LINEAR_PLAN
     else:
         yield from _SMOOTH_PLAN if linear + engine.loose_entries < few else _CONSTRAINED_PLAN
     # Factorising waits until the passes have cost as much, so at worst it doubles the time.
-    cost = cost_in_passes(engine.problem) if referee.shortfall > 1 else math.inf
-    if cost > referee.iterations:
-        yield "admm", cost - referee.iterations + 1
+    cost = cost_in_passes(engine.problem) if monitor.shortfall > 1 else math.inf
+    if cost > monitor.iterations:
+        yield "admm", cost - monitor.iterations + 1
     yield "interior", math.inf
     yield "admm", math.inf
 
 
-def _solve_without_atoms(problem: Problem, solver: str, referee: Referee) -> Solution:
+def _solve_without_atoms(problem: Problem, solver: str, monitor: Monitor) -> Solution:
     from psllite.solvers.flat import Flat
 
     flat, x = Flat(problem), np.zeros(0)
     wanted = np.where(flat.squared, 2 * flat.weights * flat.constants, np.sign(flat.constants))
     x, y = flat.feasible(x, np.where(flat.linear, flat.weights, 1.0) * wanted)
-    measures = flat.measure(x, y * ~flat.hard, referee.lightest)
-    referee.stops(measures)
+    measures = flat.measure(x, y * ~flat.hard, monitor.lightest)
+    monitor.stops(measures, x)
     if (ray := flat.ray(y)) is not None:
-        return referee.infeasible(solver, x, ray, measures)
-    return referee.solution(solver, x, y * ~flat.hard, measures)
+        return monitor.infeasible(solver, x, ray, measures)
+    return monitor.solution(solver, x, y * ~flat.hard, measures)
 
 
 def _check_start(problem: Problem, start: Start) -> None:

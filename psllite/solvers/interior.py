@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from psllite._util.arrays import Floats
-from psllite.solvers.certificate import Referee
+from psllite.solvers.certificate import Monitor
 from psllite.solvers.factors import factorise
 from psllite.solvers.flat import Flat
 from psllite.solvers.problem import Problem, Solution
@@ -23,30 +23,30 @@ _PATIENCE = 4
 _HARD_WEIGHT = 10.0
 
 
-def solve(problem: Problem, referee: Referee, *, sparse: bool = False) -> Solution:
+def solve(problem: Problem, monitor: Monitor, *, sparse: bool = False) -> Solution:
     flat = Flat(problem)
-    path = _Path(flat, problem.matrix() if sparse else flat.dense(), referee)
+    path = _Path(flat, problem.matrix() if sparse else flat.dense(), monitor)
     best, improved = None, 0
-    for _ in range(min(_MOST_STEPS, referee.max_iterations - referee.iterations)):
-        referee.iterations += 1
+    for _ in range(min(_MOST_STEPS, monitor.max_iterations - monitor.iterations)):
+        monitor.iterations += 1
         moved = path.step()
-        if moved and path.complementarity > path.close and not referee.exhausted:
+        if moved and path.complementarity > path.close and not monitor.exhausted:
             continue
         x, y = flat.feasible(*path.point())
-        measures = flat.measure(x, y, referee.lightest)
-        stop = referee.stops(measures)
-        if referee.shortfall > 1 and (ray := flat.ray(y)) is not None:
-            return referee.infeasible("interior", x, ray, measures)
-        if best is None or referee.shortfall < best[0]:
-            best = referee.shortfall, x, y, measures
-            improved = referee.iterations
-        stalled = best[0] <= 1 and referee.iterations - improved >= _PATIENCE
+        measures = flat.measure(x, y, monitor.lightest)
+        stop = monitor.stops(measures, x)
+        if monitor.shortfall > 1 and (ray := flat.ray(y)) is not None:
+            return monitor.infeasible("interior", x, ray, measures)
+        if best is None or monitor.shortfall < best[0]:
+            best = monitor.shortfall, x, y, measures
+            improved = monitor.iterations
+        stalled = best[0] <= 1 and monitor.iterations - improved >= _PATIENCE
         if stop or stalled or not moved:
             break
     if best is None:
         x, y = flat.feasible(*path.point())
-        return referee.solution("interior", x, y, flat.measure(x, y, referee.lightest))
-    return referee.solution("interior", *best[1:])
+        return monitor.solution("interior", x, y, flat.measure(x, y, monitor.lightest))
+    return monitor.solution("interior", *best[1:])
 
 
 class _Path:
@@ -56,11 +56,11 @@ class _Path:
     then 0 ≤ x, then x ≤ 1.
     """
 
-    def __init__(self, flat: Flat, matrix: Any, referee: Referee) -> None:
+    def __init__(self, flat: Flat, matrix: Any, monitor: Monitor) -> None:
         self.flat, live, size = flat, flat.live, flat.size
         self.a = matrix[np.flatnonzero(live)]
         self.b = flat.constants[live]
-        self.unit = referee.heaviest
+        self.unit = monitor.heaviest
         weights = flat.weights[live] / self.unit
         self.quadratic = 2 * weights * flat.squared[live]
         hard_weight = _HARD_WEIGHT * (1 + weights.sum())

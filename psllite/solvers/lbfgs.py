@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
+from psllite.solvers.addresses import Vector
 from psllite.solvers.certificate import Measures
 from psllite.solvers.engine import Engine
-from psllite.solvers.native import layout
-from psllite.solvers.table import Vector
+from psllite.solvers.native import offsets as at
 
 _MEMORY = 8
 _SLOTS = _MEMORY + 1  # a trial step must not overwrite a pair that is still in use
@@ -22,17 +22,17 @@ _LONGEST_ROUND = 200
 
 
 def run(engine: Engine) -> Measures:
-    """Iterate from the engine's state until the referee says stop."""
+    """Iterate from the engine's state until the monitor says stop."""
     solver = _Lbfgs(engine)
     return solver.run_smooth() if solver.smooth else solver.run_augmented()
 
 
 class _Lbfgs:
     def __init__(self, engine: Engine) -> None:
-        self.engine, self.referee = engine, engine.referee
+        self.engine, self.monitor = engine, engine.monitor
         size = engine.size
         self.smooth = not engine.loose_entries and all(
-            block.exponent != 1 for block, _ in engine.table.blocks
+            block.exponent != 1 for block, _ in engine.lines.blocks
         )
         self.trial, self.g, self.step, self.diagonal = (Vector(size) for _ in range(4))
         self.pairs, self.products = Vector(2 * _SLOTS * size, np.float32), Vector(2 * _SLOTS)
@@ -42,49 +42,52 @@ class _Lbfgs:
         self.merit = 0.0
 
     def run_smooth(self) -> Measures:
-        referee = self.referee
+        monitor = self.monitor
         self.engine.implicit = True
         self._evaluate(self.engine.x)
         while True:
             measures = self._arrive()
             # An atom's error can be several times its residual, and a pass or two more is cheap.
-            settled = referee.stops(measures) and measures.residual <= 3 * referee.tolerance
+            settled = (
+                monitor.stops(measures, self.engine.x.data)
+                and measures.residual <= 3 * monitor.tolerance
+            )
             if settled or not self._advance():
                 return measures
 
     def run_augmented(self) -> Measures:
-        engine, referee = self.engine, self.referee
-        rough = engine.table.only(0, 1)
-        if engine.warm or referee.iterations:
+        engine, monitor = self.engine, self.monitor
+        rough = engine.lines.only(0, 1)
+        if engine.warm or monitor.iterations:
             penalty = 32.0
             engine.store_squared()
-            engine.sweep(layout.MEASURE, engine.x)
-            engine.scale.data[:] = engine.stiffness.data + referee.lightest
+            engine.sweep(at.MEASURE, engine.x)
+            engine.scale.data[:] = engine.stiffness.data + monitor.lightest
         else:
             penalty = 2.0
-            engine.sweep(layout.GRADIENT, engine.x)
+            engine.sweep(at.GRADIENT, engine.x)
             engine.scale.data[:] = engine.stiffness.data
-            engine.scale.data += math.sqrt(referee.lightest * referee.heaviest)
+            engine.scale.data += math.sqrt(monitor.lightest * monitor.heaviest)
         np.reciprocal(engine.scale.data, out=self.rate.data)
         error = best = math.inf
         while True:
-            engine.rescale(penalty, layout.HUGE, rough)
-            began = referee.iterations
+            engine.rescale(penalty, at.HUGE, rough)
+            began = monitor.iterations
             solved = self._minimise(best)
-            engine.sweep(layout.GRADIENT, engine.x, commit=True)
-            previous, error = error, float(engine.totals[layout.RESIDUAL])
+            engine.sweep(at.GRADIENT, engine.x, commit=True)
+            previous, error = error, float(engine.totals[at.RESIDUAL])
             measures = engine.measure(self.rate)
             _, of_rows = engine.shortfalls(measures)
-            np.add(engine.stiffness.data, referee.lightest, out=engine.scale.data)
+            np.add(engine.stiffness.data, monitor.lightest, out=engine.scale.data)
             if engine.stops(measures):
                 return measures
-            best = min(best, referee.shortfall)
+            best = min(best, monitor.shortfall)
             if not solved:
                 penalty = max(0.5 * penalty, 0.5)
             elif (
-                of_rows > referee.aim
+                of_rows > monitor.aim
                 and error > 0.3 * previous
-                and referee.iterations - began < _QUICK_ROUND
+                and monitor.iterations - began < _QUICK_ROUND
             ):
                 penalty = min(2 * penalty, _MOST_PENALTY)
 
@@ -93,32 +96,32 @@ class _Lbfgs:
 
         A round is never sloppier than the best shortfall so far, or the multipliers could run away.
         """
-        engine, referee = self.engine, self.referee
-        if referee.exhausted:
+        engine, monitor = self.engine, self.monitor
+        if monitor.exhausted:
             return False
         self._evaluate(engine.x)
-        began = referee.iterations
+        began = monitor.iterations
         while True:
             of_atoms, of_rows = engine.shortfalls(self._arrive())
-            enough = 2 * min(of_rows, best) if referee.iterations > began else 0.0
-            if of_atoms <= max(enough, 0.3 * referee.aim):
+            enough = 2 * min(of_rows, best) if monitor.iterations > began else 0.0
+            if of_atoms <= max(enough, 0.3 * monitor.aim):
                 return True
-            if referee.iterations - began > _LONGEST_ROUND or not self._advance():
+            if monitor.iterations - began > _LONGEST_ROUND or not self._advance():
                 return False
 
     def _evaluate(self, x: Vector) -> float:
-        self.referee.iterations += 1
-        self.engine.sweep(layout.GRADIENT, x)
-        return float(self.engine.totals[layout.MERIT])
+        self.monitor.iterations += 1
+        self.engine.sweep(at.GRADIENT, x)
+        return float(self.engine.totals[at.MERIT])
 
     def _arrive(self) -> Measures:
         """Take up the pass that was just made at x."""
         engine, diagonal = self.engine, self.diagonal.data
-        self.merit = float(engine.totals[layout.MERIT])
+        self.merit = float(engine.totals[at.MERIT])
         # A hinge that has just gone idle is near, so its curvature is forgotten slowly.
         diagonal *= 0.7
         np.maximum(diagonal, engine.stiffness.data, out=diagonal)
-        np.maximum(diagonal, self.referee.lightest, out=diagonal)
+        np.maximum(diagonal, self.monitor.lightest, out=diagonal)
         np.reciprocal(diagonal, out=engine.tau.data)
         measures = engine.certify(engine.tau, self.rate)
         self.g, engine.forces = engine.forces, self.g
@@ -127,14 +130,14 @@ class _Lbfgs:
     def _advance(self) -> bool:
         """Move x downhill, and make a pass there. False if rounding leaves no way down."""
         while not self._search():
-            if not self.kept or self.referee.exhausted:
+            if not self.kept or self.monitor.exhausted:
                 return False
             self.kept = 0
         return True
 
     def _search(self) -> bool:
         engine, size = self.engine, self.engine.size
-        engine.kernels.direction(
+        engine.loops.direction(
             *(engine.groups.at, size, engine.x.at, engine.projected.at, engine.mu.at),
             *(engine.tau.at, self.pairs.at, self.products.at, _SLOTS, self.newest, self.kept),
             *(engine.work.at, self.step.at),
@@ -142,12 +145,12 @@ class _Lbfgs:
         slot = (self.newest + 1) % _SLOTS
         length = 1.0
         for _ in range(40):
-            if self.referee.exhausted:
+            if self.monitor.exhausted:
                 break
             self.mu.data[:] = 0.0
             engine.project(engine.x, self.step, length, engine.tau, self.mu, self.trial)
             rise = self._evaluate(self.trial) - self.merit
-            engine.kernels.remember(
+            engine.loops.remember(
                 *(size, engine.x.at, self.g.at, self.trial.at, engine.forces.at),
                 *(self.pairs.at + 8 * slot * size, engine.results.at),
             )

@@ -66,6 +66,26 @@ class Block:
         starts = np.arange(len(self) + 1) * len(self.coefficients)
         return np.tile(self.coefficients, len(self)), self.columns.ravel(), starts
 
+    def take(self, rows: Indices, renumbered: Ids | None = None) -> Block:
+        """Some of the rows. With ``renumbered``, column j becomes ``renumbered[j]``."""
+        coefficients, starts = self.coefficients, None
+        if self.starts is None:
+            columns = self.columns.take(rows, axis=0)
+        else:
+            widths = self.starts[rows + 1] - self.starts[rows]
+            starts = np.concatenate([[0], np.cumsum(widths)])
+            entries = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], widths)
+            columns, coefficients = self.columns[entries], coefficients[entries]
+        return Block(
+            columns if renumbered is None else renumbered.take(columns),
+            coefficients,
+            self.constants[rows],
+            self.weights if self.hard or len(self.weights) == 1 else self.weights[rows],
+            self.exponent,
+            self.equality,
+            starts,
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -104,6 +124,10 @@ class Status(StrEnum):
     OPTIMAL = "optimal"
     INFEASIBLE = "infeasible"
     ITERATION_LIMIT = "iteration_limit"
+    FEASIBLE = "feasible"
+    """Time ran out. The values keep the hard rules, and the gap says how good they are."""
+    TIME_LIMIT = "time_limit"
+    """Time ran out before any values kept the hard rules."""
 
 
 @dataclass(frozen=True, eq=False)

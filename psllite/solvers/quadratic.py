@@ -6,17 +6,17 @@ import numpy as np
 import osqp
 from scipy import sparse
 
-from psllite.solvers.certificate import Referee
+from psllite.solvers.certificate import Monitor
 from psllite.solvers.flat import Flat
 from psllite.solvers.problem import Problem, Solution, Start
 
 _ROUND = 500  # iterations between looks at the certificate
 
 
-def solve(problem: Problem, start: Start | None, referee: Referee) -> Solution:
+def solve(problem: Problem, start: Start | None, monitor: Monitor) -> Solution:
     flat = Flat(problem)
     size = flat.size
-    unit = math.sqrt(referee.lightest * referee.heaviest)
+    unit = math.sqrt(monitor.lightest * monitor.heaviest)
     soft = np.flatnonzero(flat.linear | flat.squared)
     live = np.flatnonzero(flat.live)
     mirrored = np.flatnonzero(flat.linear & flat.equality)  # |e| ≤ s takes a second row
@@ -51,26 +51,27 @@ def solve(problem: Problem, start: Start | None, referee: Referee) -> Solution:
         unused = (np.abs(y) - flat.weights)[soft] * ~squared
         solver.warm_start(np.r_[start.values, slack], np.r_[duals, -flat.forces(y), unused] / unit)
 
-    accuracy = referee.tolerance * referee.aim
+    accuracy = monitor.tolerance * monitor.aim
     while True:
         allowed = min(
-            max(_ROUND, referee.iterations // 4), referee.max_iterations - referee.iterations
+            max(_ROUND, monitor.iterations // 4), monitor.max_iterations - monitor.iterations
         )
         solver.update_settings(max_iter=max(allowed, 1), eps_abs=accuracy, eps_rel=accuracy)
+        solver.update_settings(time_limit=min(max(monitor.deadline.left, 1e-6), 1e9))
         result = solver.solve(raise_error=False)
         status = osqp.SolverStatus(result.info.status_val)
         if status == osqp.SolverStatus.OSQP_SIGINT:
             raise KeyboardInterrupt
-        referee.iterations += max(result.info.iter, 1)
+        monitor.iterations += max(result.info.iter, 1)
         refuted = status.name.startswith("OSQP_PRIMAL_INFEASIBLE")
         duals = result.prim_inf_cert if refuted else result.y
         y = np.bincount(sources, unit * signs * duals[: len(sources)], flat.count).astype(float)
         x, y = flat.feasible(np.zeros(size) if refuted else result.x[:size], y)
-        measures = flat.measure(x, y, referee.lightest)
-        stop = referee.stops(measures)
-        if referee.shortfall > 1 and (ray := flat.ray(y)) is not None:
-            return referee.infeasible("osqp", x, ray, measures)
+        measures = flat.measure(x, y, monitor.lightest)
+        stop = monitor.stops(measures, x)
+        if monitor.shortfall > 1 and (ray := flat.ray(y)) is not None:
+            return monitor.infeasible("osqp", x, ray, measures)
         if stop:
-            return referee.solution("osqp", x, y, measures)
+            return monitor.solution("osqp", x, y, measures)
         if status == osqp.SolverStatus.OSQP_SOLVED:
             accuracy = max(accuracy / 10, 1e-15)

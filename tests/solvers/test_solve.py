@@ -7,8 +7,17 @@ from hypothesis import strategies as st
 
 from psllite._util.progress import silent
 from psllite.errors import OptionError
-from psllite.solvers import SOLVERS, Problem, Start, Status, interior, solve
-from psllite.solvers.certificate import Referee
+from psllite.solvers import (
+    SOLVERS,
+    Deadline,
+    Problem,
+    SolverOptions,
+    Start,
+    Status,
+    interior,
+    solve,
+)
+from psllite.solvers.certificate import Monitor
 from tests.solvers.problems import (
     matching,
     oracle,
@@ -220,5 +229,38 @@ def test_a_long_chain_is_solved_by_factorising(exponent):
 @pytest.mark.parametrize("make", [voters, transitivity, matching])
 def test_sparse_factors_agree_with_clarabel(make, exponent):
     problem = make(10, exponent)
-    referee = Referee(problem, 1e-4, 100, silent)
-    check_optimum(problem, interior.solve(problem, referee, sparse=True))
+    monitor = Monitor(problem, 1e-4, 100, silent)
+    check_optimum(problem, interior.solve(problem, monitor, sparse=True))
+
+
+class CountedDeadline(Deadline):
+    """Passes at a given look at the clock."""
+
+    def __init__(self, looks):
+        super().__init__(1e6)
+        self.looks = looks
+
+    @property
+    def passed(self):
+        self.looks -= 1
+        return self.looks < 0
+
+
+@own_solvers
+def test_when_time_runs_out_the_best_values_come_with_their_gap(solver):
+    problem = transitivity(10, 1)
+    solution = SolverOptions(solver).solve(problem, deadline=CountedDeadline(12))
+    assert solution.status is Status.FEASIBLE
+    cost = sum(b.weights[0] * b.distances(solution.values).sum() for b in problem.blocks)
+    assert solution.objective == pytest.approx(cost)
+    assert cost <= min(check.objective for check in solution.history) + 1e-9
+    assert solution.bound <= oracle(problem)[0] < cost
+    assert solution.gap == pytest.approx(1 - solution.bound / cost)
+
+
+@every_solver
+def test_time_can_run_out_before_the_hard_rows_hold(solver):
+    rising = uniform(np.c_[np.arange(999), np.arange(1, 1000)], [1, -1], 1e-3, exponent=0)
+    solution = solve(Problem(1000, (rising,)), solver=solver, time_limit=1e-9)
+    assert solution.status is Status.TIME_LIMIT
+    assert solution.max_violation > 1e-4

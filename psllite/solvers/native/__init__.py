@@ -1,7 +1,7 @@
 """The solvers' inner loops. `psllite.compiled.source` describes how they are written."""
 
 from psllite.compiled.library import Library
-from psllite.solvers.native import atoms, curvature, rows
+from psllite.solvers.native import atoms, curvature, graphs, rows
 
 LIBRARY = Library(
     "solvers",
@@ -15,5 +15,7 @@ LIBRARY = Library(
         curvature.remember,
         atoms.reflect,
         atoms.anchor,
+        graphs.unite,
+        graphs.number_sets,
     ),
 )

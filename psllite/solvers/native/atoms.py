@@ -5,7 +5,7 @@ projected on alone. ``groups`` holds their number, then a line for each.
 """
 
 from psllite.compiled.source import F32, F64, I32, I64, f64_at, i32_at, i64_at, shift
-from psllite.solvers.native.layout import (
+from psllite.solvers.native.offsets import (
     COEFFICIENTS,
     COEFFICIENTS_AT,
     COLUMNS,
@@ -45,14 +45,14 @@ def _repeats(group: I64, other: I64) -> bool:
     )
 
 
-def choose_groups(table: I64, blocks: int, owner: I32, sigma: F32, groups: I64) -> None:
+def choose_groups(lines: I64, blocks: int, owner: I32, sigma: F32, groups: I64) -> None:
     """Take hard rows in order while they share no atom. σ is 0 for those taken, and 1 for others.
 
     ``owner`` starts as zeros, and ends as the number of each atom's group, plus one.
     """
     found = 0
     for number in range(blocks):
-        block = shift(table, number * FIELDS)
+        block = shift(lines, number * FIELDS)
         for i in range(block[LENGTH]):
             begin, width, skip = i * block[WIDTH], block[WIDTH], 0
             if block[STARTS] != 0:

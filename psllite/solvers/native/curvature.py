@@ -2,7 +2,7 @@
 
 from psllite.compiled.source import F32, F64, I64, f64_at, i32_at, shift
 from psllite.solvers.native.atoms import group_line
-from psllite.solvers.native.layout import COEFFICIENTS_AT, COLUMNS_AT, IS_EQUALITY, MEMBERS, TINY
+from psllite.solvers.native.offsets import COEFFICIENTS_AT, COLUMNS_AT, IS_EQUALITY, MEMBERS, TINY
 
 
 def _precondition(groups: I64, size: int, mu: F64, p: F64, tau: F64, v: F64, power: int) -> None:

@@ -7,8 +7,8 @@ hinges. A hard row is a linear one of huge weight.
 import math
 
 from psllite.compiled.source import F32, F64
-from psllite.solvers.native import layout as at
-from psllite.solvers.native.layout import EXCESS, FORCE, HUGE, STIFFNESS, TINY, WEIGHT
+from psllite.solvers.native import offsets as at
+from psllite.solvers.native.offsets import EXCESS, FORCE, HUGE, STIFFNESS, TINY, WEIGHT
 
 
 def exact(count: int, below: float, own: F64) -> None:
@@ -46,7 +46,7 @@ def recall(count: int, squared: bool, y: F64, own: F64) -> None:
 
 def measure(count: int, exponent: int, below: float, lightest: float, own: F64) -> None:
     """The rows' share of the certificate."""
-    cost = lagrangian = debt = violation = residual = 0.0
+    cost = lagrangian = violation_cost = violation = residual = 0.0
     for i in range(count):
         excess, weight, force = own[EXCESS + i], own[WEIGHT + i], own[FORCE + i]
         distance = max(excess, below * excess)
@@ -57,12 +57,12 @@ def measure(count: int, exponent: int, below: float, lightest: float, own: F64) 
         residual = max(residual, abs(wanted - force) / unit)
         cost += weight * distance * (distance if exponent == 2 else 1.0)
         lagrangian += force * (excess - 0.5 * give)
-        debt += abs(force) * distance
+        violation_cost += abs(force) * distance
         violation = max(violation, distance)
     own[at.LAGRANGIAN] += lagrangian
     own[at.RESIDUAL] = max(own[at.RESIDUAL], residual)
     if exponent == 0:
-        own[at.DEBT] += debt
+        own[at.VIOLATION_COST] += violation_cost
         own[at.VIOLATION] = max(own[at.VIOLATION], violation)
     else:
         own[at.OBJECTIVE] += cost

@@ -6,12 +6,12 @@ adds a·y and a²·k to the atoms. A *lane* is the same fraction of every block,
 """
 
 from psllite.compiled.source import F32, F64, I64, f64_at, i32_at, i64_at, prefetch, shift
-from psllite.solvers.native import layout as at
+from psllite.solvers.native import offsets as at
 from psllite.solvers.native.forces import augment, exact, measure, recall, rescale, step
 
 
 def sweep(
-    table: I64,
+    lines: I64,
     blocks: int,
     mode: int,
     x: F64,
@@ -35,7 +35,7 @@ def sweep(
     for i in range((1 + paired) * size):
         sums[i] = 0.0
     for number in range(blocks):
-        block = shift(table, number * at.FIELDS)
+        block = shift(lines, number * at.FIELDS)
         exponent, width, below = block[at.EXPONENT], block[at.WIDTH], -1.0 * block[at.EQUALITY]
         begin, end = block[at.LENGTH] * lane // lanes, block[at.LENGTH] * (lane + 1) // lanes
         smooth = mode == at.GRADIENT and exponent == 2

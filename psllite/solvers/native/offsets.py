@@ -1,10 +1,10 @@
-"""How the kernels' arguments are laid out."""
+"""How the loops' arguments are laid out."""
 
 TILE = 256
 HUGE = 1e150
 TINY = 1e-150
 
-# A block's line in the table. Arrays are given by address; a stride is 0 or 1; CSR has STARTS.
+# A block's line in a list. Arrays are given by address; a stride is 0 or 1; CSR has STARTS.
 LENGTH, OFFSET, EXPONENT, EQUALITY, WIDTH, STARTS, COLUMNS, COEFFICIENTS = range(8)
 CONSTANTS, CONSTANT_STRIDE, WEIGHTS, WEIGHT_STRIDE, FIELDS = range(8, 13)
 
@@ -22,7 +22,7 @@ COUNT = 4  # a positive stiffness for each row that matters
 COMMIT, LIGHTEST, BLEND, PENALTY, REACH, EPOCH, SETTINGS = range(7)
 
 # A lane's memory: its totals (the last two are maxima), its tiles, then sums for each atom.
-OBJECTIVE, LAGRANGIAN, MERIT, DEBT, MOVE, TRAVEL, VIOLATION, RESIDUAL, TOTALS = range(9)
+OBJECTIVE, LAGRANGIAN, MERIT, VIOLATION_COST, MOVE, TRAVEL, VIOLATION, RESIDUAL, TOTALS = range(9)
 EXCESS, WEIGHT, FORCE, STIFFNESS, SIZE, LEAST, BUSY, AHEAD, SUMS = (
     TOTALS + tile * (TILE + 8) for tile in range(9)
 )

@@ -1,4 +1,4 @@
-"""Arrays and blocks by address, as the kernels take them."""
+"""Arrays and blocks by address, as the loops take them."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite._util.arrays import Floats
+from psllite._util.arrays import Floats, Ids
 from psllite.errors import DataError
-from psllite.solvers.native import layout
+from psllite.solvers.native import offsets as at
 from psllite.solvers.problem import Block, Problem
 
-_NO_LIMIT = np.array([layout.HUGE])
+_NO_LIMIT = np.array([at.HUGE])
 
 
 class Vector:
@@ -26,55 +26,66 @@ class Vector:
         self.at = self.data.ctypes.data
 
 
-class _Layout(NamedTuple):
+class _Addresses(NamedTuple):
     fields: list[int]
     arrays: list[NDArray[Any]]  # what the addresses point into
+    columns: Ids
     atoms: int  # the least size of problem that the block fits
 
 
 class _Line(NamedTuple):
     block: Block
     rows: slice
-    layout: _Layout
+    addresses: _Addresses
 
 
 # An update keeps most blocks, and need not pay for them again.
-_LAYOUTS: WeakKeyDictionary[Block, _Layout] = WeakKeyDictionary()
+_ADDRESSES: WeakKeyDictionary[Block, _Addresses] = WeakKeyDictionary()
 
 
-class Table:
+class BlockList:
     """The blocks that matter, or some of them. A block's arrays are used where they are."""
 
     def __init__(self, lines: list[_Line]) -> None:
         self._lines = lines
-        self._fields = np.array([line.layout.fields for line in lines], np.int64).reshape(
-            -1, layout.FIELDS
+        self._fields = np.array([line.addresses.fields for line in lines], np.int64).reshape(
+            -1, at.FIELDS
         )
-        self._fields[:, layout.OFFSET] = [line.rows.start for line in lines]
+        self._fields[:, at.OFFSET] = [line.rows.start for line in lines]
         self.at, self.count = self._fields.ctypes.data, len(lines)
         self.blocks = [(line.block, line.rows) for line in lines]
 
     @classmethod
-    def of(cls, problem: Problem) -> Table:
+    def of(cls, problem: Problem) -> BlockList:
         lines, offset = [], 0
         for block in problem.blocks:
             if len(block) and (block.hard or len(block.weights) > 1 or block.weights[0] > 0):
-                if (known := _LAYOUTS.get(block)) is None:
-                    known = _LAYOUTS[block] = _lay_out(block)
-                if known.atoms > problem.size:
-                    raise DataError(f"a block has a column outside 0 to {problem.size - 1}")
+                known = _checked(block, problem.size)
                 lines.append(_Line(block, slice(offset, offset + len(block)), known))
             offset += len(block)
         return cls(lines)
 
-    def only(self, *exponents: int) -> Table:
+    def only(self, *exponents: int) -> BlockList:
         """The blocks of some kinds, equalities first: they gain most from being projected on."""
         lines = [line for line in self._lines if line.block.exponent in exponents]
-        return Table(sorted(lines, key=lambda line: not line.block.equality))
+        return BlockList(sorted(lines, key=lambda line: not line.block.equality))
+
+
+def checked_columns(block: Block, size: int) -> Ids:
+    """The block's columns, once it is known that a compiled loop may follow them."""
+    return _checked(block, size).columns
+
+
+def _checked(block: Block, size: int) -> _Addresses:
+    if (known := _ADDRESSES.get(block)) is None:
+        known = _ADDRESSES[block] = _locate(block)
+    if known.atoms > size:
+        raise DataError(f"a block has a column outside 0 to {size - 1}")
+    return known
 
 
 def _check_shapes(block: Block) -> None:
-    """The kernels follow addresses blindly."""
+    """The loops follow addresses blindly."""
     rows, entries, starts = len(block), len(block.coefficients), block.starts
     if starts is None:
         fits = block.columns.shape == (rows, entries)
@@ -87,7 +98,7 @@ def _check_shapes(block: Block) -> None:
         raise DataError(f"the arrays of a block of {rows} rows do not fit together")
 
 
-def _lay_out(block: Block) -> _Layout:
+def _locate(block: Block) -> _Addresses:
     _check_shapes(block)
     columns = np.ascontiguousarray(block.columns, np.int32)
     arrays: list[NDArray[Any]] = []
@@ -112,4 +123,5 @@ def _lay_out(block: Block) -> _Layout:
         *per_row(block.constants),
         *per_row(_NO_LIMIT if block.hard else block.weights),
     ]
-    return _Layout(fields, arrays, int(columns.view(np.uint32).max(initial=0)) + 1)
+    atoms = int(columns.view(np.uint32).max()) + 1 if columns.size else 0
+    return _Addresses(fields, arrays, columns, atoms)
