@@ -17,7 +17,7 @@ from psllite._util.display import text_table
 from psllite._util.extras import import_extra
 from psllite.imitation import Sentence, Tagger, imitate, read_sentences
 from psllite.imitation.methods import METHODS
-from psllite.imitation.scoring import metric_for
+from psllite.imitation.text.scoring import metric_for
 
 CEILING = "ceiling"  # DAgger with the default method's features and training
 RUNS: dict[str, dict[str, Any]] = {name: {"method": name} for name in METHODS} | {

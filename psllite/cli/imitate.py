@@ -18,7 +18,7 @@ from psllite.cli.paths import OUTPUT_FILE, check_distinct
 from psllite.errors import DataError, OptionError
 
 if TYPE_CHECKING:
-    from psllite.imitation.heuristics import Heuristic
+    from psllite.imitation.heuristics.lists import Heuristic
 
 _READING = ("file_format", "word_column", "tag_column", "heuristic_column", "encoding")
 
@@ -95,10 +95,10 @@ def command(
 ) -> None:
     """Train a tagger on TRAIN, asking an expert about few of its words."""
     from psllite.imitation import ask_at_terminal, imitate, read_sentences
-    from psllite.imitation.labels import warn_unknown
     from psllite.imitation.run import labels_for
-    from psllite.imitation.scoring import METRICS, metric_for
-    from psllite.imitation.sentences import gold_tags
+    from psllite.imitation.text.labels import warn_unknown
+    from psllite.imitation.text.scoring import METRICS, metric_for
+    from psllite.imitation.text.sentences import gold_tags
 
     if predictions is not None and test is None:
         raise OptionError("--predictions needs --test, the sentences to tag")
@@ -173,8 +173,8 @@ def _heuristic(
     from psllite._util.text import read_text
     from psllite.imitation import Dictionary, Gazetteer, ModelHeuristic
     from psllite.imitation.cells import read_names
-    from psllite.imitation.heuristics import scheme_of
-    from psllite.imitation.labels import OUTSIDE, split_tag
+    from psllite.imitation.heuristics.lists import scheme_of
+    from psllite.imitation.text.labels import OUTSIDE, split_tag
 
     if gazetteer and dictionary:
         raise OptionError("give --gazetteer or --dictionary, not both")

@@ -1,14 +1,14 @@
 """Train a tagger from few labels: DAgger, Active DAgger, LeaQI and margin sampling."""
 
-from psllite.imitation.experts import Question, Reply
-from psllite.imitation.heuristics import Dictionary, Gazetteer
-from psllite.imitation.model_heuristic import ModelHeuristic
+from psllite.imitation.answers.questions import Question, Reply
+from psllite.imitation.answers.terminal import ask_at_terminal
+from psllite.imitation.heuristics.lists import Dictionary, Gazetteer
+from psllite.imitation.heuristics.rules import ModelHeuristic
 from psllite.imitation.reading import read_sentences
 from psllite.imitation.run import Run, imitate
-from psllite.imitation.scoring import accuracy, span_f1
-from psllite.imitation.sentences import Sentence
-from psllite.imitation.tagger import Tagger
-from psllite.imitation.terminal import ask_at_terminal
+from psllite.imitation.tagger.tagger import Tagger
+from psllite.imitation.text.scoring import accuracy, span_f1
+from psllite.imitation.text.sentences import Sentence
 
 __all__ = [
     "Dictionary",

@@ -6,10 +6,10 @@ import math
 import numpy as np
 
 from psllite._util.arrays import Floats, Indices
-from psllite.imitation.features import Inputs, joined
 from psllite.imitation.methods import Method
-from psllite.imitation.policy import LinearPolicy
-from psllite.imitation.training import Trainer
+from psllite.imitation.tagger.features import Inputs, joined
+from psllite.imitation.tagger.policy import LinearPolicy
+from psllite.imitation.tagger.training import Trainer
 
 _RATE = 0.1
 

@@ -7,14 +7,14 @@ from itertools import count
 import numpy as np
 
 from psllite._util.arrays import Indices
+from psllite.imitation.answers.questions import NO_LABEL, Interview, NoMoreQuestions
 from psllite.imitation.difference import AppleTasting, DifferenceClassifier
-from psllite.imitation.experts import NO_LABEL, Interview, NoMoreQuestions
-from psllite.imitation.features import Inputs
 from psllite.imitation.methods import Method
-from psllite.imitation.policy import Policy, States
 from psllite.imitation.selection import selection_for
-from psllite.imitation.sentences import Corpus
-from psllite.imitation.training import Examples, Trainer
+from psllite.imitation.tagger.features import Inputs
+from psllite.imitation.tagger.policy import Policy, States
+from psllite.imitation.tagger.training import Examples, Trainer
+from psllite.imitation.text.sentences import Corpus
 
 
 @dataclass

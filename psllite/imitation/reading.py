@@ -21,8 +21,8 @@ from psllite.imitation.columns import (
     is_comment_row,
     token_rows,
 )
-from psllite.imitation.sentences import Sentence
-from psllite.imitation.tokens import split_text, tokenise
+from psllite.imitation.text.sentences import Sentence
+from psllite.imitation.text.tokens import split_text, tokenise
 
 FORMATS = ("columns", "conllu", "text")
 

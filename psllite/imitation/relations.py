@@ -7,10 +7,10 @@ from collections.abc import Callable, Container, Iterable, Sequence
 
 import numpy as np
 
-from psllite.imitation.features import shapes_of
-from psllite.imitation.journal import Answer
+from psllite.imitation.answers.journal import Answer
 from psllite.imitation.loop import History
-from psllite.imitation.sentences import Corpus
+from psllite.imitation.tagger.features import shapes_of
+from psllite.imitation.text.sentences import Corpus
 from psllite.store import Store
 
 START = "<start>"

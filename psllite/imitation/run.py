@@ -14,19 +14,19 @@ from psllite._util.checks import check_callable, check_count, checked_keywords
 from psllite._util.diagnostics import warn
 from psllite._util.progress import Progress, silent
 from psllite.errors import DataError, OptionError
-from psllite.imitation.experts import NO_LABEL, AnswerChanged, Expert, Interview
-from psllite.imitation.features import Features, Inputs, Vectors, featurise, numbered
-from psllite.imitation.heuristics import Heuristic, heuristic_tags, memorised
-from psllite.imitation.journal import Journal
-from psllite.imitation.labels import OUTSIDE, label_set, warn_unknown
+from psllite.imitation.answers.journal import Journal
+from psllite.imitation.answers.questions import NO_LABEL, AnswerChanged, Expert, Interview
+from psllite.imitation.heuristics.lists import Heuristic, heuristic_tags, memorised
 from psllite.imitation.loop import Loop
 from psllite.imitation.methods import DEFAULT, Method, method_named
-from psllite.imitation.policy import LinearPolicy, Policy
 from psllite.imitation.relations import history_store
-from psllite.imitation.sentences import Corpus, Sentence, Sentences
-from psllite.imitation.tagger import Tagger
-from psllite.imitation.tagger_file import View
-from psllite.imitation.training import train_afresh
+from psllite.imitation.tagger.archive import View
+from psllite.imitation.tagger.features import Features, Inputs, Vectors, featurise, numbered
+from psllite.imitation.tagger.policy import LinearPolicy, Policy
+from psllite.imitation.tagger.tagger import Tagger
+from psllite.imitation.tagger.training import train_afresh
+from psllite.imitation.text.labels import OUTSIDE, label_set, warn_unknown
+from psllite.imitation.text.sentences import Corpus, Sentence, Sentences
 from psllite.store import Store
 
 _RATE = 0.06
@@ -204,7 +204,7 @@ def _new_policy(classifier: Any, actions: int, dimensions: int, rate: float | No
         # The more labels there are, the fewer updates each gets.
         rate = rate or _RATE * math.sqrt(actions)
         return LinearPolicy.untrained(actions, dimensions, rate)
-    from psllite.imitation.estimator import EstimatorPolicy
+    from psllite.imitation.tagger.estimator import EstimatorPolicy
 
     return EstimatorPolicy(classifier, actions)
 

@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from psllite._util.arrays import Indices, Mask
-from psllite.imitation.features import numbered
 from psllite.imitation.methods import Method
-from psllite.imitation.policy import States
+from psllite.imitation.tagger.features import numbered
+from psllite.imitation.tagger.policy import States
 
 
 class Selection(Protocol):

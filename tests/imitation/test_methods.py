@@ -7,12 +7,12 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from psllite.errors import DataError, OptionError, PSLError, PSLWarning
 from psllite.imitation import Dictionary, Sentence, imitate
 from psllite.imitation.difference import AppleTasting
-from psllite.imitation.features import featurise
 from psllite.imitation.methods import METHODS
-from psllite.imitation.policy import LinearPolicy, States
 from psllite.imitation.selection import Coin
-from psllite.imitation.sentences import Corpus
-from psllite.imitation.training import Trainer
+from psllite.imitation.tagger.features import featurise
+from psllite.imitation.tagger.policy import LinearPolicy, States
+from psllite.imitation.tagger.training import Trainer
+from psllite.imitation.text.sentences import Corpus
 from tests.imitation.samples import Recorder, held_out, train
 
 

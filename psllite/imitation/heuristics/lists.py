@@ -11,9 +11,9 @@ from psllite._util.text import read_text
 from psllite.errors import DataError, OptionError
 from psllite.imitation.cells import read_names, read_rows
 from psllite.imitation.columns import below_header
-from psllite.imitation.labels import OUTSIDE
-from psllite.imitation.sentences import Corpus, as_cells, composed, excerpt
-from psllite.imitation.tokens import tokenise
+from psllite.imitation.text.labels import OUTSIDE
+from psllite.imitation.text.sentences import Corpus, as_cells, composed, excerpt
+from psllite.imitation.text.tokens import tokenise
 
 Heuristic = Callable[[Sequence[str]], Sequence[str | None]]
 """From a sentence's words to a tag for each, or None where it has no opinion."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from psllite._util.arrays import Indices
-from psllite.imitation.features import Inputs
-from psllite.imitation.policy import Policy
+from psllite.imitation.tagger.features import Inputs
+from psllite.imitation.tagger.policy import Policy
 
 _REPLAYED = 4
 _REFIT_EPOCHS = 4

@@ -11,10 +11,10 @@ from psllite._util.checks import check_callable, checked_keywords
 from psllite._util.diagnostics import warn
 from psllite._util.spelling import did_you_mean
 from psllite.errors import DataError, OptionError, PSLWarning, RuleError
-from psllite.imitation.heuristics import CorpusHeuristic, Heuristic, heuristic_tags
-from psllite.imitation.labels import OUTSIDE, label_set
+from psllite.imitation.heuristics.lists import CorpusHeuristic, Heuristic, heuristic_tags
 from psllite.imitation.relations import WORD_RELATIONS, observe_tags, observe_words
-from psllite.imitation.sentences import Corpus
+from psllite.imitation.text.labels import OUTSIDE, label_set
+from psllite.imitation.text.sentences import Corpus
 from psllite.language import Constant, format_rules
 from psllite.model import Model
 from psllite.solvers import Status, solve

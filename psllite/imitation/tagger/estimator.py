@@ -8,8 +8,8 @@ from scipy import sparse
 
 from psllite._util.arrays import Floats, Indices
 from psllite.errors import DataError, OptionError
-from psllite.imitation.features import Inputs, joined
-from psllite.imitation.policy import UNFORCED, States
+from psllite.imitation.tagger.features import Inputs, joined
+from psllite.imitation.tagger.policy import UNFORCED, States
 
 _COLUMNS = 2**18
 

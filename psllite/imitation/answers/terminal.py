@@ -5,8 +5,8 @@ import sys
 import click
 
 from psllite._util.spelling import did_you_mean
-from psllite.imitation.experts import Question, Reply
-from psllite.imitation.labels import split_tag
+from psllite.imitation.answers.questions import Question, Reply
+from psllite.imitation.text.labels import split_tag
 
 _CONTEXT = 25
 _COMMANDS = {name: reply for reply in Reply for name in (reply.value, reply.value[0])}

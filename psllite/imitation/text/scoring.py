@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from psllite._util.checks import checked_keywords
 from psllite.errors import DataError
-from psllite.imitation.labels import OUTSIDE, split_tag
+from psllite.imitation.text.labels import OUTSIDE, split_tag
 
 Tags = Iterable[Sequence[str]]
 

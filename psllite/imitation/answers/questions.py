@@ -9,8 +9,8 @@ import numpy as np
 from psllite._util.arrays import Indices
 from psllite._util.spelling import did_you_mean
 from psllite.errors import DataError
-from psllite.imitation.journal import Answer, Journal
-from psllite.imitation.sentences import Corpus, gold_tags
+from psllite.imitation.answers.journal import Answer, Journal
+from psllite.imitation.text.sentences import Corpus, gold_tags
 
 NO_LABEL = -1
 

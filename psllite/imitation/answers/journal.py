@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from psllite._util.atomic import write_atomically
 from psllite._util.text import read_bytes
 from psllite.errors import DataError, OptionError
-from psllite.imitation.sentences import Corpus
+from psllite.imitation.text.sentences import Corpus
 
 _FORMAT = "psllite answers"
 _VERSION = 1

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats, Indices
 from psllite.errors import LimitError
-from psllite.imitation import kernels
-from psllite.imitation.features import BIAS, Inputs
+from psllite.imitation.tagger import softmax
+from psllite.imitation.tagger.features import BIAS, Inputs
 
 Weights = NDArray[np.float32]
 
@@ -64,33 +64,33 @@ class LinearPolicy:
             positions, np.empty(steps, np.int64), np.empty(steps, np.int64), np.empty(steps)
         )
         arrays = map(_address, (room, inputs.index, forced, *states))
-        kernels.LIBRARY.load().roll_out(*self._start(inputs), *arrays, steps, len(forced))
+        softmax.LIBRARY.load().roll_out(*self._start(inputs), *arrays, steps, len(forced))
         return states
 
     def probabilities(self, inputs: Inputs, positions: Indices, previous: Indices) -> Floats:
         steps, room = len(positions), _room(inputs, self.weights.shape[1])
         chances = np.empty((steps, self.weights.shape[1]))
         arrays = map(_address, (room, positions, previous, chances))
-        kernels.LIBRARY.load().probabilities(*self._start(inputs), *arrays, steps)
+        softmax.LIBRARY.load().probabilities(*self._start(inputs), *arrays, steps)
         return chances
 
     def learn(self, inputs: Inputs, examples: Indices) -> None:
         steps, room = len(examples), _room(inputs, self.weights.shape[1])
         arrays = map(_address, (room, examples, self._squares, self._lag))
-        kernels.LIBRARY.load().learn(
+        softmax.LIBRARY.load().learn(
             *self._start(inputs), *arrays, steps, self._rate, self._updates
         )
         self._updates += steps
 
     def frozen(self, penalties: Floats | None = None) -> "LinearPolicy":
-        mean = self._lag * np.float32(-1 / kernels.mass(max(1, self._updates)))
+        mean = self._lag * np.float32(-1 / softmax.mass(max(1, self._updates)))
         mean += self.weights
         if penalties is not None:
             mean[BIAS & (self._size - 1)] -= penalties
         return LinearPolicy(mean)
 
     def _start(self, inputs: Inputs) -> tuple[int, ...]:
-        """The arguments that every kernel begins with."""
+        """The arguments that every compiled loop begins with."""
         actions, (_, width) = self.weights.shape[1], inputs.hashes.shape
         table = (_address(self.weights), self._size, actions)
         words = (_address(inputs.hashes), width, inputs.paired)

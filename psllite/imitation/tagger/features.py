@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from psllite._util.arrays import Indices
 from psllite.errors import DataError
-from psllite.imitation.sentences import Corpus, excerpt
+from psllite.imitation.text.sentences import Corpus, excerpt
 
 Hashes = NDArray[np.uint32]
 Features = Callable[[Sequence[str]], Sequence[Iterable[str]]]

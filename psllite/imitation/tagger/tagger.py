@@ -9,15 +9,15 @@ import numpy as np
 from psllite._util.checks import check_choice, checked_keywords
 from psllite._util.diagnostics import warn
 from psllite.errors import DataError, OptionError
-from psllite.imitation import tagger_file
-from psllite.imitation.features import Features, Vectors, featurise
-from psllite.imitation.heuristics import Heuristic, heuristic_tags
-from psllite.imitation.labels import warn_unknown
-from psllite.imitation.policy import LinearPolicy, Policy
-from psllite.imitation.scoring import METRICS, metric_for
-from psllite.imitation.sentences import Corpus, Sentences, as_sentences, gold_tags
-from psllite.imitation.tagger_file import View
-from psllite.imitation.tokens import split_text
+from psllite.imitation.heuristics.lists import Heuristic, heuristic_tags
+from psllite.imitation.tagger import archive
+from psllite.imitation.tagger.archive import View
+from psllite.imitation.tagger.features import Features, Vectors, featurise
+from psllite.imitation.tagger.policy import LinearPolicy, Policy
+from psllite.imitation.text.labels import warn_unknown
+from psllite.imitation.text.scoring import METRICS, metric_for
+from psllite.imitation.text.sentences import Corpus, Sentences, as_sentences, gold_tags
+from psllite.imitation.text.tokens import split_text
 
 
 class Tagger:
@@ -68,7 +68,7 @@ class Tagger:
         """Write the weights and, unless it is a user's code, the heuristic."""
         if not isinstance(self._policy, LinearPolicy):
             raise OptionError("a tagger with your own classifier cannot be saved: it holds code")
-        tagger_file.write(path, self.labels, self._policy.weights, self._view)
+        archive.write(path, self.labels, self._policy.weights, self._view)
 
     @classmethod
     @checked_keywords
@@ -81,7 +81,7 @@ class Tagger:
         vectors: Vectors | None = None,
     ) -> "Tagger":
         """Open a saved tagger. Pass again any callables of your own that it was trained with."""
-        labels, weights, view = tagger_file.read(path, heuristic, features, vectors)
+        labels, weights, view = archive.read(path, heuristic, features, vectors)
         return cls(labels, LinearPolicy(weights), view)
 
     def _heuristic_tags(self, corpus: Corpus) -> list[str | None] | None:

@@ -14,11 +14,11 @@ from psllite._util.atomic import write_atomically
 from psllite._util.checks import check_callable
 from psllite._util.text import MAX_FILE_BYTES, read_bytes
 from psllite.errors import DataError, LimitError, OptionError
-from psllite.imitation.features import Features, Vectors
-from psllite.imitation.heuristics import Dictionary, Gazetteer, Heuristic
-from psllite.imitation.model_heuristic import ModelHeuristic
-from psllite.imitation.policy import LinearPolicy, Weights
-from psllite.imitation.sentences import as_cells
+from psllite.imitation.heuristics.lists import Dictionary, Gazetteer, Heuristic
+from psllite.imitation.heuristics.rules import ModelHeuristic
+from psllite.imitation.tagger.features import Features, Vectors
+from psllite.imitation.tagger.policy import LinearPolicy, Weights
+from psllite.imitation.text.sentences import as_cells
 from psllite.model import Model
 
 _FORMAT = "psllite tagger"

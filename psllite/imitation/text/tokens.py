@@ -2,7 +2,7 @@
 
 import re
 
-from psllite.imitation.sentences import Sentence, composed
+from psllite.imitation.text.sentences import Sentence, composed
 
 # Combining marks belong to their word, though \w does not match them.
 _LETTER = r"[\w\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e]"

@@ -1,0 +1,1 @@
+"""Questions to the expert, and their answers: kept, reviewed, exported and imported."""

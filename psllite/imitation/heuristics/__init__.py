@@ -1,0 +1,1 @@
+"""Cheap, noisy tags."""

@@ -1,0 +1,1 @@
+"""Sentences, their words and tags, and the files that hold them."""
