@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import synthetic
 from psllite import experts
 from psllite._util.display import text_table
-from psllite.experts.hedge import RUNGS
+from psllite.experts.learners.hedge import RUNGS
 
 LEARNERS = {
     "Gl-Avg": experts.GlobalAverage,

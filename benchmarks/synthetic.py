@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psllite.experts import Kernel, Learner, Process, Step
-from psllite.experts.rewards import Reward
+from psllite.experts.running.rewards import Reward
 
 GOOD, POOR = 0.95, 0.3
 

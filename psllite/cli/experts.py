@@ -146,7 +146,7 @@ def evaluate(
     """Compare methods and single linkers on held-out documents."""
     from psllite.compiled import thread_count
     from psllite.experts import linking
-    from psllite.experts.linking.corpus import write_predictions
+    from psllite.experts.linking.corpus.files import write_predictions
     from psllite.experts.linking.methods import METHODS
 
     check_distinct([*options["corpus"], *test, options["rules"]], [predictions])
@@ -203,7 +203,7 @@ def annotate(
     Each of FILES is a corpus, or one document in a .txt file.
     """
     from psllite.experts.linking import Annotator, Document, read_corpus
-    from psllite.experts.linking.corpus import prediction_line, write_predictions
+    from psllite.experts.linking.corpus.files import prediction_line, write_predictions
 
     if not files and not texts:
         raise click.UsageError("give FILES or --text to annotate")
@@ -225,7 +225,7 @@ def annotate(
 @_training_options
 def plot(output: Path, methods: list[str], **options: Any) -> None:
     """Draw learning curves, score against budget, and the weights learned."""
-    from psllite.experts.linking.plots import save_plots
+    from psllite.experts.linking.evaluation.plots import save_plots
 
     documents = _training(options)
     with progress_bar() as progress:

@@ -5,15 +5,20 @@ After Philipp and Rettinger, "Reinforcement Learning for Multi-Step Expert Advic
 
 from typing import TYPE_CHECKING, Any
 
-from psllite.experts.baselines import FixedPipeline, GlobalAverage, LocalAverage, MajorityVote
-from psllite.experts.episode import Episode, Proposal
-from psllite.experts.hedge import Hedge
 from psllite.experts.kernels import Kernel
-from psllite.experts.learner import Learner
+from psllite.experts.learners.base import Learner
+from psllite.experts.learners.baselines import (
+    FixedPipeline,
+    GlobalAverage,
+    LocalAverage,
+    MajorityVote,
+)
+from psllite.experts.learners.hedge import Hedge
 from psllite.experts.process import Process, Step
+from psllite.experts.running.episode import Episode, Proposal
 
 if TYPE_CHECKING:
-    from psllite.experts.batch import BatchPSL
+    from psllite.experts.learners.batch import BatchPSL
 
 __all__ = [
     "BatchPSL",
@@ -34,7 +39,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Only the batch learner needs the grounder and the solvers.
     if name == "BatchPSL":
-        from psllite.experts.batch import BatchPSL
+        from psllite.experts.learners.batch import BatchPSL
 
         return BatchPSL
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

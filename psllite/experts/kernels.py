@@ -17,7 +17,7 @@ from psllite._util.checks import (
     checked_fields,
 )
 from psllite.errors import DataError
-from psllite.experts.vocabulary import check_names
+from psllite.experts.history.vocabulary import check_names
 
 SIMILARITIES = ("rbf", "cosine", "same", "ratio", "minhash")
 Feature = str | Floats | None

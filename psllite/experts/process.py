@@ -12,8 +12,8 @@ from psllite._util.checks import (
     checked_fields,
 )
 from psllite.errors import OptionError
+from psllite.experts.history.vocabulary import RESERVED, check_names
 from psllite.experts.kernels import GLOBAL, Kernel
-from psllite.experts.vocabulary import RESERVED, check_names
 
 
 @checked_fields

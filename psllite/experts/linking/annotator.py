@@ -14,14 +14,14 @@ from psllite._util.checks import check_choice, check_count, checked_keywords
 from psllite._util.diagnostics import warn
 from psllite._util.progress import Progress, silent
 from psllite.errors import DataError, OptionError
-from psllite.experts.episode import Episode
-from psllite.experts.learner import Learner
+from psllite.experts.learners.base import Learner
 from psllite.experts.linking import methods
-from psllite.experts.linking.documents import Document, Mention, check_labelled
+from psllite.experts.linking.corpus.documents import Document, Mention, check_labelled
 from psllite.experts.linking.kernels import kernel_names, make_kernels
 from psllite.experts.linking.linkers import Linker, Linkers, Recorded, as_linkers, check_recorded
 from psllite.experts.linking.process import linking_process, reward_for
 from psllite.experts.process import Process
+from psllite.experts.running.episode import Episode
 from psllite.store import Store
 
 _VERSION = 1

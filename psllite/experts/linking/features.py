@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from psllite._util.arrays import Floats
-from psllite.experts.linking.documents import Span
+from psllite.experts.linking.corpus.documents import Span
 
 _HASHES = 32
 # A prime below 2**24, so that a signature is exact in single precision too.

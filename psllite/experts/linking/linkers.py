@@ -9,7 +9,7 @@ from typing import Any
 from psllite._util.checks import checked_keywords
 from psllite._util.spelling import did_you_mean
 from psllite.errors import DataError, OptionError
-from psllite.experts.linking.documents import Document, Mention, Span, checked_mentions
+from psllite.experts.linking.corpus.documents import Document, Mention, Span, checked_mentions
 
 
 class Linker:

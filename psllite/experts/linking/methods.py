@@ -9,14 +9,19 @@ from typing import Any
 import numpy as np
 
 from psllite._util.bundled import bundled
-from psllite.experts.baselines import FixedPipeline, GlobalAverage, LocalAverage, MajorityVote
-from psllite.experts.batch import BatchPSL
-from psllite.experts.calls import Failure, call_all
-from psllite.experts.hedge import Hedge
-from psllite.experts.learner import Learner
-from psllite.experts.linking.documents import Document, links
+from psllite.experts.learners.base import Learner
+from psllite.experts.learners.baselines import (
+    FixedPipeline,
+    GlobalAverage,
+    LocalAverage,
+    MajorityVote,
+)
+from psllite.experts.learners.batch import BatchPSL
+from psllite.experts.learners.hedge import Hedge
+from psllite.experts.linking.corpus.documents import Document, links
 from psllite.experts.linking.process import LINK, SPOT, Spotted
 from psllite.experts.process import Process, Step
+from psllite.experts.running.calls import Failure, call_all
 
 LEARNERS: Mapping[str, type[Learner]] = {
     "psl": BatchPSL,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from psllite.experts.episode import Proposal
 from psllite.experts.kernels import Kernel
 from psllite.experts.linking import features
-from psllite.experts.linking.documents import Document, Mention, Span, links
+from psllite.experts.linking.corpus.documents import Document, Mention, Span, links
 from psllite.experts.linking.linkers import Linker, workers_for
 from psllite.experts.process import Process, Step
+from psllite.experts.running.episode import Proposal
 
 SPOT, LINK = "spot", "link"
 _MENTION = "mention"

@@ -8,7 +8,7 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Indices
 from psllite._util.extras import import_extra
-from psllite.experts.linking.documents import Span
+from psllite.experts.linking.corpus.documents import Span
 
 # Penn Treebank tags by prefix; what is left (mostly punctuation) shares a last place.
 _TAGS = ("NNP", "NNS", "NN", "JJ", "VB", "RB", "CD", "DT", "IN", "PRP", "CC", "TO", "MD", "W")

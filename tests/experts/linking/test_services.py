@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from psllite.errors import DataError, OptionError
-from psllite.experts.linking import Document, NifService, Spotlight, transport
+from psllite.experts.linking import Document, NifService, Spotlight
+from psllite.experts.linking.services import transport
 from tests.experts.linking import servers
 from tests.experts.linking.servers import address, serve
 

@@ -1,0 +1,168 @@
+"""Meta-dependencies: kernel-weighted means of a measure over past candidates (eqs. 6 to 12)."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Indices
+from psllite.experts.history.candidates import Candidates
+from psllite.experts.history.window import History
+from psllite.experts.kernels import encode, identity, saturation, similarities
+
+_CHUNK = 1_000_000  # similarities held at once
+PRIOR_STRENGTH = 2.0
+OPTIMISM = 1.0
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """One measure over the neighbourhoods N(d). Arrays are (candidates, kernels, ...).
+
+    Kernel 0 is the global one.
+    """
+
+    total: Floats  # Σ κ·measure
+    mass: Floats  # Σ κ
+    count: Floats | None  # |N|
+    saturations: Floats  # θ
+
+    @property
+    def mean(self) -> Floats:
+        """The meta-dependency; 0 where the neighbourhood is empty."""
+        return np.clip(self.total / np.maximum(self.mass, 1e-300), 0.0, 1.0)
+
+    @property
+    def density(self) -> Floats:
+        """ψ = ε·min(1, |N|/θ), where ε = Σ κ / |N| (12)."""
+        assert self.count is not None, "densities were not asked for"
+        theta = self.saturations.reshape(-1, *[1] * (self.mass.ndim - 2))
+        return np.minimum(self.mass / np.maximum(self.count, theta), 1.0)
+
+    def forecast(self, prior: Floats | None = None) -> Floats:
+        """The mean, shrunk towards ``prior`` as if that had been seen on two more neighbours.
+
+        The default prior is the global mean, itself shrunk towards one half.
+        """
+        if prior is None:
+            prior = (self.total[:, :1] + 1) / (self.mass[:, :1] + 2)
+        shrunk = (self.total + PRIOR_STRENGTH * prior) / (self.mass + PRIOR_STRENGTH)
+        return np.clip(shrunk, 0.0, 1.0)
+
+
+def _neighbourhoods(
+    history: History, rows: Candidates, number: int, last: int
+) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """Chunks of (rows, the line of κ that each has, κ against the ``last`` past candidates).
+
+    A candidate's own episode is left out, and equal queries share a line.
+    """
+    known = history.features(number)
+    if known is None or not len(history):
+        return
+    kernel, past, applies = history.kernels[number], known[0][-last:], known[1][-last:]
+    episodes = history.column("episode")[-last:]
+    groups: dict[object, list[int]] = {}
+    for row, feature in enumerate(rows.features[:, number]):
+        if feature is not None:
+            groups.setdefault((identity(feature), rows.episode[row]), []).append(row)
+    members = list(groups.values())
+    size = max(1, _CHUNK // len(past))
+    for start in range(0, len(members), size):
+        chunk = members[start : start + size]
+        firsts = [group[0] for group in chunk]
+        kappa = similarities(kernel, encode(kernel, list(rows.features[firsts, number])), past)
+        if not applies.all():
+            kappa[:, ~applies] = 0.0
+        for line, episode in enumerate(rows.episode[firsts].tolist()):
+            if episode >= 0:
+                low, high = np.searchsorted(episodes, [episode, episode + 1])
+                kappa[line, low:high] = 0.0
+        lines = np.repeat(np.arange(len(chunk)), [len(group) for group in chunk])
+        yield np.concatenate(chunk), lines, kappa
+
+
+def dependencies(
+    history: History,
+    rows: Candidates,
+    measures: Collection[str],
+    *,
+    densities: bool = False,
+    last: int | None = None,
+    local: bool = True,
+) -> dict[str, Dependency]:
+    """The named `MEASURES` around each row, under every kernel, over the ``last`` candidates.
+
+    Unless ``local``, only the global kernel is used.
+    """
+    last = last or history.window
+    kernels = history.kernels if local else history.kernels[:1]
+    measured = {name: history.measure(name)[-last:] for name in measures}
+    size = len(rows), len(kernels)
+    sums = {name: np.zeros((*size, *values.shape[1:])) for name, values in measured.items()}
+    counts = {name: np.zeros((*size, *values.shape[2:])) for name, values in measured.items()}
+    for number in range(len(kernels) if measured else 0):
+        for members, lines, kappa in _neighbourhoods(history, rows, number, last):
+            near = np.flatnonzero(kappa.any(axis=0))
+            if not len(near):
+                continue
+            kept = near if 3 * len(near) < kappa.shape[1] else slice(None)
+            kappa = kappa[:, kept]
+            inside = np.sign(kappa) if densities else None
+            for name, values in measured.items():
+                if not values.size:
+                    continue
+                flat = values.reshape(len(values), -1)[kept]
+                sums[name][members, number] = (kappa @ flat)[lines].reshape(-1, *values.shape[1:])
+                if inside is not None:
+                    count = (inside @ flat[:, flat.shape[1] // 2 :])[lines]
+                    counts[name][members, number] = count.reshape(-1, *values.shape[2:])
+    thetas = np.array([saturation(kernel, history.episodes) for kernel in kernels])
+    return {
+        name: Dependency(both[:, :, 0], both[:, :, 1], counts[name] if densities else None, thetas)
+        for name, both in sums.items()
+    }
+
+
+def nearest(
+    history: History, rows: Candidates, number: int, count: int
+) -> tuple[Indices, Indices, Floats]:
+    """(row, past candidate, κ) for each row's nearest rewarded neighbours; later ones win ties."""
+    rewarded = ~np.isnan(history.column("worth")).all(axis=1)
+    recency = np.linspace(0, 1e-9, len(history))
+    found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
+    for members, lines, kappa in _neighbourhoods(history, rows, number, history.window):
+        kappa *= rewarded
+        kept = min(count, kappa.shape[1])
+        best = np.argpartition(kappa + recency, -kept, axis=1)[:, -kept:]
+        values = np.take_along_axis(kappa, best, axis=1)[lines]
+        near = values > 0
+        found.append((members[np.nonzero(near)[0]], best[lines][near], values[near]))
+    own, past, values = (np.concatenate(column) for column in zip(*found, strict=True))
+    return own, past, values
+
+
+def origin_forecast(found: dict[str, Dependency], rows: Candidates) -> tuple[Floats, Floats]:
+    """MD2 seen from the second expert: its forecast on states from the same producers.
+
+    Returns the forecast and the mass behind it, both (candidates, kernels, E).
+    """
+    shares = rows.origins / np.maximum(rows.origins.sum(axis=1, keepdims=True), 1e-300)
+    origin, plain = found["origin"], found["MD3"]
+    total, mass = (np.einsum("nkpe,np->nke", part, shares) for part in (origin.total, origin.mass))
+    overall = Dependency(total[:, :1], mass[:, :1], None, origin.saturations)
+    prior = overall.forecast(plain.forecast()[:, :1])
+    return Dependency(total, mass, None, origin.saturations).forecast(prior), mass
+
+
+def sequel_forecast(found: dict[str, Dependency]) -> Floats:
+    """MD2 seen from the first expert: what its best follower is forecast to earn."""
+    return found["MD2"].forecast(found["MD3"].forecast()[..., None]).max(axis=-1)
+
+
+def bonus(found: dict[str, Dependency], rows: Candidates) -> Floats:
+    """An optimistic addition for an expert that has seldom been asked around a row."""
+    mass = origin_forecast(found, rows)[1] if rows.origins.shape[1] else found["MD3"].mass
+    return (OPTIMISM / np.sqrt(1 + mass)).mean(axis=1)

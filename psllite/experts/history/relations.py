@@ -1,0 +1,148 @@
+"""A step's history as relations of the store, and back."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from psllite.experts.history import atoms
+from psllite.experts.history.candidates import UNASKED, Candidates
+from psllite.experts.history.vocabulary import SILENCE
+from psllite.experts.history.window import History
+from psllite.experts.kernels import Feature
+from psllite.store import Store
+
+_OUTCOMES = ("lead", "silence")
+
+
+def names_of(history: History, rows: Candidates) -> list[str]:
+    """The constant D of each row: ``step/episode/row``."""
+    pairs = zip(rows.episode.tolist(), rows.row.tolist(), strict=True)
+    return [f"{history.step.name}/{episode}/{row}" for episode, row in pairs]
+
+
+def write(store: Store, history: History, rows: Candidates) -> None:
+    """Add the rows with all that is known of them."""
+    names, experts = names_of(history, rows), history.experts
+    numbers = (map(str, column.tolist()) for column in (rows.episode, rows.row, rows.slot))
+    places = zip(names, *numbers, strict=True)
+    atoms.add_rows(store, "Candidate", ((d, history.step.name, *at, 1.0) for d, *at in places))
+    actions = (
+        (name, label, str(at), 1.0)
+        for name, labels in zip(names, rows.labels, strict=True)
+        for at, label in enumerate(labels[1:], 1)
+    )
+    atoms.add_rows(store, "Action", actions)
+    features = (
+        (name, kernel.name, _feature_text(feature), 1.0)
+        for name, own in zip(names, rows.features, strict=True)
+        for kernel, feature in zip(history.kernels[1:], own[1:], strict=True)
+        if feature is not None
+    )
+    atoms.add_rows(store, "Feature", features)
+    atoms.add_array(store, "Reward", [experts, names], rows.rewards.T)
+    atoms.add_array(store, "Worth", [experts, names], rows.worth.T)
+    atoms.add_array(
+        store, "Sequel", [experts, history.following, names], np.moveaxis(rows.sequels, 0, -1)
+    )
+    atoms.add_array(store, "Lead", [names], rows.lead)
+    atoms.add_array(store, "Outcome", [names, _OUTCOMES], rows.outcomes)
+    write_observed(store, history, rows, names)
+
+
+def write_observed(
+    store: Store,
+    history: History,
+    rows: Candidates,
+    names: Sequence[str],
+    wanted: Collection[str] | None = None,
+) -> None:
+    """Add what is known before any reward: Tr, Origin, Conflict and the user's facts."""
+    if wanted is None or "TR" in wanted:
+        atoms.add_rows(store, "Tr", proposals(history, rows, names, UNASKED))
+    if wanted is None or "ORIGIN" in wanted:
+        origins = rows.origins.T
+        atoms.add_array(store, "Origin", [history.previous, names], origins, origins > 0)
+    if wanted is None or "CONFLICT" in wanted:
+        pairs = ((names[at], names[other], 1.0) for at, other in rivals(rows))
+        atoms.add_rows(store, "Conflict", pairs)
+    facts = defaultdict(list)
+    for name, own in zip(names, rows.facts, strict=True):
+        for predicate, arguments, value in own:
+            if wanted is None or predicate.upper() in wanted:
+                facts[predicate].append((name, *arguments, value))
+    for predicate, listed in facts.items():
+        atoms.add_rows(store, predicate, listed)
+
+
+def proposals(
+    history: History, rows: Candidates, names: Sequence[str], above: int
+) -> Iterator[tuple[str, str, str, float]]:
+    """(E, D, A, 1) for the actions whose number is ``above`` UNASKED, or SILENT."""
+    given = rows.actions > above
+    for (row, expert), at in zip(np.argwhere(given).tolist(), rows.actions[given], strict=True):
+        yield history.experts[expert], names[row], rows.labels[row][at], 1.0
+
+
+def rivals(rows: Candidates) -> Iterator[tuple[int, int]]:
+    """The places of rows in conflict. An episode's rows are adjacent and in order."""
+    for at, (row, others) in enumerate(zip(rows.row.tolist(), rows.conflicts, strict=True)):
+        yield from ((at, at - row + other) for other in others if at - row + other >= 0)
+
+
+def read(store: Store, history: History) -> Candidates:
+    """The step's last candidates, as many as the window holds."""
+    step = history.step
+    listed = [
+        (int(episode), int(row), int(slot), name)
+        for name, owner, episode, row, slot, _ in store.rows("Candidate")
+        if owner == step.name
+    ]
+    listed = sorted(listed)[-history.window :]
+    places = {name: at for at, (*_, name) in enumerate(listed)}
+    rows = history.blank(len(listed))
+    for at, (episode, row, slot, _) in enumerate(listed):
+        rows.episode[at], rows.row[at], rows.slot[at] = episode, row, slot
+        rows.features[at, 0] = np.zeros(1)
+        rows.labels[at].append(SILENCE)
+
+    def own(predicate: str, position: int) -> Iterator[tuple[Any, ...]]:
+        """This step's atoms, with the candidate as its place."""
+        for atom in store.rows(predicate) if predicate in store else ():
+            if atom[position] in places:
+                yield *atom[:position], places[atom[position]], *atom[position + 1 :]
+
+    kernels = {kernel.name: number for number, kernel in enumerate(history.kernels)}
+    for at, kernel, text, _ in own("Feature", 0):
+        feature = json.loads(text)
+        vector = isinstance(feature, list)
+        rows.features[at, kernels[kernel]] = np.array(feature, np.float64) if vector else feature
+    for at, label, _, _ in sorted(own("Action", 0), key=lambda atom: int(atom[2])):
+        rows.labels[at].append(label)
+    for expert, at, label, _ in own("Tr", 1):
+        rows.actions[at, history.experts.index(expert)] = rows.labels[at].index(label)
+    for predicate, column, experts in (
+        ("Reward", rows.rewards, history.experts),
+        ("Worth", rows.worth, history.experts),
+        ("Origin", rows.origins, history.previous),
+    ):
+        for expert, at, value in own(predicate, 1):
+            column[at, experts.index(expert)] = value
+    for first, second, at, value in own("Sequel", 2):
+        rows.sequels[at, history.experts.index(first), history.following.index(second)] = value
+    for at, value in own("Lead", 0):
+        rows.lead[at] = value
+    for at, outcome, value in own("Outcome", 0):
+        rows.outcomes[at, _OUTCOMES.index(outcome)] = value
+    for at, other, _ in own("Conflict", 0):
+        rows.conflicts[at].append(int(other.rpartition("/")[2]))
+    for predicate in (*step.facts, *step.action_facts):
+        for at, *arguments, value in own(predicate, 0):
+            rows.facts[at].append((predicate, tuple(arguments), value))
+    return rows
+
+
+def _feature_text(feature: Feature) -> str:
+    return json.dumps(feature.tolist() if isinstance(feature, np.ndarray) else feature)

@@ -1,0 +1,1 @@
+"""The ways to learn w(e, d): hedge, PSL rules and the baselines."""

@@ -1,0 +1,79 @@
+"""What a learner has to beat: a fixed pipeline, majority vote, Gl-Avg and Loc-Avg."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from psllite._util.arrays import Floats
+from psllite._util.checks import check_choice
+from psllite.errors import OptionError
+from psllite.experts.history.candidates import Candidates
+from psllite.experts.history.dependencies import OPTIMISM, dependencies
+from psllite.experts.history.window import History
+from psllite.experts.learners.base import Learner
+from psllite.experts.process import Process
+from psllite.experts.running import sampling
+from psllite.experts.running.step_run import StepRun, Trust
+
+
+def _equal_trust(rows: Candidates) -> Trust:
+    return Trust(np.ones(rows.actions.shape), np.full(rows.actions.shape, 0.5))
+
+
+class FixedPipeline(Learner):
+    """Always asks the same expert in each step: ``experts`` names them in order."""
+
+    def __init__(self, process: Process, experts: Sequence[str] = (), **options: Any) -> None:
+        super().__init__(process, **options)
+        if isinstance(experts, str) or len(experts) != len(process.steps):
+            raise OptionError(f"name one expert for each of the {len(process.steps)} steps")
+        for step, expert in zip(process.steps, experts, strict=True):
+            check_choice(f"expert of step {step.name!r}:", expert, step.experts)
+        self._choice = {step.name: name for step, name in zip(process.steps, experts, strict=True)}
+        self._settings["experts"] = list(experts)
+
+    def _trust(self, history: History, rows: Candidates) -> Trust:
+        return _equal_trust(rows)
+
+    def _budget(self, history: History, run: StepRun) -> int:
+        return 1
+
+    def _shares(
+        self, history: History, run: StepRun, budget: int, rng: np.random.Generator | None
+    ) -> Floats:
+        shares = np.zeros((len(run.states), len(run.experts)))
+        shares[0, run.experts.index(self._choice[run.name])] = 1
+        return shares
+
+
+class MajorityVote(Learner):
+    """Asks pairs at random, and gives each answer one vote."""
+
+    def _trust(self, history: History, rows: Candidates) -> Trust:
+        return _equal_trust(rows)
+
+    def _shares(
+        self, history: History, run: StepRun, budget: int, rng: np.random.Generator | None
+    ) -> Floats:
+        return sampling.proportional(np.ones((len(run.states), len(run.experts))))
+
+
+class GlobalAverage(Learner):
+    """Gl-Avg: an expert's weight is its mean reward, whatever the input."""
+
+    def _trust(self, history: History, rows: Candidates) -> Trust:
+        found = dependencies(history, rows, ["MD3"], local=False)["MD3"]
+        weights = np.where(found.mass > 0, found.mean, 0.5)[:, 0]
+        return Trust(weights, weights, OPTIMISM / np.sqrt(1 + found.mass[:, 0]))
+
+
+class LocalAverage(Learner):
+    """Loc-Avg: the weight is MD3, averaged over the kernels that find neighbours, or Gl-Avg's."""
+
+    def _trust(self, history: History, rows: Candidates) -> Trust:
+        found = dependencies(history, rows, ["MD3"])["MD3"]
+        means, kernels = found.mean, (found.mass[:, 1:] > 0).sum(axis=1)
+        overall = np.where(found.mass[:, 0] > 0, means[:, 0], 0.5)
+        weights = np.where(kernels > 0, means[:, 1:].sum(axis=1) / np.maximum(kernels, 1), overall)
+        return Trust(weights, weights, (OPTIMISM / np.sqrt(1 + found.mass)).mean(axis=1))

@@ -1,0 +1,1 @@
+"""Documents and their mentions, and the files that hold them."""

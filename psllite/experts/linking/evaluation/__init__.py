@@ -1,0 +1,1 @@
+"""Scores of methods and single linkers on held-out documents."""

@@ -1,0 +1,115 @@
+"""Learning curves, score against budget, and weight by kernel and meta-dependency."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from psllite._util.atomic import write_atomically
+from psllite._util.extras import import_extra
+from psllite._util.progress import Progress
+from psllite.experts.linking.annotator import train
+from psllite.experts.linking.corpus.documents import Document, check_labelled
+from psllite.experts.linking.evaluation.comparison import Comparison
+from psllite.experts.linking.evaluation.experiment import cross_validation, evaluate
+from psllite.experts.linking.evaluation.metering import Metered
+from psllite.experts.linking.evaluation.weights import kernel_weights
+from psllite.experts.linking.linkers import as_linkers
+from psllite.experts.linking.methods import WITH_KERNELS
+
+_METHODS = ("psl", "hedge", "gl-avg")
+_BUDGETS = ((1, 1), (1, 2), (2, 2), (2, 4), (4, 4))
+_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
+
+
+def save_plots(
+    documents: Sequence[Document],
+    folder: Path,
+    methods: Sequence[str],
+    progress: Progress,
+    **options: Any,
+) -> list[Path]:
+    """Train on three quarters of the documents, and score on the rest. Options are `train`'s."""
+    _figure(1, 1)  # a missing matplotlib should be reported before the work starts
+    methods, seed = methods or _METHODS, options["seed"]
+    training, test = cross_validation(check_labelled(documents), 4, seed)[0]
+    training = [training[at] for at in np.random.default_rng(seed).permutation(len(training))]
+    linkers = as_linkers(options["linkers"], documents)
+    options["linkers"] = {name: Metered(linker) for name, linker in linkers.items()}
+    sizes = sorted({max(1, round(share * len(training))) for share in _SHARES})
+    budgets = [budget for budget in _BUDGETS if budget[0] < len(linkers) >= budget[1]]
+    runs: list[Comparison] = []
+    plan = [*((size, None) for size in sizes), *((len(training), budget) for budget in budgets)]
+    for size, budget in plan:
+        progress("experiments", len(runs), len(plan))
+        runs.append(evaluate(training[:size], test=test, methods=methods, budget=budget, **options))
+    rules = options.pop("rules")
+    weights = {
+        name: kernel_weights(
+            train(training, method=name, rules=rules if name == "psl" else None, **options).learner
+        )
+        for name in methods
+        if name in WITH_KERNELS
+    }
+    by_size, by_budget = runs[: len(sizes)], [*runs[len(sizes) :], runs[len(sizes) - 1]]
+    figures = {
+        "learning-curves": _curves(by_size, list(map(str, sizes)), "training documents"),
+        "budget": _curves(
+            by_budget,
+            [*(f"{spot},{link}" for spot, link in budgets), "all"],
+            "calls for a document: to find mentions, to link them",
+        ),
+    }
+    panels = {
+        f"{name}: {part}": shares
+        for name, parts in weights.items()
+        for part, shares in parts.items()
+    }
+    if panels:
+        figures["weights"] = _heat_maps(panels)
+    for name, figure in figures.items():
+        with write_atomically(folder / f"{name}.png", "wb") as file:
+            figure.savefig(file, format="png", dpi=110)
+    return [folder / f"{name}.png" for name in figures]
+
+
+def _figure(width: float, height: float) -> Any:
+    module = import_extra("matplotlib.figure", "plot", "Plotting")
+    return module.Figure(figsize=(width, height), layout="constrained")
+
+
+def _curves(runs: Sequence[Comparison], ticks: Sequence[str], label: str) -> Any:
+    figure = _figure(6, 4)
+    axes, places = figure.subplots(), range(len(runs))
+    for method in runs[0].methods:
+        scores = [run.methods[method].score for run in runs]
+        axes.plot(places, [score.f1 for score in scores], marker="o", label=method)
+        low, high = zip(*(score.interval for score in scores), strict=True)
+        axes.fill_between(places, low, high, alpha=0.1)
+    if best := runs[0].best_linker:
+        # A dollar sign in a linker's name would start a formula.
+        name = f"best linker alone ({best})".replace("$", r"\$")
+        axes.axhline(runs[0].linkers[best].score.f1, color="grey", linestyle="--", label=name)
+    axes.set_xticks(places, ticks)
+    axes.set(xlabel=label, ylabel=f"F1 on {len(runs[0].documents):,} held-out documents, with 95%")
+    axes.legend()
+    return figure
+
+
+def _heat_maps(panels: Mapping[str, Mapping[tuple[str, str], float]]) -> Any:
+    rows = [list(dict.fromkeys(kind for kind, _ in shares)) for shares in panels.values()]
+    kernels = list(dict.fromkeys(kernel for shares in panels.values() for _, kernel in shares))
+    heights = [len(kinds) + 0.5 for kinds in rows]
+    figure = _figure(3.5 + 0.8 * len(kernels), 0.25 * sum(heights) + 0.6 * len(panels) + 0.5)
+    grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
+    figure.suptitle("Share of the weight, by meta-dependency and kernel")
+    for axes, (title, shares), kinds in zip(grid, panels.items(), rows, strict=True):
+        table = np.array([[shares.get((kind, key), np.nan) for key in kernels] for kind in kinds])
+        axes.imshow(table, cmap="Blues", vmin=0, vmax=1.6 * np.nanmax(table), aspect="auto")
+        for row, column in np.argwhere(~np.isnan(table)):
+            axes.text(column, row, f"{table[row, column]:.0%}", ha="center", va="center")
+        axes.set_xticks(range(len(kernels)), kernels)
+        axes.set_yticks(range(len(kinds)), kinds)
+        axes.set_title(title, fontsize="medium", loc="left")
+    return figure

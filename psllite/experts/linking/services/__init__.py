@@ -1,0 +1,1 @@
+"""Linkers behind web services."""

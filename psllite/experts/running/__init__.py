@@ -1,0 +1,1 @@
+"""One episode: asking experts, voting on their answers, and taking rewards."""
