@@ -1,15 +1,19 @@
 """The atoms of one partition of one relation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Ids
+from psllite._util.arrays import Floats, Ids, Indices
+from psllite.store.distinct import GOLDEN
+from psllite.store.index import Index
 
 Key = tuple[int, ...]
 
-# Indexing a table costs about as much as this many scans of it.
+# Sorting the hashes of a table, and making a dict of it, cost about as much as this many scans.
+_SCANS_BEFORE_HASHING = 10
 _SCANS_BEFORE_INDEXING = 200
 _ALWAYS_INDEXED = 64
 
@@ -28,12 +32,18 @@ class Atoms:
 
     ids: Ids
     values: Floats
+    scans: list[Key] = field(default_factory=list, repr=False)  # By every copy of its store.
 
     def __post_init__(self) -> None:
         self.ids.flags.writeable = self.values.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @cached_property
+    def hashed(self) -> Index:
+        """Rows by their hashes. It is kept here, so every copy of a store gains by it."""
+        return Index().added(_hashes(self.ids), np.arange(len(self)))
 
     @classmethod
     def empty(cls, arity: int) -> "Atoms":
@@ -57,6 +67,13 @@ class AtomsEditor:
         self._removed: set[int] = set()
         self._index: dict[Key, int] | None = None
         self._scans = 0
+        self._base = table
+        self._hashed: tuple[Index, int] | None = None  # And how many rows it covers.
+
+    def copy(self) -> "AtomsEditor":
+        other = AtomsEditor(self.atoms())
+        other._hashed = self._hashed
+        return other
 
     def __len__(self) -> int:
         return self._size - len(self._removed)
@@ -73,6 +90,26 @@ class AtomsEditor:
     def get(self, key: Key) -> float | None:
         row = self._find(key)
         return None if row is None else float(self._values[row])
+
+    def values_of(self, ids: Ids) -> Floats:
+        """`get` for an (arity, n) array, with NaN for None, in a time that grows with n alone."""
+        values = np.full(ids.shape[1], np.nan)
+        if not len(self):
+            return values
+        if self._size <= _ALWAYS_INDEXED >= len(values) or self._index is not None:
+            unsure = np.arange(len(values))
+        else:
+            rows = self._by_hash(ids)
+            hits = np.flatnonzero(rows >= 0)
+            if not len(hits):
+                return values
+            rows = rows[hits]
+            values[hits] = self._values[rows]
+            # Two atoms may share a hash, and a row may have been removed.
+            stale = np.isin(rows, list(self._removed))
+            unsure = hits[stale | (self._ids[:, rows] != ids[:, hits]).any(axis=0)]
+        values[unsure] = np.array(list(map(self.get, keys_of(ids[:, unsure]))), float)
+        return values
 
     def set(self, key: Key, value: float) -> None:
         row = self._find(key)
@@ -133,11 +170,34 @@ class AtomsEditor:
             self._index = {atom: row for row, atom in keys if row not in self._removed}
         return self._index.get(key)
 
+    def _by_hash(self, ids: Ids) -> Indices:
+        """For each atom, a row that has its hash, or -1."""
+        index, covered = self._hashed or (self._base.hashed, len(self._base))
+        if covered < self._size:
+            rest = self._ids[:, covered : self._size]
+            index = index.added(_hashes(rest), np.arange(covered, self._size))
+        self._hashed = index, self._size
+        return index.find(_hashes(ids))
+
     def _scan(self, key: Key) -> int | None:
+        if len(self._base.scans) < _SCANS_BEFORE_HASHING:
+            self._base.scans.append(key)
+        elif (row := int(self._by_hash(np.array(key, np.int32)[:, None])[0])) < 0:
+            return None
+        elif row not in self._removed and tuple(self._ids[:, row].tolist()) == key:
+            return row
         rows = np.flatnonzero(self._ids[0, : self._size] == key[0])
         for column, wanted in zip(self._ids[1:], key[1:], strict=True):
             rows = rows[column[rows] == wanted]
         return next((row for row in rows.tolist() if row not in self._removed), None)
+
+
+def _hashes(ids: Ids) -> Indices:
+    hashed = ids[0].astype(np.uint64)
+    for column in ids[1:]:
+        hashed *= GOLDEN
+        hashed += column.astype(np.uint64)
+    return hashed.view(np.int64)
 
 
 def keys_of(ids: Ids) -> list[Key]:

@@ -22,9 +22,10 @@ def add_coded(
 
     It declares the predicate and checks the atoms, but doubts none of the constants.
     """
-    store.declare(name, len(arguments))
     columns = [Column(list(texts), codes.astype(np.int32)) for texts, codes in arguments]
     if values is not None:
         columns.append(NumberColumn(values))
     sheet = Sheet(name, columns, valued=values is not None)
-    loading.add(store.relations[name.upper()], partition, sheet)
+    with store.lock:
+        store.declare(name, len(arguments))
+        loading.add(store.relation(name), partition, sheet)

@@ -3,8 +3,9 @@
 import math
 import numbers
 import re
+import threading
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from enum import StrEnum
 from itertools import repeat
@@ -13,11 +14,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite._util.arrays import Ids
+from psllite._util.arrays import Ids, Indices
+from psllite.store.index import Index
 
 Constant = str | int | float
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,400}")
+_SMALL_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_MOST_ANCESTORS = 8
+_LOCKS = ("lock", "_guard")
 
 
 def constant_text(value: object) -> str:
@@ -87,78 +92,145 @@ def parse_number(text: str) -> float:
 
 
 class Constants:
-    """Numbers texts from 0 in the order of their arrival. An id never changes."""
+    """Numbers texts from 0 in the order of their arrival. An id never changes.
 
-    def __init__(self) -> None:
-        self._texts: list[str] = []
+    A copy looks up the first ``_start`` ids in its parent and keeps only what it adds, so copying
+    costs nothing. Integers that come in bulk are kept as numbers and found by an `Index`.
+    """
+
+    def __init__(self, parent: "Constants | None" = None, start: int = 0) -> None:
+        self.lock = threading.RLock()  # The store's: its relations reach it through here.
+        self._guard = threading.RLock()  # Copies take this one, so they cannot deadlock a store.
+        self._parent, self._start = parent, start
+        self._own: list[str | int] = []
         self._ids: dict[str, int] = {}
-        # A copy shares both with the original, and sees only this many of their entries.
-        self._visible: int | None = None
+        self._integers = Index()
+        self._indexed = 0  # How many of `_own` have been offered to `_integers`.
         self._array: NDArray[np.object_] = np.empty(0, object)
 
     def __len__(self) -> int:
-        return len(self._texts) if self._visible is None else self._visible
+        return self._start + len(self._own)
 
     def id(self, text: str) -> int | None:
         found = self._ids.get(text)
-        return found if found is not None and found < len(self) else None
+        if found is None and self._integers.runs and _SMALL_INTEGER.fullmatch(text):
+            found = int(self._integers.find(np.array([int(text)]))[0])
+        if found is not None and found >= 0:
+            return found
+        found = None if self._parent is None else self._parent.id(text)
+        return found if found is not None and found < self._start else None
 
     def text(self, number: int) -> str:
-        return self._texts[number]
+        if self._parent is not None and number < self._start:
+            return self._parent.text(number)
+        return str(self._own[number - self._start])
 
     def texts(self, ids: NDArray[np.integer[Any]]) -> NDArray[np.object_]:
         """The text of each id, in an array of the same shape."""
         ids = np.asarray(ids, np.intp)
-        known = len(self._array)
-        if known < len(self):
-            if ids.size * 8 < len(self):
-                found = [self._texts[number] for number in ids.ravel().tolist()]
-                return np.array(found, object).reshape(ids.shape)
-            fresh = np.array(self._texts[known : len(self)], object)
-            self._array = np.concatenate([self._array, fresh])
-        return self._array[ids]
+        if self._parent is not None and (inherited := ids < self._start).any():
+            found = np.empty(ids.shape, object)
+            found[inherited] = self._parent.texts(ids[inherited])
+            found[~inherited] = self.texts(ids[~inherited])
+            return found
+        with self._guard:
+            if len(self._array) < len(self._own):
+                if ids.size * 8 < len(self._own):
+                    few = list(map(self.text, ids.ravel().tolist()))
+                    return np.array(few, object).reshape(ids.shape)
+                fresh = np.array(list(map(str, self._own[len(self._array) :])), object)
+                self._array = np.concatenate([self._array, fresh])
+            return self._array[ids - self._start]
 
     def add(self, text: str) -> int:
         """The id of a text, which is added if it is new."""
-        found = self.id(text)
-        if found is None:
-            self._unshare()
-            found = self._ids[text] = len(self._texts)
-            self._texts.append(text)
-        return found
+        with self._guard:
+            found = self.id(text)
+            if found is None:
+                self._own.append(text)
+                found = self._ids[text] = len(self) - 1
+            return found
 
     def intern(self, texts: Sequence[str]) -> Ids:
         """`add`, for many texts."""
+        with self._guard:
+            ids = self._find(texts)
+            new = np.flatnonzero(ids < 0)
+            if len(new):
+                wanted = [texts[position] for position in new.tolist()]
+                distinct = dict.fromkeys(wanted)
+                numbering = range(len(self), len(self) + len(distinct))
+                self._own.extend(distinct)
+                self._ids.update(zip(distinct, numbering, strict=True))
+                repeats = len(distinct) < len(wanted)
+                ids[new] = [self._ids[text] for text in wanted] if repeats else numbering
+            return ids
+
+    def intern_integers(self, integers: Indices) -> Ids:
+        """`intern`, for distinct integers of up to 18 digits, with no text made of them."""
+        with self._guard:
+            ids = self._find_integers(integers)
+            new = ids < 0
+            fresh = integers[new]
+            ids[new] = numbering = np.arange(len(self), len(self) + len(fresh))
+            self._own.extend(fresh.tolist())
+            self._integers, self._indexed = self._integers.added(fresh, numbering), len(self._own)
+            return ids.astype(np.int32)
+
+    def _find(self, texts: Sequence[str]) -> Ids:
         ids = np.fromiter(map(self._ids.get, texts, repeat(-1)), np.int32, len(texts))
-        new = np.flatnonzero((ids < 0) | (ids >= len(self)))
-        if len(new):
-            self._unshare()
-            wanted = [texts[position] for position in new.tolist()]
-            distinct = dict.fromkeys(wanted)
-            numbering = range(len(self), len(self) + len(distinct))
-            self._texts.extend(distinct)
-            self._ids.update(zip(distinct, numbering, strict=True))
-            repeats = len(distinct) < len(wanted)
-            ids[new] = [self._ids[text] for text in wanted] if repeats else numbering
-        return ids
+        if self._integers.runs:
+            positions, integers = _integers_among(texts, np.flatnonzero(ids < 0).tolist())
+            ids[positions] = self._integers.find(integers)
+        return self._with_inherited(ids, lambda parent: parent._find(texts))
+
+    def _find_integers(self, integers: Indices) -> Indices:
+        with self._guard:
+            positions, more = _integers_among(self._own, range(self._indexed, len(self._own)))
+            self._integers = self._integers.added(more, positions + self._start)
+            self._indexed = len(self._own)
+        ids = self._integers.find(integers)
+        return self._with_inherited(ids, lambda parent: parent._find_integers(integers))
+
+    def _with_inherited(self, ids: Any, find: Callable[["Constants"], Any]) -> Any:
+        if self._parent is None:
+            return ids
+        inherited = find(self._parent)
+        return np.where((inherited >= 0) & (inherited < self._start), inherited, ids)
 
     def roll_back(self, size: int) -> None:
         """Forget what a failed load added."""
-        if size < len(self):
-            for text in self._texts[size:]:
-                self._ids.pop(text, None)
-            del self._texts[size:]
-            self._array = self._array[:size]
+        with self._guard:
+            kept = size - self._start
+            for text in self._own[kept:]:
+                self._ids.pop(str(text), None)
+            del self._own[kept:]
+            self._array = self._array[:kept]
+            if self._indexed > kept:
+                self._integers, self._indexed = self._integers.below(size), kept
 
     def copy(self) -> "Constants":
-        other = Constants()
-        other._texts, other._ids, other._array = self._texts, self._ids, self._array
-        other._visible = len(self)
-        return other
+        with self._guard:
+            line = [self] if self._own else []
+            older = self._parent
+            while older is not None:
+                line.append(older)
+                older = older._parent
+            if len(line) <= _MOST_ANCESTORS:
+                return Constants(line[0] if line else None, len(self))
+            # Copies of copies would make each look-up longer, so their additions are joined.
+            other = Constants(line[-1], line[-2]._start)
+            other.intern(self.texts(np.arange(len(other), len(self))).tolist())
+            return other
 
-    def _unshare(self) -> None:
-        if self._visible is not None:
-            self._texts, self._ids = self._texts[: self._visible], self._ids.copy()
-            while len(self._ids) > self._visible:
-                self._ids.popitem()
-            self._visible = None
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _LOCKS}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, **{name: threading.RLock() for name in _LOCKS})
+
+
+def _integers_among(texts: Sequence[Any], positions: Iterable[int]) -> tuple[Indices, Indices]:
+    """Which of these positions hold the one spelling of an integer, and those integers."""
+    found = [position for position in positions if _SMALL_INTEGER.fullmatch(texts[position])]
+    return np.array(found, np.int64), np.array([int(texts[at]) for at in found], np.int64)

@@ -9,7 +9,7 @@ import numpy as np
 from psllite._util.arrays import Floats, Ids
 from psllite.errors import DataError
 from psllite.store import symmetry
-from psllite.store.atoms import Atoms, Partition, keys_of
+from psllite.store.atoms import Atoms, Partition
 from psllite.store.constants import ArgumentType, is_whole
 from psllite.store.distinct import factorize, first_listings, first_repeat
 from psllite.store.doubts import doubts_about
@@ -24,8 +24,6 @@ ROLES = {
     Partition.TRUTH: "in the truth",
 }
 
-# Up to this many rows are looked up one by one, so that a small load never reads a large table.
-_FEW_ROWS = 8
 _PLAIN_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,8})\n)*+")
 
 
@@ -240,11 +238,7 @@ def _check_new(relation: Relation, partition: Partition, sheet: Sheet, ids: Ids)
 
 
 def _first_listed(relation: Relation, partition: Partition, ids: Ids) -> int | None:
-    editor = relation.editors[partition]
-    if not len(editor):
+    if not len(relation.editors[partition]):
         return None
-    if ids.shape[1] <= max(_FEW_ROWS, len(editor) // 10_000):
-        listed = (row for row, key in enumerate(keys_of(ids)) if editor.get(key) is not None)
-        return next(listed, None)
-    repeat = first_repeat(np.concatenate([editor.atoms().ids, ids], axis=1))
-    return None if repeat is None else repeat[1] - len(editor)
+    listed = np.flatnonzero(relation.editors[partition].values_of(ids) > -np.inf)
+    return int(listed[0]) if len(listed) else None

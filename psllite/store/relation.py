@@ -56,6 +56,7 @@ class Relation:
         # While the arity is only a guess: what was loaded, and the arities that all of it allows.
         self.loads: list[Load] | None = None
         self.arities: Sequence[int] = ()
+        self.other_readings: dict[int, Relation] = {}  # By arity, for look-ups.
 
     @property
     def arity(self) -> int:
@@ -68,7 +69,8 @@ class Relation:
 
     def atoms(self, partition: Partition | str) -> Atoms:
         """A snapshot, which is the same object until that partition is written to."""
-        return self.editors[partition_named(partition)].atoms()
+        with self.constants.lock:
+            return self.editors[partition_named(partition)].atoms()
 
     def decode(self, ids: Ids) -> list[NDArray[Any]]:
         """The constants of an (arity, n) array, as one typed array an argument."""
@@ -115,8 +117,9 @@ class Relation:
     def copy(self, constants: Constants) -> "Relation":
         other = copy.copy(self)
         other.constants, other.whole = constants, self.whole.copy()
-        other.editors = {part: AtomsEditor(self.atoms(part)) for part in Partition}
+        other.editors = {part: editor.copy() for part, editor in self.editors.items()}
         other.loads = None if self.loads is None else self.loads.copy()
+        other.other_readings = {}
         return other
 
     def __repr__(self) -> str:

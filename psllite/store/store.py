@@ -1,13 +1,15 @@
 """The store: every relation of a model, over one set of constants."""
 
 import copy
+import itertools
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import wraps
 from types import MappingProxyType
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack, cast
 
 from psllite._util.checks import checked_keywords
 from psllite._util.diagnostics import warn
@@ -27,10 +29,24 @@ _NAME = re.compile(r"\w+", re.ASCII)
 _HEADER = ("predicate", "kind", "observed", "targets", "truth")
 
 
+_REVISIONS = itertools.count(1)
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _locked(method: Method) -> Method:
+    @wraps(method)
+    def locked(store: "Store", /, *arguments: Any, **keywords: Any) -> Any:
+        with store.constants.lock:
+            return method(store, *arguments, **keywords)
+
+    return cast(Method, locked)
+
+
 class Store:
     """The observations, targets and truth of a model. A call that fails changes nothing.
 
-    Predicates need no declaration, and their names ignore case.
+    Predicates need no declaration, and their names ignore case. Threads may share a store.
 
     >>> store = Store()
     >>> store.observe("Friend", [("ann", "bob", 0.9)])
@@ -43,15 +59,46 @@ class Store:
         self.constants = Constants()
         self.metadata: dict[str, Any] = {}
         self._relations: dict[str, Relation] = {}
+        self._revisions: dict[str, int] = {}
+        self._deferred: dict[Callable[[], None], frozenset[str]] = {}
 
     @property
+    def lock(self) -> AbstractContextManager[Any]:
+        """Each call holds it. Hold it yourself to make several calls as one."""
+        return self.constants.lock
+
+    def revision(self, name: str) -> int:
+        """A number that changes whenever a predicate is written to; 0 if it never was."""
+        return self._revisions.get(name.upper(), 0)
+
+    @_locked
+    def defer(self, names: Iterable[str], write: Callable[[], None]) -> None:
+        """Put off a costly write until one of these predicates, or the whole store, is used."""
+        self._deferred[write] = frozenset(map(str.upper, names)).union(
+            self._deferred.get(write, ())
+        )
+
+    def _catch_up(self, name: object = None) -> None:
+        for write, names in list(self._deferred.items()):
+            if (name is None or str(name).upper() in names) and write in self._deferred:
+                del self._deferred[write]
+                try:
+                    write()
+                except BaseException:
+                    self._deferred[write] = names
+                    raise
+
+    @property
+    @_locked
     def relations(self) -> Mapping[str, Relation]:
         """The relations, by their names in upper case."""
+        self._catch_up()
         return MappingProxyType(self._relations)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name.upper() in self._relations
 
+    @_locked
     @checked_keywords
     def declare(
         self,
@@ -102,6 +149,7 @@ class Store:
         """Add the right answers for targets, from any data that `observe` takes."""
         self._load(name, Partition.TRUTH, data, options)
 
+    @_locked
     @checked_keywords
     def set(
         self,
@@ -119,6 +167,7 @@ class Store:
             raise DataError(f"{name}{tuple(arguments)!r}: the value {value!r} is not {allowed}")
         if relation.loads is None:
             loading.set_atom(relation, part, arguments, number)
+            self._keep(relation)
         else:
             with self._undone_on_failure():
                 relation, doubts = signature.with_arity(relation, len(arguments))
@@ -128,6 +177,7 @@ class Store:
         if part is Partition.TARGET and not relation.open:
             warn("closed-targets", _closed_targets(relation))
 
+    @_locked
     @checked_keywords
     def get(
         self, name: str, arguments: object, partition: Partition | str = "observed"
@@ -138,29 +188,35 @@ class Store:
         key = relation.encode(arguments)
         return None if key is None else relation.editors[part].get(key)
 
+    @_locked
     @checked_keywords
     def remove(self, name: str, arguments: object, partition: Partition | str = "observed") -> None:
         """Remove one atom, in amortised constant time. It must be listed."""
         part, arguments = partition_named(partition), as_arguments(arguments)
         relation = self._fitting(name, arguments)
         key = relation.encode(arguments)
-        if key is None or not relation.editors[part].remove(key):
+        if key is None or relation.editors[part].get(key) is None:
             raise DataError(f"{relation.name}{tuple(arguments)!r} is not {loading.ROLES[part]}")
+        relation, doubts = signature.with_types(self.relation(name), relation.types)
+        relation.editors[part].remove(relation.encode(arguments) or key)
         relation.loads = None
+        self._keep(relation, doubts)
 
+    @_locked
     @checked_keywords
     def rows(self, name: str, partition: Partition | str = "observed") -> Iterator[tuple[Any, ...]]:
         """Each atom as ``(*arguments, value)``, in the order in which they were added."""
-        relation = self._relation(name)
+        relation = self.relation(name)
         table = relation.atoms(partition)
         columns = [*relation.decode(table.ids), table.values]
         return zip(*(column.tolist() for column in columns), strict=True)
 
+    @_locked
     @checked_keywords
     def clear(self, name: str, partition: Partition | str | None = None) -> None:
         """Remove a predicate's atoms, from one partition or from all. Declarations stay."""
         parts = list(Partition) if partition is None else [partition_named(partition)]
-        relation = self._relation(name)
+        relation = self.relation(name)
         for part in parts:
             relation.editors[part] = AtomsEditor(Atoms.empty(relation.arity))
         relation.targeted &= Partition.TARGET not in parts
@@ -171,16 +227,23 @@ class Store:
             relation.arities = ()
             for _, source in relation.loads:
                 relation.arities = signature.narrowed(relation.arities, source.arities())
+        self._keep(relation)
 
+    @_locked
     def copy(self) -> "Store":
         """An independent store. It shares memory with this one until either is written to."""
+        self._catch_up()
         other = Store()
+        other._revisions = self._revisions.copy()
         other.constants = self.constants.copy()
         other.metadata = copy.deepcopy(self.metadata)
         other._relations = {
             key: relation.copy(other.constants) for key, relation in self._relations.items()
         }
         return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.copy())
 
     def __copy__(self) -> "Store":
         return self.copy()
@@ -198,14 +261,18 @@ class Store:
         from psllite.store import archive
 
         store = cls()
-        store.constants, store._relations, store.metadata = archive.read(path)
+        store.constants, relations, store.metadata = archive.read(path)
+        for relation in relations.values():
+            store._keep(relation)
         return store
 
+    @_locked
     def __repr__(self) -> str:
-        if not self._relations:
+        if not self.relations:
             return "Store with no predicates"
         return f"{self._title()}\n{text_table(_HEADER, self._summary())}"
 
+    @_locked
     def _repr_html_(self) -> str:
         return html_table(_HEADER, self._summary(), self._title())
 
@@ -221,16 +288,20 @@ class Store:
                 + ", symmetric" * relation.symmetric,
                 *map(len, relation.editors.values()),
             ]
-            for relation in self._relations.values()
+            for relation in self.relations.values()
         ]
 
-    def _relation(self, name: str) -> Relation:
+    @_locked
+    def relation(self, name: str) -> Relation:
+        """One relation, up to date."""
+        self._catch_up(name)
         if name not in self:
             hint = did_you_mean(str(name), (one.name for one in self._relations.values()))
             raise DataError(f"the store has no predicate {name}{hint}")
         return self._relations[name.upper()]
 
     def _known_or_new(self, name: str) -> Relation:
+        self._catch_up(name)
         if name in self:
             return self._relations[name.upper()]
         if not isinstance(name, str) or not _NAME.fullmatch(name):
@@ -242,21 +313,22 @@ class Store:
         return relation
 
     def _fitting(self, name: str, arguments: Sequence[Any]) -> Relation:
-        """The relation, with a guess at its arity revised to fit an atom that is asked for."""
-        relation = self._relation(name)
+        """The relation, or else its reading under the arity of an atom that is asked for."""
+        relation = self.relation(name)
         arity = len(arguments)
         if arity == relation.arity:
             return relation
         if relation.loads is None or (relation.arities and arity not in relation.arities):
             raise relation.wrong_arity(arguments)
-        try:
-            with self._undone_on_failure():
-                relation, doubts = signature.with_arity(relation, arity)
-        except DataError:
-            raise relation.wrong_arity(arguments) from None
-        self._keep(relation, doubts)
-        return relation
+        if arity not in relation.other_readings:
+            try:
+                other, _ = signature.with_arity(relation.copy(self.constants.copy()), arity)
+            except DataError:
+                raise relation.wrong_arity(arguments) from None
+            relation.other_readings[arity] = other
+        return relation.other_readings[arity]
 
+    @_locked
     def _load(self, name: str, partition: Partition, data: object, options: ReadingOptions) -> None:
         relation = self._known_or_new(name)
         known = relation.arity if relation.loads is None else None
@@ -270,8 +342,10 @@ class Store:
             doubts.append(_closed_targets(relation))
         self._keep(relation, doubts)
 
-    def _keep(self, relation: Relation, doubts: Sequence[str]) -> None:
+    def _keep(self, relation: Relation, doubts: Sequence[str] = ()) -> None:
         self._relations[relation.name.upper()] = relation
+        self._revisions[relation.name.upper()] = next(_REVISIONS)
+        relation.other_readings = {}
         for doubt in doubts:
             warn("suspicious-data", doubt)
 
