@@ -15,12 +15,16 @@ class Location:
     line: int = 0
     column: int = 0
     text: str = ""  # the line
+    rule: str = ""  # the name of the rule that the place is in
+    silenced: tuple[str, ...] = ()  # the codes of warnings that this rule's comments turn off
 
     def __str__(self) -> str:
         return ":".join(str(part) for part in (self.source, self.line, self.column) if part)
 
     def annotate(self, message: str) -> str:
         """Put the place before the message, and the line with a caret after it."""
+        if self.rule:
+            message = f"in rule {self.rule}: {message}"
         if not self.text or not self.column:
             return f"{self}: {message}"
         start = max(0, self.column - _EXCERPT_WIDTH)

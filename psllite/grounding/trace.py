@@ -15,7 +15,7 @@ from psllite.grounding.queries import Matches, seeded_query, table_scan
 from psllite.grounding.rows.assembly import terms
 from psllite.grounding.rows.conditions import call
 from psllite.language import quote
-from psllite.language.printing import format_number
+from psllite.language.notation import format_number
 from psllite.language.rules import Argument, Atom, Comparison, Constant, Literal, LogicalRule
 
 AT_BOUND = 1e-3  # a value this near to 0 or 1 is shown as resting there

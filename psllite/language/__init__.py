@@ -4,30 +4,37 @@ Only `Rule`, `Predicate` and `variables` are public. The rest is for the other p
 """
 
 from psllite.language.builder import Predicate, variables
+from psllite.language.notation import format_number, quote
 from psllite.language.parsing.parser import parse_atom, parse_rule, parse_rules, read_rules
-from psllite.language.printing import format_rules, quote
-from psllite.language.program import Program
-from psllite.language.rules import (
-    ArithmeticRule,
+from psllite.language.products import linear
+from psllite.language.program import Program, Rules, format_rules
+from psllite.language.rules import ArithmeticRule, LogicalRule, Rule, all_weights, rule_label
+from psllite.language.saving import file_text
+from psllite.language.terms import (
+    Argument,
     Atom,
     Cardinality,
+    Coefficient,
     Comparison,
     Constant,
     Filter,
     Junction,
     Literal,
-    LogicalRule,
     Operation,
-    Rule,
     SumVariable,
     Term,
     Variable,
+    cardinalities,
+    coefficient_atoms,
+    literals,
 )
 
 __all__ = [
+    "Argument",
     "ArithmeticRule",
     "Atom",
     "Cardinality",
+    "Coefficient",
     "Comparison",
     "Constant",
     "Filter",
@@ -38,14 +45,23 @@ __all__ = [
     "Predicate",
     "Program",
     "Rule",
+    "Rules",
     "SumVariable",
     "Term",
     "Variable",
+    "all_weights",
+    "cardinalities",
+    "coefficient_atoms",
+    "file_text",
+    "format_number",
     "format_rules",
+    "linear",
+    "literals",
     "parse_atom",
     "parse_rule",
     "parse_rules",
     "quote",
     "read_rules",
+    "rule_label",
     "variables",
 ]

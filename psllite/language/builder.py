@@ -11,16 +11,17 @@ from typing import Any, NoReturn
 from psllite._util.checks import checked_keywords
 from psllite.errors import RuleError
 from psllite.language.coefficients import combine, negate
+from psllite.language.parsing.directives import RULE_NAME
 from psllite.language.parsing.parser import parse_rule
 from psllite.language.parsing.tokens import NAME
-from psllite.language.printing import format_sum, format_weight
-from psllite.language.rules import (
+from psllite.language.printing import format_sum, subtracted
+from psllite.language.rules import Rule, format_weight
+from psllite.language.terms import (
     Atom,
     Cardinality,
     Coefficient,
     Comparison,
     Constant,
-    Rule,
     SumVariable,
     Term,
     Variable,
@@ -125,10 +126,17 @@ class Expression(_Built):
         frozen: bool = False,
         per: Name | Iterable[Name] = (),
         weights: Mapping[Any, float] | None = None,
+        given: Name | Iterable[Name] | None = None,
+        times: Expression | Iterable[Expression] = (),
+        name: str | None = None,
     ) -> Rule:
-        """With ``per``, ``weights`` maps constants of those variables to weights of their own."""
-        names = tuple(map(_variable_name, [per] if isinstance(per, Name) else per))
-        if weights and not names:
+        """With ``per``, ``weights`` maps constants of those variables to weights of their own.
+
+        ``per=A, given=[W, T]`` is the table ``[A | W, T]``. ``times`` are atoms that scale it.
+        """
+        outcome = _variable_names(per)
+        conditions = None if given is None else _variable_names(given)
+        if (weights or conditions is not None) and not outcome:
             raise RuleError("weights for constants need the variables that take them, in per")
         table = tuple(
             (tuple(map(_text, key if isinstance(key, tuple) else (key,))), _number(value))
@@ -136,11 +144,19 @@ class Expression(_Built):
         )
         if _number(weight) < 0:
             raise RuleError(f"a weight cannot be negative, as {weight} is")
-        weighting = Rule(weight=float(weight), frozen=bool(frozen), per=names, weights=table)
-        return self._rule(format_weight(weighting), " ^2" if squared else "")
+        weighting = Rule(
+            weight=float(weight),
+            frozen=bool(frozen),
+            per=outcome + (conditions or ()),
+            given=conditions,
+            weights=table,
+            factors=tuple(map(_atom, times if isinstance(times, Iterable) else [times])),
+        )
+        return self._rule(name, format_weight(weighting), " ^2" if squared else "")
 
-    def hard(self) -> Rule:
-        return self._rule("", " .")
+    @checked_keywords
+    def hard(self, *, name: str | None = None) -> Rule:
+        return self._rule(name, "", " .")
 
     def where(self, variable: Name, condition: Expression) -> Expression:
         """Sum over only those constants of ``variable`` that pass the condition."""
@@ -157,8 +173,11 @@ class Expression(_Built):
         """The smaller of two coefficients."""
         return _sum([Term(combine("min", _coefficient(self), _coefficient(other)))])
 
-    def _rule(self, weight: str, ending: str) -> Rule:
-        return parse_rule(weight + self._text + ending + self._filters, "<built rule>")
+    def _rule(self, name: str | None, weight: str, ending: str) -> Rule:
+        if name is not None and not (isinstance(name, str) and re.fullmatch(RULE_NAME, name)):
+            raise RuleError(f"{name!r} cannot name a rule: use one word that starts with a letter")
+        comment = f"# name: {name}\n" if name else ""
+        return parse_rule(comment + weight + self._text + ending + self._filters, "<built rule>")
 
     def _join(self, sign: str, other: object) -> Expression:
         sides = _logic(self), _logic(other)
@@ -199,8 +218,12 @@ class Expression(_Built):
         return _sum(_terms(other)) - self
 
     def __mul__(self, other: object) -> Expression:
-        has_atom = any(term.atom for term in _terms(other))
-        factor, scaled = (_coefficient(self), other) if has_atom else (_coefficient(other), self)
+        # Of two sides with atoms, one is data. A single atom is best kept as the other.
+        mine, theirs = _terms(self), _terms(other)
+        keep_mine = not any(term.atom for term in theirs) or (
+            len(mine) == 1 and mine[0].atom is not None and len(theirs) > 1
+        )
+        factor, scaled = (_coefficient(other), self) if keep_mine else (_coefficient(self), other)
         return _sum(
             Term(factor if t.coefficient == 1 else combine("*", factor, t.coefficient), t.atom)
             for t in _terms(scaled)
@@ -244,6 +267,10 @@ def _name(name: object, what: str) -> str:
 
 def _variable_name(variable: object) -> str:
     return variable.name if isinstance(variable, Name) else _name(variable, "variable")
+
+
+def _variable_names(given: Name | Iterable[Name]) -> tuple[str, ...]:
+    return tuple(map(_variable_name, [given] if isinstance(given, Name) else given))
 
 
 def _text(constant: object) -> str:
@@ -290,11 +317,24 @@ def _terms(value: object) -> tuple[Term, ...]:
     return value._terms
 
 
+def _atom(value: object) -> Atom:
+    first, *others = _terms(value)
+    if others or first.coefficient != 1 or not isinstance(first.atom, Atom):
+        raise RuleError(f"only atoms can scale a weight, not {value!r}")
+    return first.atom
+
+
 def _coefficient(value: object) -> Coefficient:
-    first, *others = terms = _terms(value)
-    if any(term.atom for term in terms):
-        raise RuleError("a rule is linear: atoms are added, never multiplied or divided by")
-    total = first.coefficient
-    for term in others:
-        total = combine("+", total, term.coefficient)
-    return total
+    first, *others = map(_as_data, _terms(value))
+    for other in others:
+        negated = subtracted(other)
+        first = combine("+", first, other) if negated is None else combine("-", first, negated)
+    return first
+
+
+def _as_data(term: Term) -> Coefficient:
+    if isinstance(term.atom, Comparison):
+        raise RuleError(f"{term.atom} has no value; add it to the sum instead")
+    if term.atom is None:
+        return term.coefficient
+    return term.atom if term.coefficient == 1 else combine("*", term.coefficient, term.atom)

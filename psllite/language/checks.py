@@ -4,18 +4,20 @@ from collections.abc import Iterable, Iterator
 
 from psllite._util.spelling import did_you_mean
 from psllite.errors import RuleError
-from psllite.language.coefficients import cardinalities
-from psllite.language.rules import (
-    ArithmeticRule,
+from psllite.language.products import summed as summed_in
+from psllite.language.rules import ArithmeticRule, LogicalRule, Rule
+from psllite.language.terms import (
     Atom,
     Comparison,
     Constant,
-    LogicalRule,
-    Rule,
     SumVariable,
     Variable,
+    cardinalities,
+    coefficient_atoms,
     literals,
 )
+
+_SUMMED_WEIGHT = "a ground rule has one weight, so it cannot depend on {}, which is summed over"
 
 
 def variables(operands: Iterable[Atom | Comparison]) -> Iterator[Variable | SumVariable]:
@@ -24,6 +26,9 @@ def variables(operands: Iterable[Atom | Comparison]) -> Iterator[Variable | SumV
 
 
 def check_rule(rule: Rule) -> None:
+    for variable in variables(rule.factors):
+        if isinstance(variable, SumVariable):
+            raise RuleError(_SUMMED_WEIGHT.format(variable.name), variable.location)
     bound = _check_arithmetic(rule) if isinstance(rule, ArithmeticRule) else _check_logical(rule)
     for index, name in enumerate(rule.per):
         if name not in bound:
@@ -35,9 +40,9 @@ def check_rule(rule: Rule) -> None:
 
 def _check_logical(rule: Rule) -> set[str]:
     assert isinstance(rule, LogicalRule)
-    if not any(rule.atoms()):
+    if not any(isinstance(literal.atom, Atom) for literal in rule.body + rule.head):
         raise RuleError("a rule needs at least one atom", rule.location)
-    drivers = [literal.atom for literal in rule.body if not literal.negated]
+    drivers = [*rule.factors, *(literal.atom for literal in rule.body if not literal.negated)]
     drivers += [literal.atom for literal in rule.head if literal.negated]
     bound = {v.name for v in variables(atom for atom in drivers if isinstance(atom, Atom))}
     for variable in variables(rule.operands()):
@@ -70,6 +75,17 @@ def _check_arithmetic(rule: ArithmeticRule) -> set[str]:
         if variable.name in summed and variable.name in seen:
             message = f"{variable.name} is summed over, so it may occur only once among the atoms"
             raise RuleError(message, variable.location)
+        seen.add(variable.name)
+    for term in terms:
+        own = summed_in(term.atom) if isinstance(term.atom, Atom) else set()
+        for variable in variables(coefficient_atoms(term.coefficient)):
+            if variable.name in summed and variable.name not in own:
+                message = f"{variable.name} is summed over in another term, and means nothing here"
+                raise RuleError(message, variable.location)
+            seen.add(variable.name)
+    for variable in variables(rule.factors):
+        if variable.name in summed:
+            raise RuleError(_SUMMED_WEIGHT.format(variable.name), variable.location)
         seen.add(variable.name)
     bound = seen - summed
     for variable in variables(t.atom for t in terms if isinstance(t.atom, Comparison)):

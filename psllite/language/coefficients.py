@@ -1,12 +1,12 @@
-"""Arithmetic on coefficients. Numbers are folded at once; ``|V|`` waits for the data."""
+"""Arithmetic on coefficients. Numbers are folded at once; ``|V|`` and atoms wait for the data."""
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from psllite.errors import LimitError, Location, RuleError
 from psllite.language.limits import COEFFICIENT_NESTING
-from psllite.language.rules import Cardinality, Coefficient, Operation
+from psllite.language.terms import Coefficient, Operation, cardinalities  # noqa: F401
 
 _OPERATIONS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,
@@ -46,11 +46,3 @@ def _depth(coefficient: Coefficient) -> int:
     if isinstance(coefficient, Operation):
         return 1 + max(_depth(coefficient.left), _depth(coefficient.right))
     return 0
-
-
-def cardinalities(coefficient: Coefficient) -> Iterator[Cardinality]:
-    if isinstance(coefficient, Cardinality):
-        yield coefficient
-    elif isinstance(coefficient, Operation):
-        yield from cardinalities(coefficient.left)
-        yield from cardinalities(coefficient.right)

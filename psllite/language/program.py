@@ -2,48 +2,107 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any, SupportsIndex, overload
 
 from psllite._util.diagnostics import warn
 from psllite._util.display import counted
 from psllite._util.spelling import did_you_mean
-from psllite.errors import RuleError
-from psllite.language.printing import format_rules
-from psllite.language.rules import ArithmeticRule, Atom, LogicalRule, Rule, all_weights
+from psllite.errors import OptionError, RuleError
+from psllite.language.products import numbers
+from psllite.language.rules import ArithmeticRule, LogicalRule, Rule, all_weights, declared
+from psllite.language.terms import Atom
+
+
+class _NoSuchRule(OptionError, KeyError):
+    __str__ = OptionError.__str__
+
+
+class Rules(tuple[Rule, ...]):
+    """A tuple of rules that also takes a rule's name for its index."""
+
+    __slots__ = ()
+
+    @property
+    def names(self) -> dict[str, int]:
+        """The index of each name that just one rule has."""
+        uses = Counter(rule.name for rule in self)
+        return {r.name: index for index, r in enumerate(self) if r.name and uses[r.name] == 1}
+
+    @overload
+    def __getitem__(self, key: SupportsIndex | str) -> Rule: ...
+    @overload
+    def __getitem__(self, key: slice) -> tuple[Rule, ...]: ...
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        named = [rule for rule in self if rule.name == key]
+        if len(named) > 1:
+            raise _NoSuchRule(f"{len(named)} rules are named {key}; give each its own name")
+        if not named:
+            hint = did_you_mean(key, self.names) or f"; write '# name: {key}' above one"
+            raise _NoSuchRule(f"no rule is named {key}{hint}")
+        return named[0]
 
 
 @dataclass(frozen=True, init=False)
 class Program:
-    """Rules that agree on each predicate's arity. ``arities`` has names in upper case.
+    """Rules that agree on each predicate's arity. Predicates are named in upper case.
 
     As in LINQS PSL, a rule with a negative weight and a repeat of a rule are skipped, with a
     warning.
     """
 
-    rules: tuple[Rule, ...]
+    rules: Rules
     arities: dict[str, int] = field(compare=False, repr=False)
+    symmetric: frozenset[str] = field(repr=False)
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        object.__setattr__(self, "rules", _usable(rules))
-        object.__setattr__(self, "arities", _arities(self.rules))
+        object.__setattr__(self, "rules", Rules(usable(rules)))
+        for error in arity_errors(self.rules):
+            raise error
+        arities = {atom.key: len(atom.arguments) for atom in self._atoms()}
+        object.__setattr__(self, "arities", arities)
+        object.__setattr__(self, "symmetric", declared(self.rules, "symmetric"))
 
     def __str__(self) -> str:
         return format_rules(self.rules)
 
+    def numeric(self, open_keys: Collection[str] = ()) -> frozenset[str]:
+        """The predicates that are declared numeric, and the closed ones used only as numbers."""
+        uses = Counter(atom.key for atom in self._atoms())
+        uses.subtract(atom.key for rule in self.rules for atom in numbers(rule, open_keys))
+        only = {key for key, others in uses.items() if not others and key not in open_keys}
+        return declared(self.rules, "numeric") | only
+
     def check_predicates(self, arities: Mapping[str, int]) -> None:
         """Raise `RuleError` at the first atom that does not fit these declarations."""
-        declared = {name.upper(): arity for name, arity in arities.items()}
-        for atom in (atom for rule in self.rules for atom in rule.atoms()):
-            if atom.key not in declared:
-                hint = did_you_mean(atom.predicate, arities)
-                raise RuleError(f"unknown predicate {atom.predicate}{hint}", atom.location)
-            if len(atom.arguments) != declared[atom.key]:
-                raise RuleError(
-                    f"{atom.predicate} takes {counted(declared[atom.key], 'argument')}, "
-                    f"but has {len(atom.arguments)} here",
-                    atom.location,
-                )
+        for error in predicate_errors(self.rules, arities):
+            raise error
+
+    def _atoms(self) -> Iterator[Atom]:
+        return (atom for rule in self.rules for atom in rule.atoms())
+
+
+def format_rules(rules: Iterable[Rule]) -> str:
+    """A rule file in the one style: a rule on each line, under the comments that mean something."""
+    rules = list(rules)
+    return format_declarations(rules) + "".join(map(format_named, rules))
+
+
+def format_declarations(rules: list[Rule], known: Collection[tuple[str, str]] = ()) -> str:
+    """The comments that declare the rules' predicates, but for what is ``known``."""
+    text = ""
+    for kind in ("symmetric", "numeric"):
+        if keys := {key for key in declared(rules, kind) if (kind, key) not in known}:
+            names = {atom.key: atom.predicate for rule in rules for atom in rule.atoms()}
+            text += f"# {kind}: {', '.join(names.get(key, key) for key in sorted(keys))}\n"
+    return text
+
+
+def format_named(rule: Rule) -> str:
+    return f"# name: {rule.name}\n{rule}\n" if rule.name else f"{rule}\n"
 
 
 def identity(rule: Rule) -> Hashable:
@@ -56,11 +115,13 @@ def identity(rule: Rule) -> Hashable:
         clause = [(literal.atom, not literal.negated) for literal in rule.body]
         clause += [(literal.atom, literal.negated) for literal in rule.head]
         shape = frozenset(Counter(clause).items())
-    return shape, rule.hard, rule.squared, rule.frozen, rule.per
+    return shape, rule.hard, rule.squared, rule.frozen, rule.per, rule.given, rule.factors
 
 
-def _usable(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+def usable(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+    """Without the rules that are skipped."""
     kept: dict[Hashable, Rule] = {}
+    names = set()
     for rule in rules:
         if not isinstance(rule, Rule):
             raise RuleError(f"expected a rule, but found {rule!r}")
@@ -84,18 +145,42 @@ def _usable(rules: Iterable[Rule]) -> tuple[Rule, ...]:
             )
         else:
             kept[key] = rule
+            if rule.name and rule.name in names:
+                message = f"an earlier rule is named {rule.name} too, so the name finds neither"
+                warn("repeated-name", message, rule.location)
+            names.add(rule.name)
     return tuple(kept.values())
 
 
-def _arities(rules: tuple[Rule, ...]) -> dict[str, int]:
+def arity_errors(rules: Iterable[Rule]) -> Iterator[RuleError]:
+    """One for each atom that differs from the first of its predicate."""
+    rules = list(rules)
     first: dict[str, Atom] = {}
+    symmetric = declared(rules, "symmetric")
     for atom in (atom for rule in rules for atom in rule.atoms()):
         earlier = first.setdefault(atom.key, atom)
         if len(atom.arguments) != len(earlier.arguments):
-            raise RuleError(
+            yield RuleError(
                 f"{atom.predicate} has {counted(len(atom.arguments), 'argument')} here, "
                 f"but {len(earlier.arguments)} in {earlier}"
                 + (f" at {earlier.location}" if earlier.location else ""),
                 atom.location,
             )
-    return {key: len(atom.arguments) for key, atom in first.items()}
+        elif atom is earlier and atom.key in symmetric and len(atom.arguments) != 2:
+            message = f"{atom.predicate} is declared symmetric, which needs two arguments"
+            yield RuleError(message, atom.location)
+
+
+def predicate_errors(rules: Iterable[Rule], arities: Mapping[str, int]) -> Iterator[RuleError]:
+    """One for each atom that does not fit these declarations."""
+    known = {name.upper(): arity for name, arity in arities.items()}
+    for atom in (atom for rule in rules for atom in rule.atoms()):
+        if atom.key not in known:
+            hint = did_you_mean(atom.predicate, arities)
+            yield RuleError(f"unknown predicate {atom.predicate}{hint}", atom.location)
+        elif len(atom.arguments) != known[atom.key]:
+            yield RuleError(
+                f"{atom.predicate} takes {counted(known[atom.key], 'argument')}, "
+                f"but has {len(atom.arguments)} here",
+                atom.location,
+            )

@@ -1,143 +1,82 @@
-"""Rules as immutable values. Equality ignores where they were written and predicates' case."""
+"""Rules as immutable values. Each prints as text that parses back to an equal rule."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from psllite.errors import Location
+from psllite.language.notation import format_entry, format_number
+from psllite.language.printing import format_sum
+from psllite.language.terms import (  # noqa: F401
+    Argument,
+    Atom,
+    Cardinality,
+    Coefficient,
+    Comparison,
+    Constant,
+    Filter,
+    Junction,
+    Literal,
+    Operation,
+    SumVariable,
+    Term,
+    Variable,
+    coefficient_atoms,
+    literals,
+)
+
+Table = tuple[tuple[tuple[str, ...], float], ...]
 
 
-class _Printed:
-    """``str`` gives rule text."""
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A text, its rules as they were read, and the offsets at which each starts and ends."""
 
-    def __str__(self) -> str:
-        from psllite.language.printing import format_part
-
-        return format_part(self)
-
-
-@dataclass(frozen=True)
-class Variable(_Printed):
-    name: str
-    location: Location | None = field(default=None, compare=False, repr=False)
-
-
-@dataclass(frozen=True)
-class SumVariable(_Printed):
-    """An argument ``+V``, which is summed over."""
-
-    name: str
-    location: Location | None = field(default=None, compare=False, repr=False)
-
-
-@dataclass(frozen=True)
-class Constant(_Printed):
     text: str
-    location: Location | None = field(default=None, compare=False, repr=False)
-
-
-Argument = Variable | SumVariable | Constant
-
-
-@dataclass(frozen=True)
-class Atom(_Printed):
-    """``predicate`` is the name as written; ``key`` is its upper case, which identifies it."""
-
-    predicate: str = field(compare=False)
-    arguments: tuple[Argument, ...]
-    location: Location | None = field(default=None, compare=False, repr=False)
-    key: str = field(init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "key", self.predicate.upper())
+    rules: tuple[Rule, ...]
+    spans: tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
-class Comparison(_Printed):
-    """``operator`` is ``==``, ``!=`` or ``%`` (strictly less)."""
+class Origin:
+    """A rule's place in its source, and what comments there declare about its predicates.
 
-    operator: str
-    left: Variable | Constant
-    right: Variable | Constant
-    location: Location | None = field(default=None, compare=False, repr=False)
+    Each rule carries this, so that any selection or reweighting of rules keeps it.
+    """
 
-    @property
-    def arguments(self) -> tuple[Argument, ...]:
-        return self.left, self.right
-
-
-@dataclass(frozen=True)
-class Literal(_Printed):
-    atom: Atom | Comparison
-    negated: bool = False
-
-
-@dataclass(frozen=True)
-class Junction(_Printed):
-    """Part of a filter's condition; ``operator`` is ``&`` or ``|``."""
-
-    operator: str
-    operands: tuple[Literal | Junction, ...]
-
-
-@dataclass(frozen=True)
-class Filter:
-    variable: str
-    condition: Literal | Junction
-    location: Location | None = field(default=None, compare=False, repr=False)
-
-
-@dataclass(frozen=True)
-class Cardinality:
-    """``|V|``: how many atoms were summed for V's atom."""
-
-    variable: str
-    location: Location | None = field(default=None, compare=False, repr=False)
-
-
-@dataclass(frozen=True)
-class Operation:
-    """``operator`` is one of ``+ - * / max min``."""
-
-    operator: str
-    left: Coefficient
-    right: Coefficient
-    location: Location | None = field(default=None, compare=False, repr=False)
-
-
-Coefficient = float | Cardinality | Operation
-
-
-@dataclass(frozen=True)
-class Term:
-    """``coefficient * atom``, signs and divisors included; a constant where ``atom`` is None."""
-
-    coefficient: Coefficient
-    atom: Atom | Comparison | None = None
+    source: Source
+    index: int
+    declared: frozenset[tuple[str, str]]  # such as ("symmetric", "SAME")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rule(_Printed):
+class Rule:
     """What logical and arithmetic rules share. A hard rule has no weight.
 
     With ``per`` variables, a ground rule takes the entry of ``weights`` for their constants, and
-    ``weight`` where there is none. Learning leaves a ``frozen`` rule's weights alone.
+    ``weight`` where there is none. That is multiplied by the values of the atoms in ``factors``.
+    In a conditional table, ``given`` holds the last of the ``per`` variables, those after the bar.
+    Learning leaves a ``frozen`` rule's weights alone. Equality ignores the ``name``.
     """
 
     weight: float | None = None
     squared: bool = False
     frozen: bool = False
     per: tuple[str, ...] = ()
-    weights: tuple[tuple[tuple[str, ...], float], ...] = ()
+    weights: Table = ()
     location: Location | None = field(default=None, compare=False, repr=False)
+    given: tuple[str, ...] | None = None
+    factors: tuple[Atom, ...] = ()
+    name: str | None = field(default=None, compare=False)
+    _origin: Origin | None = field(default=None, compare=False, repr=False)
 
     @property
     def hard(self) -> bool:
         return self.weight is None
 
     def operands(self) -> Iterator[Atom | Comparison]:
-        """Every atom and comparison in the order written, those of filters last."""
+        """Every atom and comparison in the order printed."""
         raise NotImplementedError
 
     def atoms(self) -> Iterator[Atom]:
@@ -152,7 +91,12 @@ class LogicalRule(Rule):
     head: tuple[Literal, ...]
 
     def operands(self) -> Iterator[Atom | Comparison]:
-        return (literal.atom for literal in self.body + self.head)
+        yield from self.factors
+        yield from (literal.atom for literal in self.body + self.head)
+
+    def __str__(self) -> str:
+        body = f"{' & '.join(map(str, self.body))} -> " if self.body else ""
+        return format_weight(self) + body + " | ".join(map(str, self.head)) + _ending(self)
 
 
 @dataclass(frozen=True)
@@ -165,19 +109,53 @@ class ArithmeticRule(Rule):
     filters: tuple[Filter, ...] = ()
 
     def operands(self) -> Iterator[Atom | Comparison]:
-        yield from (term.atom for term in self.left + self.right if term.atom is not None)
+        yield from self.factors
+        for term in self.left + self.right:
+            yield from coefficient_atoms(term.coefficient)
+            if term.atom is not None:
+                yield term.atom
         for clause in self.filters:
             yield from (literal.atom for literal in literals(clause.condition))
 
-
-def literals(condition: Literal | Junction) -> Iterator[Literal]:
-    if isinstance(condition, Literal):
-        yield condition
-    else:
-        for operand in condition.operands:
-            yield from literals(operand)
+    def __str__(self) -> str:
+        sums = f"{format_sum(self.left)} {self.relation} {format_sum(self.right)}"
+        return " ".join([format_weight(self) + sums + _ending(self), *map(str, self.filters)])
 
 
 def all_weights(rule: Rule) -> list[float]:
     """The rule's own weight, which is 0 if it is hard, and then those of its constants."""
     return [rule.weight or 0.0, *(weight for _, weight in rule.weights)]
+
+
+def declared(rules: Iterable[Rule], kind: str) -> frozenset[str]:
+    """The predicates, in upper case, that the rules' comments call ``symmetric`` or ``numeric``."""
+    pairs = (pair for rule in rules if rule._origin for pair in rule._origin.declared)
+    return frozenset(key for said, key in pairs if said == kind)
+
+
+def rule_label(index: int, rule: Rule) -> str:
+    """What messages call a model's rule: ``rule spread``, or ``rule 3`` if it has no name."""
+    return f"rule {rule.name or index}"
+
+
+def format_weight(rule: Rule) -> str:
+    """All up to the colon and its space."""
+    if rule.weight is None:
+        return ""
+    text = " * ".join(
+        ["frozen " * rule.frozen + format_number(rule.weight), *map(str, rule.factors)]
+    )
+    if rule.given is not None:
+        outcome = rule.per[: len(rule.per) - len(rule.given)]
+        text += f" [{', '.join(outcome)} | {', '.join(rule.given)}".rstrip() + "]"
+    elif rule.per:
+        text += f" [{', '.join(rule.per)}]"
+    return f"{text} {format_table(rule.weights)}: " if rule.weights else f"{text}: "
+
+
+def format_table(weights: Table) -> str:
+    return f"{{{', '.join(format_entry(*entry) for entry in weights)}}}"
+
+
+def _ending(rule: Rule) -> str:
+    return " ." if rule.hard else " ^2" if rule.squared else ""

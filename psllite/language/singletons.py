@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from psllite._util.diagnostics import warn
 from psllite._util.spelling import nearest
 from psllite.language.checks import variables
-from psllite.language.rules import Rule, SumVariable, Variable
+from psllite.language.rules import Rule
+from psllite.language.terms import SumVariable, Variable
 
 _COMPARED_NAMES = 30  # likeness costs the square of this
 

@@ -1,3 +1,4 @@
+import re
 import warnings
 
 import pytest
@@ -184,3 +185,15 @@ def test_a_ground_atom_needs_no_quotes():
     for text in ("Smokes", "Smokes()", "Smokes(bob", "Smokes(bob) x", "Smokes('bob)"):
         with pytest.raises(RuleError, match="expected"):
             parse_atom(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1: A(X, Y) & & (X ! = Y) & X ~ = Y & X = = X - > B(X) | | C(X)",
+        "1: B(X) < - A(X)  1: B(X) < < A(X)  1: A(X) > > B(X)",
+        "A(+X) < = 1 . {X: B(X) | | C(X)}  1: A(+X) > = 1",
+    ],
+)
+def test_an_operator_may_have_a_space_inside(text):
+    assert parse_rules(text) == parse_rules(re.sub(r"(?<=[-&|!~=<>]) (?=[-&|=<>])", "", text))

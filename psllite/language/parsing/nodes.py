@@ -18,6 +18,22 @@ class Token(lark.Token):
     def start(self) -> int:
         return self.start_pos or 0
 
+    @property
+    def end(self) -> int:
+        return self.end_pos or self.start + len(self)
+
+
+class Stray(Token):
+    """Text that is no token. It spoils its own rule, and the next can still be read."""
+
+    message: str
+
+    @classmethod
+    def of(cls, text: str, start: int, message: str) -> "Stray":
+        token = cls("STRAY", text, start)
+        token.message = message
+        return token
+
 
 class Tree(lark.Tree[Any]):
     @property

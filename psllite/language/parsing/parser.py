@@ -1,6 +1,7 @@
 """Text to checked rules."""
 
 import re
+from dataclasses import replace
 from itertools import islice
 from os import PathLike
 
@@ -9,24 +10,32 @@ from psllite._util.text import read_text
 from psllite.errors import LimitError, Location, RuleError
 from psllite.language.checks import check_rule
 from psllite.language.limits import RULE_FILE_BYTES
+from psllite.language.parsing.directives import DECLARATIONS, Directives
 from psllite.language.parsing.lowering import Context, lower_rule
 from psllite.language.parsing.nodes import Token
 from psllite.language.parsing.source import Locate, locator
+from psllite.language.parsing.statements import boundaries, by_layout, statements
 from psllite.language.parsing.syntax import parse_tree
-from psllite.language.parsing.tokens import NAME, boundaries, statements, unquote
-from psllite.language.rules import Atom, Constant, Rule
+from psllite.language.parsing.tokens import NAME, unquote
+from psllite.language.rules import Origin, Rule, Source
 from psllite.language.singletons import warn_of_singletons
+from psllite.language.terms import Atom, Constant
 
-_Lowered = tuple[Rule, list[tuple[str, Location]]]
+_Lowered = tuple[Rule, list[tuple[str, Location]], tuple[int, int]]
 _CUTS_TRIED = 20
 
 
-def parse_rules(text: str, source: str = "<rules>") -> tuple[Rule, ...]:
-    """Every rule of a text, checked one by one. ``source`` names the text in messages."""
+def parse_rules(
+    text: str, source: str = "<rules>", errors: list[RuleError] | None = None
+) -> tuple[Rule, ...]:
+    """Every rule of a text, checked one by one. ``source`` names the text in messages.
+
+    With a list for ``errors``, a rule that has one is left out, and reading goes on.
+    """
     if len(text) > RULE_FILE_BYTES:
         raise LimitError(f"{source}: rules may take at most {RULE_FILE_BYTES // 1_000_000} MB")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    rules = _parse(text, locator(text, source))
+    rules = _parse(text, locator(text, source), errors)
     warn_of_singletons(rules)
     return rules
 
@@ -37,7 +46,7 @@ def parse_rule(text: str, source: str = "<rule>") -> Rule:
 
 
 def parse_embedded_rule(text: str, locate: Locate) -> Rule:
-    """One rule that is a string of another file. The caller looks for slips, over all of them."""
+    """One rule that is a string of another file. The caller warns of singletons."""
     return _only(_parse(text, locate), locate(0))
 
 
@@ -77,23 +86,57 @@ def _only(rules: tuple[Rule, ...], location: Location) -> Rule:
     return rules[0]
 
 
-def _parse(text: str, locate: Locate) -> tuple[Rule, ...]:
-    rules = []
+def _parse(text: str, locate: Locate, errors: list[RuleError] | None = None) -> tuple[Rule, ...]:
+    directives = Directives(text, locate)
+    rules, spans = [], []
     for tokens in statements(text, locate):
-        for rule, warnings in _statement(tokens, locate):
-            check_rule(rule)
+        for rule, warnings, span in _read(tokens, directives, locate, errors):
             for message, location in warnings:
                 warn("precedence", message, location)
             rules.append(rule)
-    return tuple(rules)
+            spans.append(span)
+    declared = set() if errors else directives.declarations(rules)
+    if not errors:
+        directives.warn_of_unused_names(spans)
+    source = Source(text, tuple(rules), tuple(spans))
+    return tuple(
+        replace(rule, _origin=Origin(source, index, _about(rule, declared)))
+        for index, rule in enumerate(rules)
+    )
 
 
-def _lower(tokens: list[Token], locate: Locate) -> _Lowered:
-    context = Context(locate)
-    return lower_rule(context, parse_tree(tokens, locate), tokens), context.warnings
+def _about(rule: Rule, declared: set[tuple[str, str]]) -> frozenset[tuple[str, str]]:
+    atoms = rule.atoms() if declared else ()
+    return frozenset({(kind, atom.key) for atom in atoms for kind in DECLARATIONS} & declared)
 
 
-def _statement(tokens: list[Token], locate: Locate) -> list[_Lowered]:
+def _read(
+    tokens: list[Token], directives: Directives, locate: Locate, errors: list[RuleError] | None
+) -> list[_Lowered]:
+    try:
+        lowered = _statement(tokens, directives, locate)
+        for rule, *_ in lowered:
+            check_rule(rule)
+        return lowered
+    except RuleError as error:
+        if errors is None:
+            raise
+        pieces, known = by_layout(tokens, locate), len(errors)
+        lowered = []
+        for piece in pieces if len(pieces) > 1 else ():
+            lowered += _read(piece, directives, locate, errors)
+        if len(errors) == known:
+            errors.append(error)
+        return lowered
+
+
+def _lower(tokens: list[Token], directives: Directives) -> _Lowered:
+    span = tokens[0].start, tokens[-1].end
+    context = Context(directives.locator(*span))
+    return lower_rule(context, parse_tree(tokens, context.locate), tokens), context.warnings, span
+
+
+def _statement(tokens: list[Token], directives: Directives, locate: Locate) -> list[_Lowered]:
     """One rule, or a weighted and a hard one with nothing between them.
 
     In ``1: A(X) >= 0.5  B(X) <= 1 .`` only trying shows that ``0.5 B(X)`` is no product.
@@ -107,11 +150,11 @@ def _statement(tokens: list[Token], locate: Locate) -> list[_Lowered]:
     for cut in islice(cuts, _CUTS_TRIED):
         first = None
         try:
-            first = _lower(tokens[:cut], locate)
-            return [first, _lower(tokens[cut:], locate)]
+            first = _lower(tokens[:cut], directives)
+            return [first, _lower(tokens[cut:], directives)]
         except RuleError as error:
             if first and starts_line(cut) and tokens[cut] != "-":
                 second_error = second_error or error
     if second_error:
         raise second_error
-    return [_lower(tokens, locate)]
+    return [_lower(tokens, directives)]

@@ -12,7 +12,7 @@ from psllite.errors import LimitError, RuleError
 from psllite.language.limits import NESTING
 from psllite.language.parsing.nodes import Token, Tree
 from psllite.language.parsing.source import Locate
-from psllite.language.parsing.tokens import OPERAND_STARTS
+from psllite.language.parsing.tokens import OPERAND_STARTS, refuse_strays
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _WORDS = {"and": "&", "or": "|", "not": "!", "implies": "->", "then": "->", "v": "|"}
@@ -34,6 +34,7 @@ def _parser() -> Lark:
 
 
 def parse_tree(tokens: list[Token], locate: Locate) -> Tree:
+    refuse_strays(tokens, locate)
     tokens = _with_implied_times(tokens, locate)
     try:
         return cast(Tree, _parser().parse(tokens))
@@ -75,7 +76,7 @@ def _unclosed(tokens: list[Token]) -> list[int]:
 
 def _diagnose(tokens: list[Token], index: int, expected: set[str]) -> tuple[str, int]:
     """The message and its offset, for a parser that stopped at ``tokens[index]``."""
-    nothing = Token("END", "", tokens[-1].start + len(tokens[-1]))
+    nothing = Token("END", "", tokens[-1].end)
     token, after = [*tokens[index : index + 2], nothing, nothing][:2]
     before = tokens[index - 1] if index else nothing
     for word in (token, before):
@@ -131,6 +132,7 @@ def _only(expected: set[str], bracket: str) -> str | None:
         "_LSQB": "[",
         "_LBRACE": "{",
     }
+    expected = expected - {"SCALE", "OR" if bracket == "[" else ""}
     if bracket:
         words |= {"_RPAR": ")", "_RSQB": "]", "_RBRACE": "}"}
     if expected <= words.keys():
@@ -147,6 +149,8 @@ def _misplaced(token: Token, before: Token) -> str:
         return "filters come last, after the dot or ^2" if before == "}" else _ENDING
     if token.kind == "TABLE":
         return "a table of weights follows a weight and its variables: 1.0 [T] {'ai': 0.5}: ..."
+    if token.kind == "_COLON" and before == ")":
+        return "a weight starts with a number, which atoms may multiply: 1.0 * Worth(I): ..."
     if token.kind == "_COLON":
         return "a colon follows a weight, which is a number such as 2 or 0.5"
     if token.kind == "ARROW":

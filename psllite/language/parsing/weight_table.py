@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import takewhile
 
 from psllite.errors import RuleError
 from psllite.language.parsing.nodes import Token
@@ -46,6 +47,12 @@ def read_table(
         if entry[4] == "}":
             break
     return tuple(weights.items())
+
+
+def weight_spans(table: Token) -> list[tuple[int, int]]:
+    """Where each weight of a table that has been read is in the text."""
+    entries = takewhile(lambda entry: entry[4], _ENTRY.finditer(table, 1))
+    return [(table.start + entry.start(3), table.start + entry.end(3)) for entry in entries]
 
 
 def _key(written: str, start: int, locate: Locate) -> tuple[str, ...]:

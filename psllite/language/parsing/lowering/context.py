@@ -5,7 +5,7 @@ from psllite.language.coefficients import finite
 from psllite.language.parsing.nodes import Node, Token, Tree
 from psllite.language.parsing.source import Locate
 from psllite.language.parsing.tokens import unquote
-from psllite.language.rules import Argument, Atom, Comparison, Constant, SumVariable, Variable
+from psllite.language.terms import Argument, Atom, Comparison, Constant, SumVariable, Variable
 
 _COMPARISONS = {"==": "==", "!=": "!=", "~=": "!=", "-": "!=", "%": "%", "^": "%"}
 

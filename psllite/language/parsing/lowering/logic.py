@@ -5,11 +5,7 @@ from collections.abc import Iterator
 from psllite.errors import RuleError
 from psllite.language.parsing.lowering.context import Context
 from psllite.language.parsing.nodes import Node, bare, has_atom
-from psllite.language.rules import (
-    Filter,
-    Junction,
-    Literal,
-)
+from psllite.language.terms import Filter, Junction, Literal
 
 _JUNCTIONS = {"conjunction": "&", "disjunction": "|"}
 _WRONG_JUNCTION = {

@@ -9,14 +9,16 @@ from psllite.language.parsing.lowering.logic import lower_filters, lower_literal
 from psllite.language.parsing.lowering.sums import lower_terms
 from psllite.language.parsing.nodes import Node, Token, bare
 from psllite.language.parsing.weight_table import read_table
-from psllite.language.rules import ArithmeticRule, Literal, LogicalRule, Rule
+from psllite.language.rules import ArithmeticRule, LogicalRule, Rule
+from psllite.language.terms import Literal
 
 
 def lower_rule(context: Context, tree: Node, tokens: list[Token]) -> Rule:
     weight, expression, ending, *filters = tree.children
     unweighted = _unweighted(context, bare(expression), filters)
     weighting = _weighting(context, weight, ending, tokens)
-    return replace(unweighted, **weighting, location=context.at(tokens[0]))
+    location = context.at(tokens[0])
+    return replace(unweighted, **weighting, location=location, name=location.rule or None)
 
 
 def _unweighted(context: Context, expression: Node, filters: list[Node]) -> Rule:
@@ -46,17 +48,27 @@ def _weighting(
             message = f"{ending} needs a weight, as in 1.0: before the rule"
             raise RuleError(f"{message}; a hard rule ends in a dot instead", context.at(ending))
         message = "put a weight before the rule, as in 1.0:, or end it with a dot to make it hard"
-        raise RuleError(message, context.locate(tokens[-1].start + len(tokens[-1])))
+        raise RuleError(message, context.locate(tokens[-1].end))
     if ending == ".":
         message = "a rule has a weight or, if it is hard, a closing dot; remove one of them"
         raise RuleError(message, context.at(ending))
     if ending not in (None, "^1", "^2"):
         raise RuleError("the exponent is ^1 or ^2", context.at(ending))
-    frozen, minus, number, per = weight.children
-    value = -context.number(number) if minus else context.number(number)
-    fields = {"weight": value, "squared": ending == "^2", "frozen": frozen is not None}
+    frozen, minus, number, before, per, after = weight.children
+    factors = before.children + (after.children if after else [])
+    for sign in factors[::2]:
+        if sign != "*":
+            raise RuleError("atoms can multiply a weight, but not divide it", context.at(sign))
+    fields = {
+        "weight": -context.number(number) if minus else context.number(number),
+        "squared": ending == "^2",
+        "frozen": frozen is not None,
+        "factors": tuple(map(context.operand, factors[1::2])),
+    }
     if per is None:
         return fields
-    *names, table = per.children
+    outcome, bar, conditions, table = per.children
+    given = tuple(map(str, conditions.children)) if conditions else ()
+    names = (*map(str, outcome.children), *given)
     weights = read_table(table, len(names), context.locate) if table else ()
-    return fields | {"per": tuple(map(str, names)), "weights": weights}
+    return fields | {"per": names, "given": given if bar else None, "weights": weights}

@@ -2,18 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from psllite.errors import RuleError
 from psllite.language.coefficients import combine, negate
 from psllite.language.parsing.lowering.context import Context
 from psllite.language.parsing.nodes import Node, Token, bare, has_atom
-from psllite.language.rules import (
-    Atom,
-    Cardinality,
-    Coefficient,
-    Comparison,
-    Term,
-)
+from psllite.language.products import product
+from psllite.language.terms import Atom, Cardinality, Coefficient, Comparison, Term
 
 _PRECEDENCE = (
     "this is read with the usual precedence, but LINQS PSL merges it into the coefficient "
@@ -37,12 +33,14 @@ def lower_terms(context: Context, node: Node) -> Iterator[Term]:
 
 
 def _term(context: Context, node: Node) -> Term:
+    if sum(has_atom(factor) for _, factor in _pairs(node, "product")) > 1:
+        return _product_of_atoms(context, _pairs(node, "product"))
     coefficient: Coefficient = 1.0
     atom, divisors = None, 0
     for sign, factor in _pairs(node, "product"):
         if has_atom(factor):
-            if atom is not None or sign == "/":
-                message = "a rule is linear: atoms are added, never multiplied or divided by"
+            if sign == "/":
+                message = "a rule is linear: an atom can divide only another atom, as its data"
                 raise RuleError(message, context.at(factor))
             atom = _summand(context, bare(factor))
             continue
@@ -60,6 +58,31 @@ def _term(context: Context, node: Node) -> Term:
     return Term(coefficient, atom)
 
 
+def _product_of_atoms(context: Context, factors: list[tuple[Token | None, Node]]) -> Term:
+    """The unknown is taken to be the last atom with a sum, or else the last atom."""
+    for (_, before), (sign, factor) in pairwise(factors):
+        if sign == "" and has_atom(before):
+            raise RuleError("expected an operator such as + or *", context.at(factor))
+    plain = [node for sign, node in factors if sign != "/" and bare(node).kind == "atom"]
+    if not plain:
+        message = "a rule is linear: a sum cannot be multiplied or divided; give each atom its own"
+        raise RuleError(f"{message} coefficient", context.at(factors[0][1]))
+    unknown = max(reversed(plain), key=lambda node: any(bare(node).find_data("summed")))
+    coefficient: Coefficient | None = None
+    for sign, factor in factors:
+        if factor is unknown:
+            continue
+        value = _coefficient(context, factor)
+        if coefficient is None and sign != "/":
+            coefficient = value
+        else:
+            left = 1.0 if coefficient is None else coefficient
+            coefficient = combine(str(sign) or "*", left, value, context.at(sign))
+    atom = context.operand(bare(unknown))
+    assert coefficient is not None and isinstance(atom, Atom)
+    return product(coefficient, atom)
+
+
 def _summand(context: Context, node: Node) -> Atom | Comparison:
     kind = node.kind
     if kind in ("atom", "comparison"):
@@ -69,7 +92,7 @@ def _summand(context: Context, node: Node) -> Atom | Comparison:
         "negation": "an arithmetic rule has no negation: write 1 - A(X)",
         "sum": "a sum cannot be multiplied or divided: give each atom its coefficient",
         "product": "an atom has one coefficient: write (2 * 3) * A(X)",
-        "function": "@Max and @Min take numbers and |V|, not atoms",
+        "function": "@Max and @Min take atoms only as the coefficient of another atom",
     }
     if kind in messages:
         raise RuleError(messages[kind], context.at(node))
@@ -86,6 +109,11 @@ def _coefficient(context: Context, node: Node) -> Coefficient:
     kind = node.kind
     if kind == "NUMBER":
         return context.number(node)
+    if kind in ("atom", "comparison"):
+        atom = context.operand(node)
+        if isinstance(atom, Comparison):
+            raise RuleError("a comparison has no value; add it to the sum instead", atom.location)
+        return atom
     if kind == "CARDINALITY":
         return Cardinality(node[1:-1].strip(), context.at(node))
     if kind == "negative":

@@ -1,0 +1,95 @@
+"""Rules back to the text that they came from, with only the weights changed."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import takewhile
+
+from psllite.language.notation import format_entry, format_number
+from psllite.language.parsing.directives import read_directives
+from psllite.language.parsing.source import locator
+from psllite.language.parsing.tokens import COMMENT, scan
+from psllite.language.parsing.weight_table import weight_spans
+from psllite.language.program import format_declarations, format_named, identity
+from psllite.language.rules import Rule, Source, all_weights, format_table
+
+Edit = tuple[int, int, str]
+_REST_OF_LINE = re.compile(rf"(?:[^\S\n]|{COMMENT})*+(?:\n|\Z)|")
+
+
+def file_text(rules: Iterable[Rule]) -> str:
+    """A rule file that reads back as these rules. Those that were read keep comments and layout."""
+    rules = list(rules)
+    runs: list[Rule | tuple[Source, dict[int, Rule]]] = []
+    for rule in rules:
+        origin, last = rule._origin, runs[-1] if runs else None
+        if origin is None or origin.source.rules[origin.index].name != rule.name:
+            runs.append(rule)
+        elif (
+            isinstance(last, tuple)
+            and last[0] is origin.source
+            and origin.index > next(reversed(last[1]))
+        ):
+            last[1][origin.index] = rule
+        else:
+            runs.append((origin.source, {origin.index: rule}))
+    parts = (format_named(run) if isinstance(run, Rule) else "".join(_kept(*run)) for run in runs)
+    text = "".join(part if part.endswith("\n") else f"{part}\n" for part in parts)
+    known = {(one.kind, word.upper()) for one in read_directives(text) for word, _ in one.words}
+    return format_declarations(rules, known) + text
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """With each span replaced. The spans are in order."""
+    parts, position = [], 0
+    for start, end, new in edits:
+        parts += text[position:start], new
+        position = end
+    return "".join(parts) + text[position:]
+
+
+def _kept(source: Source, rules: dict[int, Rule]) -> Iterator[str]:
+    """Each rule with the comments above and beside it. A skipped rule stays if it stays skipped."""
+    seen, position = set(), 0
+    for index, (read, (start, end)) in enumerate(zip(source.rules, source.spans, strict=True)):
+        rest = _REST_OF_LINE.match(source.text, end)
+        stop = rest.end() if rest and index + 1 < len(source.rules) else len(source.text)
+        if index in rules or min(all_weights(read)) < 0 or identity(read) in seen:
+            rule = rules.get(index, read)
+            if index in rules:
+                seen.add(identity(rule))
+            yield source.text[position:start]
+            yield _reweighted(source.text[start:end], read, rule)
+            yield source.text[end:stop]
+        elif source.text[stop - 1] == "\n" and position and source.text[position - 1] != "\n":
+            yield "\n"
+        position = stop
+
+
+def _reweighted(text: str, read: Rule, rule: Rule) -> str:
+    if rule == read:
+        return text
+    only_weights = replace(read, weight=rule.weight, weights=rule.weights) == rule
+    if read.hard or rule.weight is None or not only_weights:
+        return str(rule)
+    head = list(takewhile(lambda token: token.kind != "_COLON", scan(text, locator(text, ""))))
+    first = {token.kind: token for token in reversed(head)}
+    edits: list[Edit] = []
+    if rule.weight != read.weight:
+        number = first["NUMBER"]
+        edits.append((first.get("MINUS", number).start, number.end, format_number(rule.weight)))
+    if rule.weights == read.weights:
+        return edited(text, edits)
+    table, old = first.get("TABLE"), len(read.weights)
+    if table is None:
+        edits.append((first["_RSQB"].end, first["_RSQB"].end, f" {format_table(rule.weights)}"))
+    elif not old or [key for key, _ in rule.weights[:old]] != [key for key, _ in read.weights]:
+        edits.append((table.start, table.end, format_table(rule.weights)))
+    else:
+        spans = weight_spans(table)
+        for span, (_, was), (_, now) in zip(spans, read.weights, rule.weights, strict=False):
+            if now != was:
+                edits.append((*span, format_number(now)))
+        added = "".join(f", {format_entry(*entry)}" for entry in rule.weights[old:])
+        edits.append((spans[-1][1], spans[-1][1], added))
+    return edited(text, edits)

@@ -1,0 +1,166 @@
+"""The parts of a rule, as immutable values that print as they are written.
+
+Equality ignores where they were written and predicates' case.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from psllite.errors import Location
+from psllite.language.notation import quote
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    location: Location | None = field(default=None, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class SumVariable:
+    """An argument ``+V``, which is summed over."""
+
+    name: str
+    location: Location | None = field(default=None, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return f"+{self.name}"
+
+
+@dataclass(frozen=True)
+class Constant:
+    text: str
+    location: Location | None = field(default=None, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return quote(self.text)
+
+
+Argument = Variable | SumVariable | Constant
+
+
+@dataclass(frozen=True)
+class Atom:
+    """``predicate`` is the name as written; ``key`` is its upper case, which identifies it."""
+
+    predicate: str = field(compare=False)
+    arguments: tuple[Argument, ...]
+    location: Location | None = field(default=None, compare=False, repr=False)
+    key: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", self.predicate.upper())
+
+    def __str__(self) -> str:
+        return f"{self.predicate}({', '.join(map(str, self.arguments))})"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """``operator`` is ``==``, ``!=`` or ``%`` (strictly less)."""
+
+    operator: str
+    left: Variable | Constant
+    right: Variable | Constant
+    location: Location | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def arguments(self) -> tuple[Argument, ...]:
+        return self.left, self.right
+
+    def __str__(self) -> str:
+        return f"({self.left} {self.operator} {self.right})"
+
+
+@dataclass(frozen=True)
+class Literal:
+    atom: Atom | Comparison
+    negated: bool = False
+
+    def __str__(self) -> str:
+        return "!" * self.negated + str(self.atom)
+
+
+@dataclass(frozen=True)
+class Junction:
+    """Part of a filter's condition; ``operator`` is ``&`` or ``|``."""
+
+    operator: str
+    operands: tuple[Literal | Junction, ...]
+
+    def __str__(self) -> str:
+        return f" {self.operator} ".join(
+            f"({part})" if isinstance(part, Junction) and part.operator == "|" else str(part)
+            for part in self.operands
+        )
+
+
+@dataclass(frozen=True)
+class Filter:
+    variable: str
+    condition: Literal | Junction
+    location: Location | None = field(default=None, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return f"{{{self.variable}: {self.condition}}}"
+
+
+@dataclass(frozen=True)
+class Cardinality:
+    """``|V|``: how many atoms were summed for V's atom."""
+
+    variable: str
+    location: Location | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Operation:
+    """``operator`` is one of ``+ - * / max min``."""
+
+    operator: str
+    left: Coefficient
+    right: Coefficient
+    location: Location | None = field(default=None, compare=False, repr=False)
+
+
+Coefficient = float | Cardinality | Operation | Atom
+
+
+@dataclass(frozen=True)
+class Term:
+    """``coefficient * atom``, signs and divisors included; a constant where ``atom`` is None.
+
+    Atoms in the coefficient are data. They write a variable that ``atom`` sums over with no ``+``.
+    """
+
+    coefficient: Coefficient
+    atom: Atom | Comparison | None = None
+
+
+def leaves(coefficient: Coefficient) -> Iterator[float | Cardinality | Atom]:
+    if isinstance(coefficient, Operation):
+        yield from leaves(coefficient.left)
+        yield from leaves(coefficient.right)
+    else:
+        yield coefficient
+
+
+def cardinalities(coefficient: Coefficient) -> Iterator[Cardinality]:
+    return (leaf for leaf in leaves(coefficient) if isinstance(leaf, Cardinality))
+
+
+def coefficient_atoms(coefficient: Coefficient) -> Iterator[Atom]:
+    return (leaf for leaf in leaves(coefficient) if isinstance(leaf, Atom))
+
+
+def literals(condition: Literal | Junction) -> Iterator[Literal]:
+    if isinstance(condition, Literal):
+        yield condition
+    else:
+        for operand in condition.operands:
+            yield from literals(operand)
