@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from psllite._util.checks import check_choice
+from psllite.embeddings import load_embedder
 from psllite.errors import OptionError
 from psllite.experts.kernels import Kernel
 from psllite.experts.linking import features
-from psllite.experts.linking.embeddings import load_embedder
 from psllite.experts.linking.tagger import load_tagger, tag_profile
 
 DEFAULT = ("minhash", "length", "tags", "shape", "text")
