@@ -5,17 +5,19 @@ import numpy as np
 from psllite._util.arrays import Floats
 from psllite._util.diagnostics import warn
 from psllite.learning import losses
-from psllite.learning.sensitivity import Sensitivity
-from psllite.learning.training import TINY, Training, descend
+from psllite.learning.descent import TINY, Step, descend
+from psllite.learning.sensitivity import NotConvergedError, Sensitivity
+from psllite.learning.training import Training
 
 
-def fit(training: Training) -> tuple[Floats, list[float]]:
+def fit(training: Training) -> None:
     weights, goals, chosen = training.weights, training.goals, training.options.loss
     names = [str(chosen or losses.suited_to(goal)) for goal in goals]
     examples = np.array([losses.evidence(*pair) for pair in zip(goals, names, strict=True)])
     sensitivity = Sensitivity(weights.problem(weights.given))
+    errors = []
 
-    def objective(current: Floats) -> tuple[float, Floats]:
+    def objective(current: Floats) -> Step:
         """The geometric mean of the predicates' losses, which differ in scale."""
         problem = weights.problem(current)
         solution = training.solve(problem)
@@ -24,21 +26,34 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
             loss, gradient = losses.LOSSES[name](goal, goal.pick(solution.values))
             total *= (loss + TINY) ** share
             slope[goal.columns] += share * gradient[: len(goal.columns)] / (loss + TINY)
-        return float(total), weights.collect(sensitivity(problem, solution, slope))
-
-    def errors(current: Floats) -> Floats:
-        values = training.solve(weights.problem(current)).values
-        return np.array([goal.error(values) for goal in goals])
-
-    before = errors(weights.given)
-    best, history = descend(training, objective, examples.sum())
-    # A loss of our choosing only stands in for the metric, so the metric has the last word.
-    if chosen is None and best is not weights.given and np.all(errors(best) > 1.01 * before):
-        metrics = " and ".join(f"{goal.evaluation.main_metric} of {goal.name}" for goal in goals)
-        warn(
-            "weights-kept",
-            f"the given weights are kept: the learned ones had a worse {metrics} on the training "
-            "data; the search method optimises a metric directly",
+        errors.append(np.array([goal.error(solution.values) for goal in goals]))
+        return Step(
+            float(total),
+            solution.values,
+            lambda: weights.collect(sensitivity(problem, solution, slope).log_weights),
         )
-        return weights.given, [*history, history[0]]
-    return best, history
+
+    try:
+        descend(training, objective, examples.sum())
+    except NotConvergedError as error:
+        warn(
+            "no-gradient",
+            f"learning stopped at step {len(training.history) - 1}, with the best weights so far: "
+            f"{error}; the perceptron and search methods need no such solve",
+        )
+    finally:
+        # A loss of our choosing only stands in for the metric, so the metric has the last word.
+        unchecked = chosen is None and training.validation is None and training.best_step
+        if unchecked and np.all(errors[training.best_step] > 1.01 * errors[0]):
+            _keep_given(training)
+
+
+def _keep_given(training: Training) -> None:
+    metrics = " and ".join(f"{g.evaluation.main_metric} of {g.name}" for g in training.goals)
+    warn(
+        "weights-kept",
+        f"the given weights are kept: the learned ones had a worse {metrics} on the training "
+        "data; the search method optimises a metric directly",
+    )
+    training.best = training.weights.given
+    training.history.append(training.history[0])

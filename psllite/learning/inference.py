@@ -3,20 +3,29 @@
 import numpy as np
 
 from psllite.errors import GroundingError
+from psllite.grounding import Potentials, ground
+from psllite.language import Program
 from psllite.learning.options import Options
-from psllite.solvers import Problem, Solution, Start, Status
+from psllite.solvers import Deadline, Problem, Solution, Start, Status
+from psllite.store import Store
+
+
+class OutOfTimeError(Exception):
+    """Ends a learner at the time limit."""
 
 
 class WarmSolver:
     """Starts each solve from the last answer, and counts the solves that did not converge."""
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: Options, deadline: Deadline) -> None:
+        self._options, self._deadline = options, deadline
         self.solves = self.unfinished = 0
         self._last: tuple[Problem, Solution] | None = None
 
     def __call__(self, problem: Problem) -> Solution:
-        solution = self._options.solve(problem, self._start(problem))
+        solution = self._options.solve(problem, self._start(problem), deadline=self._deadline)
+        if solution.status in (Status.FEASIBLE, Status.TIME_LIMIT):
+            raise OutOfTimeError
         if solution.status is Status.INFEASIBLE:
             raise GroundingError(
                 "cannot learn: the hard rules cannot all hold on the training data; "
@@ -26,6 +35,10 @@ class WarmSolver:
         self.unfinished += solution.status is not Status.OPTIMAL
         self._last = problem, solution
         return solution
+
+    def another(self) -> "WarmSolver":
+        """One with the same limits, for another problem."""
+        return WarmSolver(self._options, self._deadline)
 
     def _start(self, problem: Problem) -> Start | None:
         if self._last is None:
@@ -39,3 +52,14 @@ class WarmSolver:
                 forces = forces * (new.weights / np.where(old.weights > 0, old.weights, 1.0))
             multipliers.append(forces)
         return Start(solution.values, tuple(multipliers))
+
+
+def ground_like(potentials: Potentials, program: Program, store: Store) -> Potentials:
+    """Other rules or data, under the same functions and limits."""
+    return ground(
+        program,
+        store,
+        functions=potentials.catalog.functions,
+        unlisted=potentials.settings.unlisted,
+        memory_limit=potentials.settings.memory_limit,
+    )

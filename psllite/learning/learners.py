@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.diagnostics import warn
+from psllite._util.display import counted
 from psllite._util.progress import Progress, silent
 from psllite.errors import DataError
 from psllite.evaluation.evaluators import Evaluation
 from psllite.evaluation.scoring import Scored, default_evaluations, select
 from psllite.language import Program
-from psllite.learning.inference import WarmSolver
-from psllite.learning.losses import can_rank
+from psllite.learning.inference import OutOfTimeError, WarmSolver, ground_like
 from psllite.learning.options import Options
-from psllite.learning.training import Training
+from psllite.learning.training import OverfittingError, Training
+from psllite.learning.validation import Validation, check_rankable, hold_out
 from psllite.learning.weights import Weights
+from psllite.solvers import Deadline
+from psllite.store import Store
 
 if TYPE_CHECKING:
     from psllite.grounding import Potentials
@@ -32,34 +38,82 @@ class Learned:
     history: tuple[float, ...]
 
 
-def learn(potentials: Potentials, options: Options, progress: Progress = silent) -> Learned:
-    """Fit the weights to the truth of the targets."""
-    truth = potentials.truth()
-    goals = _goals(potentials, truth, options.evaluations)
-    if not goals:
-        raise DataError("cannot learn: no target has a truth value")
-    for goal in goals:
-        if options.loss == "ranking" and not can_rank(goal):
-            raise DataError(
-                f"the ranking loss needs both true and false atoms in the truth of {goal.name}"
-            )
-    weights = Weights(potentials)
-    if not weights.learnable.any():
+def learn(
+    potentials: Potentials,
+    options: Options,
+    progress: Progress = silent,
+    deadline: Deadline | None = None,
+) -> Learned:
+    """Fit the weights. Time counts from this call, unless a ``deadline`` began earlier."""
+    training = _training(potentials, options, progress, deadline or Deadline(options.time_limit))
+    if not training.weights.learnable.any():
         warn(
             "nothing-to-learn",
             "there is nothing to learn: every rule is hard, frozen or without ground rules",
         )
         return Learned(potentials.program, ())
-    solve = WarmSolver(options)
-    training = Training(weights, goals, truth, solve, options, progress)
-    best, history = importlib.import_module(f"psllite.learning.{options.method}").fit(training)
-    if solve.unfinished:
+    try:
+        with suppress(OverfittingError):
+            importlib.import_module(f"psllite.learning.{options.method}").fit(training)
+    except OutOfTimeError:
+        steps = counted(max(len(training.history) - 1, 0), "step")
+        kept = "best so far" if training.best_step else "given ones"
+        warn("time-limit", f"learning ran out of time after {steps}; the weights are the {kept}")
+    if training.solve.unfinished:
         warn(
             "iteration-limit",
-            f"{solve.unfinished} of the {solve.solves} solves stopped at the iteration limit, "
-            "so the learned weights may be rough",
+            f"{training.solve.unfinished} of the {training.solve.solves} solves stopped at the "
+            "iteration limit, so the learned weights may be rough",
         )
-    return Learned(weights.program(best), tuple(history))
+    return Learned(training.weights.program(training.best), tuple(training.history))
+
+
+def _training(
+    potentials: Potentials, options: Options, progress: Progress, deadline: Deadline
+) -> Training:
+    if isinstance(options.evaluations, Iterator):
+        options = replace(options, evaluations=[*options.evaluations])
+    truth = potentials.truth()
+    goals = _goals(potentials, truth, options.evaluations)
+    if not goals:
+        raise DataError("cannot learn: no target has a truth value")
+    weights, solve = Weights(potentials), WarmSolver(options, deadline)
+    validation = None
+    if isinstance(options.validation, Store):
+        validation = _on_other_data(potentials, options.validation, weights, options, solve)
+    elif options.validation is not None:
+        goals, held = hold_out(goals, options.validation, options.seed)
+        for goal in held:
+            truth[goal.columns] = np.nan
+        predict = solve.another()
+        validation = Validation(
+            held,
+            lambda given, values: (
+                predict(weights.problem(given)).values if values is None else values
+            ),
+            options,
+        )
+    if options.loss == "ranking":
+        check_rankable(goals, "truth")
+        check_rankable(validation.goals if validation else [], "validation truth")
+    return Training(
+        potentials, weights, goals, truth, solve, options, progress, deadline, validation
+    )
+
+
+def _on_other_data(
+    potentials: Potentials, store: Store, weights: Weights, options: Options, solve: WarmSolver
+) -> Validation:
+    other = ground_like(potentials, potentials.program, store)
+    goals = _goals(other, other.truth(), options.evaluations)
+    if not goals:
+        raise DataError("cannot validate: no target of the validation data has a truth value")
+    predict = solve.another()
+    return Validation(
+        goals,
+        lambda given, _: predict(other.reweighted(weights.program(given)).problem).values,
+        options,
+    )
 
 
 def _goals(

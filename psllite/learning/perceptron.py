@@ -9,20 +9,18 @@ from dataclasses import replace
 import numpy as np
 
 from psllite._util.arrays import Floats
+from psllite.learning.descent import TINY, Step, descend
 from psllite.learning.inference import WarmSolver
-from psllite.learning.training import TINY, Training, descend
+from psllite.learning.training import Training
 from psllite.solvers import Block, Problem
 
 
-def fit(training: Training) -> tuple[Floats, list[float]]:
-    weights = training.weights
-    truth = training.truth.copy()
-    for goal in training.goals:  # closed truth and categories imply values that are not listed
-        truth[goal.columns] = goal.truth[: len(goal.columns)]
+def fit(training: Training) -> None:
+    weights, truth = training.weights, training.labels()
     latent = np.isnan(truth)
     given = weights.problem(weights.given)
-    clamped = _given_truth(given, truth, WarmSolver(training.options)) if latent.any() else []
-    solve_latent = WarmSolver(training.options)
+    clamped = _given_truth(given, truth, training.solve.another()) if latent.any() else []
+    solve_latent = training.solve.another()
     squares = given.matrix().power(2)[:, ~latent]
 
     def complete(problem: Problem) -> Floats:
@@ -35,9 +33,10 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
         )
         return np.where(latent, solve_latent(Problem(problem.size, blocks)).values, truth)
 
-    def objective(current: Floats) -> tuple[float, Floats]:
+    def objective(current: Floats) -> Step:
         problem = weights.problem(current)
-        at_optimum = _energies(problem, training.solve(problem).values)
+        values = training.solve(problem).values
+        at_optimum = _energies(problem, values)
         at_truth = _energies(problem, complete(problem))
         gaps = weights.collect(at_truth - at_optimum)
         gap = max(gaps.sum(), 0.0)
@@ -47,13 +46,13 @@ def fit(training: Training) -> tuple[Floats, list[float]]:
         load = squares.T @ acting
         loaded = load > 0
         if not loaded.any():
-            return 0.0, np.zeros(len(current))
+            return Step(0.0, values, lambda: np.zeros(len(current)))
         shares = acting * (squares @ (loaded / np.where(loaded, load, 1.0))) / loaded.sum()
         unit = np.exp(np.log(load[loaded]).mean()) * loaded.sum()
         gradient = (gaps - gap * weights.collect(shares)) / (gap + TINY * unit)
-        return float(gap / unit), gradient
+        return Step(float(gap / unit), values, lambda: gradient)
 
-    return descend(training, objective, float(np.sum(~latent)))
+    descend(training, objective, float(np.sum(~latent)))
 
 
 def _row_weights(problem: Problem) -> Floats:

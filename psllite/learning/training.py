@@ -1,81 +1,97 @@
-"""What every learner is given, and the descent that two of them share."""
+"""What every learner is given, and the record that it keeps of its steps."""
 
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.progress import Progress
 from psllite.evaluation.scoring import Scored
-from psllite.learning.inference import WarmSolver
+from psllite.learning.inference import OutOfTimeError, WarmSolver
 from psllite.learning.options import Options
+from psllite.learning.validation import Validation
 from psllite.learning.weights import Weights
+from psllite.solvers import Deadline
+
+if TYPE_CHECKING:
+    from psllite.grounding import Potentials
 
 # The prior's standard deviations of a rule's log-weight, and of a constant's around its rule's.
 _RULE_SPREAD = 1.0
 _CONSTANT_SPREAD = 0.5
-_RATE = 0.4
-_MOMENTUM = 0.6
-_MEMORY = 0.9
-# Descent ends early once this many steps in a row differ by less than this share of the loss.
 _PATIENCE = 6
-_SETTLED = 1e-4
-TINY = 1e-9
 
 
-@dataclass(frozen=True)
+class OverfittingError(Exception):
+    """Ends a learner: its last steps gained nothing on the validation data."""
+
+
+@dataclass
 class Training:
-    """``goals`` holds the atoms with truth, one entry for each predicate that is learned from."""
+    """``goals`` holds the atoms with truth, one entry for each predicate that is learned from.
 
+    A learner calls `record` at each step, so that ``best`` is at hand however the learning ends.
+    """
+
+    potentials: Potentials
     weights: Weights
     goals: list[Scored]
     truth: Floats
     solve: WarmSolver
     options: Options
     progress: Progress
+    deadline: Deadline
+    validation: Validation | None
+    history: list[float] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.best, self.best_step = self.weights.given, 0
+        self._lowest: tuple[float, ...] = (math.inf,)
+        self._lowest_smooth, self._idle = math.inf, 0
 
-Objective = Callable[[Floats], tuple[float, Floats]]
-"""From weights to a loss, and the gradient of its logarithm in theirs."""
+    @property
+    def prior(self) -> Floats:
+        """The precision of the Gaussian prior on each offset."""
+        spread = np.where(self.weights.shared, _RULE_SPREAD, _CONSTANT_SPREAD)
+        return self.options.regularization / spread**2
 
+    def labels(self) -> Floats:
+        """The truth, with the values that closed truth and categories imply. NaN where latent."""
+        truth = self.truth.copy()
+        for goal in self.goals:
+            truth[goal.columns] = goal.truth[: len(goal.columns)]
+        return truth
 
-def descend(
-    training: Training, objective: Objective, examples: float
-) -> tuple[Floats, list[float]]:
-    """Minimise examples/2·log(loss) plus a Gaussian prior on the offsets, by Adam.
+    def record(
+        self, weights: Floats, loss: float, cost: float | None = None, values: Floats | None = None
+    ) -> None:
+        """Note a step, and raise if it is to be the last.
 
-    For squared error that is the posterior under Gaussian noise of unknown size: the prior counts
-    for more where examples are few or noisy. Returns the best weights seen, and each step's loss.
-    """
-    weights, steps = training.weights, training.options.most_steps
-    spread = np.where(weights.shared, _RULE_SPREAD, _CONSTANT_SPREAD)
-    precision = training.options.regularization / spread**2
-    offsets, current = weights.start, weights.given
-    mean, variance = np.zeros(len(offsets)), np.zeros(len(offsets))
-    best, history = current, []
-    costs: list[float] = []
-    trail: deque[Floats] = deque(maxlen=_PATIENCE)
-    for step in range(steps + 1):
-        training.progress("learning", step, steps)
-        loss, gradient = objective(current)
-        history.append(loss)
-        cost = examples / 2 * np.log(loss + TINY) + precision @ offsets**2 / 2
-        if cost < min(costs, default=np.inf):
-            best = current
-        costs.append(cost)
-        trail.append(offsets)
-        flat = step >= _PATIENCE and np.ptp(costs[-_PATIENCE:]) < _SETTLED * examples / 2
-        # Linear hinges make plateaus, which the weights must be left to cross.
-        if flat and np.abs(offsets - trail[0]).max() < _RATE / 2:
-            break
-        gradient = examples / 2 * weights.to_offsets(gradient) + precision * offsets
-        mean += (1 - _MOMENTUM) * (gradient - mean)
-        variance += (1 - _MEMORY) * (gradient**2 - variance)
-        size = np.sqrt(variance / (1 - _MEMORY ** (step + 1)))
-        rate = _RATE * (1 + np.cos(np.pi * step / (steps + 1))) / 2
-        # The prior's curvature bounds the step, so that a weight with no evidence stays still.
-        offsets = offsets - rate * mean / (1 - _MOMENTUM ** (step + 1)) / (size + precision + TINY)
-        current = weights.at(offsets)
-    return best, history
+        The best step has the least validation error, or else the least ``cost``, which is the loss
+        unless given. ``values`` are those that the weights give, if they are at hand.
+        """
+        rank: tuple[float, ...] = (loss if cost is None else cost,)
+        if self.validation is not None:
+            rank = self.validation.errors(weights, values)
+            gained = rank < self._lowest or rank[1] < self._lowest_smooth
+            self._idle = 0 if gained else self._idle + 1
+            self._lowest_smooth = min(rank[1], self._lowest_smooth)
+        if rank < self._lowest:
+            self.best, self.best_step, self._lowest = weights, len(self.history), rank
+        self._advance(loss)
+
+    def repeat(self) -> None:
+        """Note a step whose weights were rejected."""
+        self._advance(self.history[-1])
+
+    def _advance(self, loss: float) -> None:
+        self.progress("learning", len(self.history), self.options.most_steps)
+        self.history.append(loss)
+        if self._idle >= _PATIENCE:
+            raise OverfittingError
+        if self.deadline.passed and len(self.history) <= self.options.most_steps:
+            raise OutOfTimeError

@@ -62,7 +62,7 @@ def test_weight_gradients_match_finite_differences(extra):
 
     problem = weights.problem(weights.given)
     solution = solve(problem, tolerance=1e-10)
-    rows = Sensitivity(problem, 1e-8)(problem, solution, 2 * (solution.values - truth))
+    rows = Sensitivity(problem, 1e-8)(problem, solution, 2 * (solution.values - truth)).log_weights
     expected = differences(loss, weights.start, 1e-3)
     found = weights.to_offsets(weights.collect(rows))
-    assert found == pytest.approx(expected, abs=0.02 * np.abs(expected).max())
+    assert found == pytest.approx(expected, abs=1e-3 * np.abs(expected).max())

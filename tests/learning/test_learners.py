@@ -26,8 +26,9 @@ from tests.learning.planted import (
 
 SUM = "Label(X, +C) = 1 ."
 DEFAULTS = {
-    field.name: inspect.signature(Model.learn).parameters[field.name].default
-    for field in fields(learning.Options)
+    name: parameter.default
+    for name, parameter in inspect.signature(Model.learn).parameters.items()
+    if name in {field.name for field in fields(learning.Options)}
 }
 
 
