@@ -39,7 +39,7 @@ def time_passes(problem: Problem, passes: int, threads: int) -> list[float]:
     """The seconds that each of some gradient passes takes, a few iterations into a solve."""
     start = Start(solve(problem, solver="lbfgs", max_iterations=5).values)
     engine = Engine(problem, start, Monitor(problem, 1e-4, passes, silent))
-    engine.threads = threads
+    engine.shard.threads = threads
     seconds = []
     for _ in range(passes + 1):
         began = time.perf_counter()

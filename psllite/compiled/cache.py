@@ -15,7 +15,7 @@ _DIGEST_BYTES = 32
 
 def read(name: str) -> bytes | None:
     """The cached code, unless it is missing or damaged."""
-    for folder in _folders(create=False):
+    for folder in folders(create=False):
         with suppress(OSError):
             stored = (folder / name).read_bytes()
             code = stored[_DIGEST_BYTES:]
@@ -26,7 +26,7 @@ def read(name: str) -> bytes | None:
 
 def write(name: str, code: bytes) -> bool:
     """Keep the code in the first folder that takes it, and say whether any did."""
-    for folder in _folders(create=True):
+    for folder in folders(create=True):
         with suppress(OSError, PSLError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with write_atomically(folder / name, "wb") as file:
@@ -39,7 +39,7 @@ def _digest(name: str, code: bytes) -> bytes:
     return hashlib.sha256(name.encode() + code).digest()
 
 
-def _folders(*, create: bool) -> Iterator[Path]:
+def folders(*, create: bool) -> Iterator[Path]:
     if chosen := os.environ.get("PSLLITE_CACHE"):
         yield Path(chosen)
         return

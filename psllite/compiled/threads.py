@@ -4,6 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
 
 from psllite.errors import OptionError
 
@@ -67,3 +70,22 @@ def run_all(task: Callable[[int], None], count: int, threads: int) -> None:
     for _ in range(count):
         if error := job[2].get():
             raise error
+
+
+def run_parts(loop: Callable[..., None], parts: int, threads: int, *arguments: Any) -> None:
+    """Run a loop whose last two arguments say which part of the work to do, of how many.
+
+    An array, or an object with an address ``at``, is passed as its address.
+    """
+    plain = [
+        each.ctypes.data if isinstance(each, np.ndarray) else getattr(each, "at", each)
+        for each in arguments
+    ]
+    if parts == 1:
+        loop(*plain, 0, 1)
+        return
+
+    def task(part: int, kept_alive: object = arguments) -> None:
+        loop(*plain, part, parts)
+
+    run_all(task, parts, threads)

@@ -27,12 +27,9 @@ _PENALTY_RANGE = (1e-2, 1e5)
 
 def run(engine: Engine) -> Measures:
     """Iterate from the engine's state until the monitor says stop."""
-    engine.store_squared()
-    engine.anchor = Vector(engine.problem.rows)
     try:
         return _Admm(engine).run()
     finally:
-        engine.anchor = engine.y  # frees it
         engine.settings.data[at.EPOCH] = 0
 
 
@@ -68,11 +65,10 @@ class _Admm:
 
     def _restart(self) -> None:
         engine = self.engine
-        engine.rescale(self.penalty, self.reach, engine.lines)
+        engine.rescale(self.penalty, self.reach, (0, 1, 2))
         np.reciprocal(engine.stiffness.data + 1e-3 * self.monitor.lightest, out=engine.tau.data)
         self.g.data[:] = self.g0.data[:] = engine.forces.data
         self.x0.data[:] = engine.x.data
-        engine.anchor.data[:] = engine.y.data
 
     def _epoch(self) -> None:
         """Iterate from one anchor until the step has shrunk enough, or for long enough."""
@@ -87,13 +83,13 @@ class _Admm:
             monitor.iterations += 1
             last = last or count == longest or monitor.exhausted
             engine.project(x, self.g, 1.0, engine.tau, self.mu, averaged)
-            engine.share(loops.reflect, engine.parts, engine.size, x, averaged, reflected)
+            engine.share(loops.reflect, engine.size, x, averaged, reflected)
             engine.settings.data[at.BLEND] = blend = count / (count + 1)
             engine.sweep(at.STEP, reflected, commit=last)
             if last:
                 break
             engine.share(
-                *(loops.anchor, engine.parts, engine.size, blend, engine.tau, x, self.g),
+                *(loops.anchor, engine.size, blend, engine.tau, x, self.g),
                 *(reflected, engine.forces, self.x0, self.g0, engine.results),
             )
             squared = sum(engine.results.data[: engine.parts].tolist()) + engine.totals[at.MOVE]

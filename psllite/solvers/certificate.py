@@ -1,14 +1,14 @@
 """When an answer is good enough: the stopping rule that all solvers share."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
-
-import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.progress import Progress
 from psllite.solvers.deadline import Deadline
 from psllite.solvers.problem import Check, Multipliers, Problem, Solution, Status
+from psllite.solvers.sources import Outline, RowSource
 
 MAX_VIOLATION = 1e-4
 # Rules lighter than the heaviest by more than this are lost in its rounding.
@@ -32,20 +32,20 @@ class Measures(NamedTuple):
     residual: float
     """The worst scaled optimality residual of any atom or row, in units of truth value."""
 
+    @classmethod
+    def of(cls, solution: Solution) -> "Measures":
+        proved = solution.objective, solution.bound, solution.violation_cost
+        return cls(*proved, solution.max_violation, solution.residual)
+
+    @classmethod
+    def total(cls, parts: Iterable["Measures"]) -> "Measures":
+        objective, bound, cost, violation, residual = zip(*parts, strict=True)
+        return cls(sum(objective), sum(bound), sum(cost), max(violation), max(residual))
+
 
 def weight_range(problem: Problem) -> tuple[float, float]:
     """The least and greatest positive weight, or ones if there is none."""
-    found: list[float] = []
-    for block in problem.blocks:
-        if block.hard or not len(block):
-            continue
-        if len(block.weights) == 1:
-            found.append(float(block.weights[0]))
-        else:
-            least = block.weights.min(where=block.weights > 0, initial=np.inf)
-            found += float(least), float(block.weights.max())
-    found = [weight for weight in found if 0 < weight < math.inf]
-    return (min(found), max(found)) if found else (1.0, 1.0)
+    return Outline.of(problem.blocks).weight_range
 
 
 class Monitor:
@@ -58,8 +58,12 @@ class Monitor:
         max_iterations: int,
         progress: Progress,
         deadline: Deadline | None = None,
+        source: RowSource | None = None,
     ) -> None:
-        lightest, self.heaviest = weight_range(problem)
+        self.outline = Outline.of(problem.blocks)
+        if source is not None:
+            self.outline = Outline.total([self.outline, source.outline])
+        lightest, self.heaviest = self.outline.weight_range
         self.lightest = max(lightest, self.heaviest / WIDEST_RATIO)
         self.tolerance = tolerance
         self.max_iterations = max_iterations
@@ -69,7 +73,7 @@ class Monitor:
         self.iterations = 0
         self.shortfall = math.inf
         """How many times too large the worst of the three measures is."""
-        self.aim = min(1.0, max((problem.rows / _SMALL_ROWS) ** 2, _SMALLEST_AIM))
+        self.aim = min(1.0, max((self.outline.rows / _SMALL_ROWS) ** 2, _SMALLEST_AIM))
         """The shortfall to stop at, if it can be had soon after the tolerance is met."""
         self._floor = max(1e-2 * lightest, 1e-8 * self.heaviest)
         self._problem = problem
@@ -137,7 +141,8 @@ class Monitor:
         return self._solution(status, solver, values, y, measures, bound, self.gap(measures))
 
     def infeasible(self, solver: str, values: Floats, ray: Floats, measures: Measures) -> Solution:
-        ray /= max(ray.max(), -ray.min())
+        if len(ray) == self.outline.rows:  # or else a source holds the rest, at its own scale
+            ray /= max(ray.max(), -ray.min())
         return self._solution(Status.INFEASIBLE, solver, values, ray, measures, math.inf, math.inf)
 
     def _solution(
@@ -161,4 +166,6 @@ class Monitor:
             iterations=self.iterations,
             solver=solver,
             history=tuple(self._history),
+            violation_cost=float(measures.violation_cost),
+            residual=float(measures.residual),
         )

@@ -16,6 +16,7 @@ from psllite.errors import OptionError
 from psllite.solvers.certificate import Monitor
 from psllite.solvers.deadline import Deadline
 from psllite.solvers.problem import Problem, Solution, Start, Status
+from psllite.solvers.sources import RowSource
 
 if TYPE_CHECKING:
     from psllite.solvers.engine import Engine
@@ -47,12 +48,12 @@ class SolverOptions:
             raise OptionError(
                 f"the tolerance must be a number between 0 and 1, not {self.tolerance!r}"
             )
-        check_count("max_iterations", self._limit)
+        check_count("max_iterations", self.iteration_limit)
         if self.time_limit is not None:
             check_positive("time_limit", self.time_limit)
 
     @property
-    def _limit(self) -> int:
+    def iteration_limit(self) -> int:
         return _MAX_ITERATIONS if self.max_iterations is None else self.max_iterations
 
     def solve(
@@ -61,17 +62,22 @@ class SolverOptions:
         start: Start | None = None,
         progress: Progress = silent,
         deadline: Deadline | None = None,
+        source: RowSource | None = None,
     ) -> Solution:
         """Minimise the problem's cost, and certify the answer.
 
         The status is optimal if the relative gap to a proven lower bound is at most ``tolerance``,
         no hard row is broken by more than that (or 1e-4, if less), and every atom has settled.
         Time counts from this call, unless a ``deadline`` that began earlier is given.
+        The rows of a ``source`` count too, and their multipliers stay with it.
         """
         if start is not None:
             _check_start(problem, start)
         deadline = deadline or Deadline(self.time_limit)
-        monitor = Monitor(problem, self.tolerance, self._limit, progress, deadline)
+        monitor = Monitor(problem, self.tolerance, self.iteration_limit, progress, deadline, source)
+        if source is not None:
+            _check_source(self.solver, source)
+            return _solve_by_passes(problem, self.solver, start, monitor, source)
         if problem.size == 0:
             return _solve_without_atoms(problem, self.solver, monitor)
         if self.solver == "osqp":
@@ -100,12 +106,16 @@ def _is_tiny(problem: Problem) -> bool:
 
 
 def _solve_by_passes(
-    problem: Problem, solver: str, start: Start | None, monitor: Monitor
+    problem: Problem,
+    solver: str,
+    start: Start | None,
+    monitor: Monitor,
+    source: RowSource | None = None,
 ) -> Solution:
     from psllite.solvers import admm, interior, lbfgs
     from psllite.solvers.engine import Engine
 
-    engine = Engine(problem, start, monitor)
+    engine = Engine(problem, start, monitor, source)
     for name, share in _plan(engine) if solver == "auto" else [(solver, math.inf)]:
         monitor.limit = int(min(monitor.max_iterations, monitor.iterations + share))
         if name == "interior":
@@ -124,17 +134,22 @@ def _solve_by_passes(
 def _plan(engine: Engine) -> Iterator[tuple[str, float]]:
     from psllite.solvers.factors import cost_in_passes
 
-    linear = sum(block.columns.size for block, _ in engine.lines.blocks if block.exponent == 1)
     few, monitor = 0.2 * engine.size, engine.monitor
+    linear = monitor.outline.linear_entries
+    if monitor.outline.streamed:
+        yield "lbfgs", math.inf
+        return
     if linear >= few:
         yield from _LINEAR_PLAN
     else:
         yield from _SMOOTH_PLAN if linear + engine.loose_entries < few else _CONSTRAINED_PLAN
     # Factorising waits until the passes have cost as much, so at worst it doubles the time.
-    cost = cost_in_passes(engine.problem) if monitor.shortfall > 1 else math.inf
+    worth_asking = monitor.shortfall > 1 and engine.source is None
+    cost = cost_in_passes(engine.shard.problem) if worth_asking else math.inf
     if cost > monitor.iterations:
         yield "admm", cost - monitor.iterations + 1
-    yield "interior", math.inf
+    if engine.source is None:
+        yield "interior", math.inf
     yield "admm", math.inf
 
 
@@ -149,6 +164,11 @@ def _solve_without_atoms(problem: Problem, solver: str, monitor: Monitor) -> Sol
     if (ray := flat.ray(y)) is not None:
         return monitor.infeasible(solver, x, ray, measures)
     return monitor.solution(solver, x, y * ~flat.hard, measures)
+
+
+def _check_source(solver: str, source: RowSource) -> None:
+    if solver == "osqp" or (solver == "admm" and source.outline.streamed):
+        raise OptionError(f"the solver {solver!r} must hold every ground rule; use auto or lbfgs")
 
 
 def _check_start(problem: Problem, start: Start) -> None:

@@ -31,9 +31,7 @@ class _Lbfgs:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.monitor = engine, engine.monitor
         size = engine.size
-        self.smooth = not engine.loose_entries and all(
-            block.exponent != 1 for block, _ in engine.lines.blocks
-        )
+        self.smooth = not (engine.loose_entries or self.monitor.outline.linear_entries)
         self.trial, self.g, self.step, self.diagonal = (Vector(size) for _ in range(4))
         self.pairs, self.products = Vector(2 * _SLOTS * size, np.float32), Vector(2 * _SLOTS)
         self.mu = Vector(len(engine.mu.data))
@@ -43,7 +41,6 @@ class _Lbfgs:
 
     def run_smooth(self) -> Measures:
         monitor = self.monitor
-        self.engine.implicit = True
         self._evaluate(self.engine.x)
         while True:
             measures = self._arrive()
@@ -57,10 +54,8 @@ class _Lbfgs:
 
     def run_augmented(self) -> Measures:
         engine, monitor = self.engine, self.monitor
-        rough = engine.lines.only(0, 1)
         if engine.warm or monitor.iterations:
             penalty = 32.0
-            engine.store_squared()
             engine.sweep(at.MEASURE, engine.x)
             engine.scale.data[:] = engine.stiffness.data + monitor.lightest
         else:
@@ -71,7 +66,7 @@ class _Lbfgs:
         np.reciprocal(engine.scale.data, out=self.rate.data)
         error = best = math.inf
         while True:
-            engine.rescale(penalty, at.HUGE, rough)
+            engine.rescale(penalty, at.HUGE, (0, 1))
             began = monitor.iterations
             solved = self._minimise(best)
             engine.sweep(at.GRADIENT, engine.x, commit=True)

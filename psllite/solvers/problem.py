@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import accumulate, pairwise
@@ -150,6 +151,13 @@ class Multipliers(Sequence[Floats]):
         )
         self._known = list(self.stored)
 
+    def extended(self, added: Problem, y: Floats) -> Multipliers:
+        """These, followed by y for some more blocks."""
+        whole, more = copy(self), added.split(y)
+        whole._blocks, whole.stored = self._blocks + added.blocks, self.stored + more
+        whole._known = [*self._known, *more]
+        return whole
+
     def __len__(self) -> int:
         return len(self._blocks)
 
@@ -192,6 +200,8 @@ class Solution:
     iterations: int
     solver: str
     history: tuple[Check, ...] = ()
+    violation_cost: float = 0.0
+    residual: float = 0.0
 
     @property
     def start(self) -> Start:

@@ -46,7 +46,7 @@ def recall(count: int, squared: bool, y: F64, own: F64) -> None:
 
 def measure(count: int, exponent: int, below: float, lightest: float, own: F64) -> None:
     """The rows' share of the certificate."""
-    cost = lagrangian = violation_cost = violation = residual = 0.0
+    cost = lagrangian = violation_cost = violation = residual = norm = 0.0
     for i in range(count):
         excess, weight, force = own[EXCESS + i], own[WEIGHT + i], own[FORCE + i]
         distance = max(excess, below * excess)
@@ -58,11 +58,13 @@ def measure(count: int, exponent: int, below: float, lightest: float, own: F64) 
         cost += weight * distance * (distance if exponent == 2 else 1.0)
         lagrangian += force * (excess - 0.5 * give)
         violation_cost += abs(force) * distance
+        norm += abs(force)
         violation = max(violation, distance)
     own[at.LAGRANGIAN] += lagrangian
     own[at.RESIDUAL] = max(own[at.RESIDUAL], residual)
     if exponent == 0:
         own[at.VIOLATION_COST] += violation_cost
+        own[at.NORM] += norm
         own[at.VIOLATION] = max(own[at.VIOLATION], violation)
     else:
         own[at.OBJECTIVE] += cost

@@ -22,7 +22,8 @@ COUNT = 4  # a positive stiffness for each row that matters
 COMMIT, LIGHTEST, BLEND, PENALTY, REACH, EPOCH, SETTINGS = range(7)
 
 # A lane's memory: its totals (the last two are maxima), its tiles, then sums for each atom.
-OBJECTIVE, LAGRANGIAN, MERIT, VIOLATION_COST, MOVE, TRAVEL, VIOLATION, RESIDUAL, TOTALS = range(9)
+OBJECTIVE, LAGRANGIAN, MERIT, VIOLATION_COST, MOVE, TRAVEL, NORM = range(7)
+VIOLATION, RESIDUAL, TOTALS = range(7, 10)
 EXCESS, WEIGHT, FORCE, STIFFNESS, SIZE, LEAST, BUSY, AHEAD, SUMS = (
     TOTALS + tile * (TILE + 8) for tile in range(9)
 )

@@ -1,0 +1,98 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from psllite.errors import OptionError
+from psllite.solvers import Problem, SolverOptions, Status
+from psllite.solvers.lazy import solve_lazily
+from psllite.solvers.shards import Shard, Stream
+from psllite.solvers.sources import Outline, Sums
+from tests.solvers.problems import oracle, random_problem, transitivity
+from tests.solvers.test_solve import check_optimum
+
+
+class Elsewhere:
+    """Rows dealt out to shards that see only copies, as workers would."""
+
+    def __init__(self, problem, count):
+        deal = [
+            [block.take(np.arange(first, len(block), count)) for block in problem.blocks]
+            for first in range(count)
+        ]
+        self.shards = [Shard(Problem(problem.size, tuple(blocks))) for blocks in deal]
+        self.outline = Outline.total(shard.outline for shard in self.shards)
+
+    def sweep(self, request):
+        total = Sums.zeros(request)
+        for shard in self.shards:
+            total.add(shard.sweep(pickle.loads(pickle.dumps(request))))
+        return total
+
+
+@pytest.mark.parametrize("solver", ["auto", "admm", "lbfgs"])
+@settings(max_examples=10)
+@given(seed=st.integers(0, 10**6), feasible=st.booleans())
+def test_rows_in_shards_reach_the_same_optimum(solver, seed, feasible):
+    problem = random_problem(seed, feasible=feasible)
+    source, best = Elsewhere(problem, 3), oracle(problem)
+    solution = SolverOptions(solver).solve(Problem(problem.size, ()), source=source)
+    assert solution.status is (Status.OPTIMAL if best else Status.INFEASIBLE)
+    forces, bound = np.zeros(problem.size), 0.0
+    for shard in source.shards:
+        multipliers = shard.multipliers(solution.values, solution.status)
+        forces += shard.problem.matrix().T @ np.concatenate(multipliers)
+        for block, y in zip(shard.problem.blocks, multipliers, strict=True):
+            bound += y @ block.constants
+            bound -= (block.exponent == 2) * np.sum(y**2 / (4 * block.weights + 1e-300))
+    bound += np.minimum(forces, 0).sum()
+    if best:
+        assert solution.objective == pytest.approx(best[0], rel=1e-4, abs=1e-6)
+        assert max(bound, 0) == pytest.approx(solution.bound, abs=1e-9)
+    else:
+        assert bound > 0
+
+
+@pytest.mark.parametrize("exponent", [1, 2])
+def test_streamed_rows_reach_the_same_optimum(exponent):
+    triples, held = transitivity(8, 2).blocks[0], transitivity(8, exponent).blocks[1:]
+    stream = Stream(
+        lambda x: [triples.take(np.flatnonzero(triples.distances(x)))], Outline.of([triples])
+    )
+    solution = SolverOptions().solve(Problem(64, held), source=stream)
+    assert solution.status is Status.OPTIMAL
+    assert solution.objective == pytest.approx(oracle(Problem(64, (triples, *held)))[0], rel=1e-4)
+    with pytest.raises(OptionError, match="must hold every ground rule"):
+        SolverOptions("admm").solve(Problem(64, held), source=stream)
+
+
+def scanner(block):
+    seen = np.zeros(len(block), bool)
+
+    def violated(x):
+        rows = np.flatnonzero((block.distances(x) > 0) & ~seen)
+        seen[rows] = True
+        return [block.take(rows)] if len(rows) else []
+
+    return violated
+
+
+@pytest.mark.parametrize("exponent", [0, 1, 2])
+def test_lazy_rows_reach_the_same_optimum(exponent):
+    whole = transitivity(10, exponent)
+    held = Problem(whole.size, whole.blocks[1:])
+    grown, solution = solve_lazily(SolverOptions(), held, scanner(whole.blocks[0]))
+    assert held.rows < grown.rows < whole.rows
+    check_optimum(grown, solution)
+    assert solution.objective == pytest.approx(oracle(whole)[0], rel=1e-4)
+
+
+def test_a_lazy_solve_that_is_cut_short_counts_the_rows_it_has_not_used():
+    whole = transitivity(10, 2)
+    held = Problem(whole.size, whole.blocks[1:])
+    _, solution = solve_lazily(SolverOptions("lbfgs", 1e-4, 3), held, scanner(whole.blocks[0]))
+    cost = sum(b.weights[0] * (b.distances(solution.values) ** 2).sum() for b in whole.blocks)
+    assert solution.status is Status.ITERATION_LIMIT
+    assert solution.objective == pytest.approx(cost)
