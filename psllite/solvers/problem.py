@@ -81,7 +81,7 @@ class Block:
             columns if renumbered is None else renumbered.take(columns),
             coefficients,
             self.constants[rows],
-            self.weights if self.hard or len(self.weights) == 1 else self.weights[rows],
+            self.weights[:1] if self.hard or len(self.weights) == 1 else self.weights[rows],
             self.exponent,
             self.equality,
             starts,
