@@ -151,6 +151,7 @@ class Model:
         a function ``loss(truth, values)``. ``regularization`` scales the pull of the other two
         methods towards the given weights, and of a constant's weight towards its rule's.
         """
+        from psllite.evaluation.scoring import warn_of_unmatched_truth
         from psllite.learning import Options, learn
 
         options = Options(
@@ -167,6 +168,7 @@ class Model:
         potentials = self.ground(
             store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
         )
+        warn_of_unmatched_truth(potentials, potentials.columns)
         learned = learn(potentials, options, progress)
         model = Model(learned.program.rules, functions=self._functions)
         model._history = tuple(learned.history)

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from psllite._util.atomic import write_atomically
+from psllite._util.atomic import write_together
 from psllite._util.checks import checked_keywords
 from psllite._util.diagnostics import collect, warn
 from psllite._util.display import html_table, text_table
 from psllite._util.paths import as_path
 from psllite._util.progress import Progress, silent
 from psllite.edits import RuleName, Tables, edit_program, edit_store
-from psllite.errors import Diagnostic
+from psllite.errors import Diagnostic, Location
 from psllite.grounding import Potentials
 from psllite.language import Rule
 from psllite.solvers import Solution, SolverOptions, Start, Status
@@ -106,10 +106,15 @@ class Result:
     @checked_keywords
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write ``PREDICATE.txt`` for each inferred predicate, in LINQS PSL's format."""
-        texts = {key: self[key]._text() for key in self.potentials.columns}
-        for key, text in texts.items():
-            with write_atomically(as_path(folder) / f"{key}.txt") as file:
-                file.write(text)
+        texts = {f"{key}.txt": self[key]._text() for key in self.potentials.columns}
+        write_together(as_path(folder), texts)
+        others = (path for path in as_path(folder).glob("*.txt") if path.name not in texts)
+        if left := sorted(p.name for p in others if p.stem.isupper() and p.stem != "README"):
+            warn(
+                "other-results",
+                f"{', '.join(left[:5])} in this folder did not come from this run",
+                Location(str(folder)),
+            )
 
     @checked_keywords
     def explain(self, predicate: str, *arguments: object, depth: int = 1) -> Explanation:

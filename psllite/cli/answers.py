@@ -17,13 +17,17 @@ Scores = dict[str, dict[str, float]]
 
 def evaluations(result: Result, setup: Setup) -> Scores:
     """The config's evaluations, and the default ones for any other predicate with truth."""
+    from psllite.evaluation.scoring import evaluate
+
     if result.status == "infeasible":
         return {}
-    scores = result.evaluate(setup.evaluations)
-    relations = result.potentials.store.relations
-    if any(name not in scores and len(relations[name.upper()].atoms("truth")) for name in result):
-        return result.evaluate() | scores
-    return scores
+    named = {evaluation.predicate.upper() for evaluation in setup.evaluations}
+    return evaluate(
+        result.potentials,
+        result.solution.values,
+        setup.evaluations,
+        set(result.potentials.columns) - named,
+    )
 
 
 def as_object(result: Result, scores: Scores, seconds: dict[str, float]) -> dict[str, Any]:

@@ -9,6 +9,11 @@ from psllite.cli.paths import INPUT
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+# The keywords that the flags below stand for.
+TABLE_FLAGS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")
+GROUNDING_FLAGS = ("unlisted", "memory_limit")
+SOLVER_FLAGS = ("solver", "tolerance", "max_iterations")
+
 
 def together(*decorators: Decorator) -> Decorator:
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:

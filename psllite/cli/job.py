@@ -8,18 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from psllite._util.progress import Progress, silent
+from psllite.cli.inputs import GROUNDING_FLAGS, SOLVER_FLAGS, TABLE_FLAGS
 from psllite.cli.output import progress_bar
 from psllite.cli.paths import check_distinct
-from psllite.errors import OptionError
 
 if TYPE_CHECKING:
+    from psllite._util.progress import Progress
     from psllite.config import Setup
     from psllite.grounding import Potentials
     from psllite.language import Rule
     from psllite.model import Model
     from psllite.result import Result
     from psllite.store import Store
+
+_LEARNER_FLAGS = ("method", "loss", "steps", "regularization", "seed")
 
 
 class Job:
@@ -35,11 +37,10 @@ class Job:
         options: Mapping[str, Any] | None = None,
     ) -> None:
         from psllite.config import ModelFiles
-        from psllite.store.options import TEXT_OPTIONS
+        from psllite.config.phases import Phases
 
         check_distinct([flags["model"], flags["data"], flags["rules"]], outputs)
         self.flags = flags
-        self.progress: Progress = silent
         self.seconds: dict[str, float] = {}
         with self.timing("load"):
             self.files = ModelFiles(
@@ -47,13 +48,18 @@ class Job:
                 data=flags["data"],
                 rules=flags["rules"],
                 options=options,
-                reading={name: flags[name] for name in TEXT_OPTIONS},
+                reading=self._given(TABLE_FLAGS),
             )
+        self._phases = Phases(self.files, flags.get("evaluators", ()))
+
+    @property
+    def progress(self) -> Progress:
+        return self._phases.progress
 
     @contextmanager
     def working(self) -> Iterator[None]:
         """Show progress. Print nothing inside, or it mixes with the bar."""
-        with progress_bar() as self.progress:
+        with progress_bar() as self._phases.progress:
             yield
 
     @contextmanager
@@ -64,54 +70,35 @@ class Job:
 
     def load(self, phase: str = "infer", learned: Iterable[Rule] | None = None) -> Setup:
         with self.timing("load"):
-            return self.files.load(phase, learned=learned, progress=self.progress)
+            return self._phases.load(phase, learned)
 
     def store(self, setup: Setup) -> Store:
-        if setup.store is None:
-            raise OptionError(
-                f"{self.flags['model']} has rules but no data; give --data a .data file, "
-                "a saved store or a folder of tables"
-            )
-        return setup.store
+        return self._phases.store(setup)
 
     def ground(self, setup: Setup) -> Potentials:
-        model = _model(setup)
         with self.timing("ground"):
-            return model.ground(self.store(setup), **self._grounding(setup))
+            return self._phases.ground(setup, **self._given(GROUNDING_FLAGS))
 
     def infer(self, setup: Setup) -> Result:
-        result = _model(setup).infer(self.store(setup), **self._solving(setup))
+        result = self._phases.infer(setup, **self._given(GROUNDING_FLAGS + SOLVER_FLAGS))
         self.seconds |= result.seconds
         return result
 
-    def learn(self, setup: Setup) -> Model:
-        options, model = setup.options, _model(setup)
-        asked: dict[str, Any] = {"method": options.learner, "seed": options.seed}
-        if self.flags.get("method") in (None, options.learner):
-            asked |= {"loss": options.loss, "steps": options.steps}
-        names = ("method", "loss", "steps", "regularization", "seed")
-        asked |= {name: self.flags[name] for name in names if self.flags.get(name) is not None}
+    def ask(self, question: str, setup: Setup, **keywords: Any) -> Any:
+        """`Model.decide` or `Model.marginals`, with the flags for grounding and these keywords."""
+        keywords = self._phases.grounding(setup, self._given(GROUNDING_FLAGS) | keywords)
+        result = getattr(self._phases.model(setup), question)(self.store(setup), **keywords)
+        self.seconds |= result.seconds
+        return result
+
+    def learn(self, setup: Setup, **keywords: Any) -> Model:
         with self.timing("learn"):
-            return model.learn(
-                self.store(setup), evaluations=setup.evaluations, **asked, **self._solving(setup)
-            )
+            return self._phases.learn(setup, **self.learning(setup) | keywords)
 
-    def _grounding(self, setup: Setup) -> dict[str, Any]:
-        return {
-            "unlisted": self.flags["unlisted"] or setup.options.unlisted,
-            "memory_limit": self.flags["memory_limit"],
-            "progress": self.progress,
-        }
+    def learning(self, setup: Setup) -> dict[str, Any]:
+        """The keywords of `Model.learn`."""
+        flags = self._given(GROUNDING_FLAGS + SOLVER_FLAGS + _LEARNER_FLAGS)
+        return self._phases.learning(setup, flags)
 
-    def _solving(self, setup: Setup) -> dict[str, Any]:
-        return self._grounding(setup) | {
-            "solver": self.flags["solver"] or setup.options.solver,
-            "tolerance": self.flags["tolerance"],
-            "max_iterations": self.flags["max_iterations"] or setup.options.max_iterations,
-        }
-
-
-def _model(setup: Setup) -> Model:
-    from psllite.model import Model
-
-    return Model(setup.rules)
+    def _given(self, names: Iterable[str]) -> dict[str, Any]:
+        return {name: self.flags[name] for name in names if self.flags.get(name) is not None}

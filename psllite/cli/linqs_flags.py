@@ -1,11 +1,13 @@
 """LINQS PSL's command line, turned into ours and into config options."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from psllite._util.diagnostics import warn
 from psllite._util.text import read_text
 from psllite.cli.inputs import together
 from psllite.cli.paths import INPUT, OUTPUT_FOLDER
@@ -21,6 +23,7 @@ _SHORT = {
     "-o": "--output",
     "-p": "--properties",
 }
+_FILES = ("--config", "--model")
 _OPTIONAL_VALUE = ("--infer", "--learn", "--groundrules", "--satisfaction", "--postgres")
 _MODEL = re.compile(r".*\.(json|ya?ml|psl)", re.IGNORECASE)
 
@@ -54,12 +57,34 @@ class LinqsCommand(click.Command):
     """Takes the spellings that click has no form for, and exits with 1 on any failure."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # LINQS PSL names its model by a flag, and passes over any word that is not a flag's.
+        ctx.allow_extra_args = any(_flag(word, set()) in _FILES for word in args)
         known = {name for parameter in self.params for name in parameter.opts}
         try:
-            return super().parse_args(ctx, _respelled(args, known | set(_SHORT.values())))
+            stray = super().parse_args(ctx, _respelled(args, known))
         except click.UsageError as error:
             error.exit_code = 1  # type: ignore[misc]
             raise
+        for word in stray:
+            hint = "; put -D before it" if "=" in word else ""
+            warn("unused-option", f"{word!r} belongs to no flag, and has no effect{hint}")
+        return stray
+
+
+def parse_flags(words: Iterable[object]) -> dict[str, Any]:
+    """The flags of a command line that names no model."""
+    command = linqs_options(LinqsCommand("psl", add_help_option=False))
+    assert isinstance(command, click.Command)
+    try:
+        return command.make_context("psl", list(map(str, words))).params
+    except click.UsageError as error:
+        raise OptionError(error.format_message()) from None
+
+
+def _flag(word: str, known: set[str]) -> str:
+    flag = word.partition("=")[0]
+    one_dash = flag.startswith("-") and f"-{flag}" in {*known, *_SHORT.values()}
+    return _SHORT.get(flag, f"-{flag}" if one_dash else flag)
 
 
 def _respelled(args: list[str], known: set[str]) -> list[str]:
@@ -72,14 +97,16 @@ def _respelled(args: list[str], known: set[str]) -> list[str]:
 
     while rest:
         word = rest.pop(0)
-        flag, equals, value = word.partition("=")
-        flag = _SHORT.get(flag, f"-{flag}" if f"-{flag}" in known and flag[0] == "-" else flag)
-        if flag in ("--config", "--model"):
+        flag, (_, equals, value) = _flag(word, known), word.partition("=")
+        if flag in _FILES:
             if not (equals or rest):
                 raise click.UsageError(f"{word} needs a file")
             files[flag] = value if equals else rest.pop(0)
         elif flag in _OPTIONAL_VALUE and not equals:
-            words.append(f"{flag}={rest.pop(0) if has_value() else ''}")
+            if has_value():
+                words.append(f"{flag}={rest.pop(0)}")
+            else:  # first, so that the same flag with a value wins
+                words.insert(0, f"{flag}=")
         elif flag == "--eval" and not equals and has_value():
             while has_value():
                 words.append(f"--eval={rest.pop(0)}")

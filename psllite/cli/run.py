@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from psllite._util.atomic import write_atomically
 from psllite._util.diagnostics import warn
 from psllite.cli.answers import as_object, evaluations, exit_by_status, summary
 from psllite.cli.inputs import model_options, solver_options
@@ -18,10 +14,8 @@ from psllite.cli.job import Job
 from psllite.cli.learn import learning_object
 from psllite.cli.linqs_flags import LinqsCommand, config_options, linqs_options
 from psllite.cli.output import echo_json, json_option
-from psllite.errors import OptionError
 
 if TYPE_CHECKING:
-    from psllite.config import Setup
     from psllite.language import Rule
     from psllite.result import Result
 
@@ -61,26 +55,12 @@ def command(as_json: bool, **flags: Any) -> None:
         exit_by_status(result)
 
 
-def _load(job: Job, phase: str, learned: tuple[Rule, ...] | None = None) -> Setup:
-    setup = job.load(phase, learned)
-    # The legacy --eval scores every open predicate that has truth.
-    named = [
-        job.files.evaluation(relation.name, evaluator, phase)
-        for evaluator in job.flags["evaluators"]
-        for relation in job.store(setup).relations.values()
-        if relation.open and len(relation.atoms("truth"))
-    ]
-    if job.flags["evaluators"] and not named:
-        raise OptionError("--eval needs truth for a predicate that is inferred")
-    return replace(setup, evaluations=(*setup.evaluations, *named))
-
-
 def _learn(job: Job, report: dict[str, Any], as_json: bool) -> tuple[Rule, ...]:
     from psllite.language import format_rules
     from psllite.model import Model
 
     with job.working():
-        setup = _load(job, "learn")
+        setup = job.load("learn")
         model = job.learn(setup)
     rules = setup.unrelaxed(model.rules)
     path, given = setup.options.learned_path, job.flags["model"]
@@ -99,34 +79,28 @@ def _infer(
     job: Job, learned: tuple[Rule, ...] | None, report: dict[str, Any], as_json: bool
 ) -> Result:
     from psllite.analysis.ground_rules import write_ground_rules
+    from psllite.config.phases import evaluation_lines, opened, write_outputs
 
     with job.working():
-        setup = _load(job, "infer", learned)
+        setup = job.load("infer", learned)
         result = job.infer(setup)
-    options = setup.options
+    options, console = setup.options, sys.stderr if as_json else sys.stdout
     with job.timing("output"):
-        if options.print_ground_rules or options.ground_rules_path:
-            with _opened(options.ground_rules_path, as_json) as file:
-                write_ground_rules(result.potentials, file)
+        write_outputs(setup, result, console)
         if result.status != "infeasible":
             if job.flags["satisfaction"] is not None:
-                with _opened(job.flags["satisfaction"], as_json) as file:
+                with opened(job.flags["satisfaction"], console) as file:
                     write_ground_rules(result.potentials, file, result.solution.values)
-            if options.results_folder is not None:
-                result.save(options.results_folder)
-            elif options.print_results and not as_json:
+            if options.print_results and options.results_folder is None and not as_json:
                 _print_values(result)
         scores = evaluations(result, setup)
     report |= as_object(result, scores, job.seconds)
     if not as_json:
         click.echo(summary(result, scores, with_values=False))
+        legacy = bool(job.flags["evaluators"])
+        for line in evaluation_lines(scores, setup.evaluations, legacy=legacy):
+            click.echo(line)
     return result
-
-
-def _opened(path: Path | str | None, as_json: bool) -> AbstractContextManager[IO[str]]:
-    if path:
-        return write_atomically(path)
-    return nullcontext(sys.stderr if as_json else sys.stdout)
 
 
 def _print_values(result: Result) -> None:

@@ -49,13 +49,13 @@ def config_declarations(predicates: object, folder: Path) -> list[Declaration]:
     declarations = []
     for key, value in entries("predicates", predicates).items():
         block = entries(key, value, _FIELDS + _FIELDS_UNUSED)
-        declaration = _declare(key, block, folder)
+        classes = (
+            document.text(*document.field(block, n)) for n in ("function", "type") if block.get(n)
+        )
+        java = next((name for name in classes if not name.endswith("StandardPredicate")), None)
+        declaration = _declare(key, block, folder, java)
         if block.get("force-open") is not None:
             declaration.open = document.flag(*document.field(block, "force-open")) or None
-        for name in ("function", "type"):
-            java = block.get(name) and document.text(*document.field(block, name))
-            if java and not java.endswith("StandardPredicate"):
-                declaration.java = java
         declaration.evaluations = items(*document.field(block, "evaluations"))
         for partition in PARTITIONS:
             declaration.data += _data_entries(*document.field(block, partition))
@@ -93,12 +93,12 @@ def _legacy_declaration(key: str, value: Any, folder: Path) -> Declaration:
     java = block.get("implementation") and document.text(*document.field(block, "implementation"))
     if ("open" in words) == ("closed" in words) and not java:
         raise OptionError(f"{key} must be either open or closed", where(key))
-    declaration = _declare(key, block, folder)
-    declaration.open, declaration.java = "open" in words, java or None
+    declaration = _declare(key, block, folder, java or None)
+    declaration.open = "open" in words
     return declaration
 
 
-def _declare(key: str, block: Mapping[str, Any], folder: Path) -> Declaration:
+def _declare(key: str, block: Mapping[str, Any], folder: Path, java: str | None) -> Declaration:
     match = re.fullmatch(rf"\s*+({NAME})\s*+(?:/\s*+([0-9]+)\s*+)?", key)
     if not match:
         raise OptionError(f"expected a predicate such as Friend/2, not {key[:60]!r}", where(key))
@@ -112,13 +112,14 @@ def _declare(key: str, block: Mapping[str, Any], folder: Path) -> Declaration:
         }
     except OptionError as error:
         raise error if error.location else OptionError(str(error), where(key)) from None
-    if not arities:
+    if not arities and not java:  # a Java class knows its own
         raise OptionError(f"{key} needs its number of arguments, as in {key}/2", where(key))
     if len(arities) > 1:
         counts = " and ".join(map(str, sorted(arities)))
         message = f"the name, arity and types of {key} disagree: {counts} arguments"
         raise OptionError(message, where(key))
-    return Declaration(match[1], arities.pop(), tuple(types) or None, folder, where(key))
+    arity = min(arities, default=0)
+    return Declaration(match[1], arity, tuple(types) or None, folder, where(key), java=java)
 
 
 def _data_entries(partition: str, value: object) -> list[DataEntry]:

@@ -20,6 +20,7 @@ CONFIG_BYTES = 10_000_000
 CONFIG_VALUES = 1_000_000
 _MOST_KEYS = 10_000
 _MOST_REPEATS = 20
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 class Located:
@@ -144,9 +145,9 @@ def scalar(name: str, value: object) -> str:
 
 def flag(name: str, value: object) -> bool:
     word = scalar(name, value).lower()
-    if word not in ("true", "false"):
+    if word not in _SWITCHES:
         raise wrong(name, "true or false", value)
-    return word == "true"
+    return _SWITCHES[word]
 
 
 def number(name: str, value: object) -> float:

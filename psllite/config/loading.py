@@ -69,10 +69,10 @@ class ModelFiles:
         self._data = None if data is None else as_path(data)
         self._rule_file = None if rules is None else as_path(rules)
         if isinstance(model, Mapping):
-            self._name = "the config"
-            self._config = config_of(model, self._name, Path(base))
+            self.name = "the config"
+            self._config = config_of(model, self.name, Path(base))
         else:
-            self._name = str(model)
+            self.name = str(model)
             self._config = self._read(as_path(model))
         self._declarations = self._config.declarations
         if self._data and self._data.suffix.lower() == ".data" and not self._data.is_dir():
@@ -94,7 +94,7 @@ class ModelFiles:
     def options(self, phase: str = "infer") -> Options:
         phases = self._config.phases
         block = self._option_block(phase)
-        return read_options(block, learn="learn" in phases, infer="infer" in phases)
+        return read_options(block, phase, learn="learn" in phases, infer="infer" in phases)
 
     def evaluation(self, predicate: str, entry: object, phase: str = "infer") -> Evaluation:
         """An evaluator, named as in a config, under the phase's options."""
@@ -113,7 +113,7 @@ class ModelFiles:
         shared = self._shared_rules() if learned is None else () if options.clear_rules else learned
         written = Program([*shared, *(() if self._rule_file else self._rules(phase))])
         if not written.rules:
-            raise RuleError(f"{self._rule_file or self._name} has no rules")
+            raise RuleError(f"{self._rule_file or self.name} has no rules")
         if self._declarations is not None and self._data is None:
             _check_declared(written, self._declarations)
         evaluations = self._evaluations(phase)
@@ -191,7 +191,6 @@ def load(
 
 
 def _check_declared(program: Program, declarations: list[Declaration]) -> None:
-    program.check_predicates({each.name: each.arity for each in declarations})
     for declaration in declarations:
         if declaration.java and declaration.name.upper() in program.arities:
             raise OptionError(
@@ -200,3 +199,4 @@ def _check_declared(program: Program, declarations: list[Declaration]) -> None:
                 "function in Model(..., functions=...)",
                 declaration.location,
             )
+    program.check_predicates({each.name: each.arity for each in declarations})

@@ -26,6 +26,8 @@ class Options:
     loss: str | None = None
     steps: int | None = None
     seed: int = 0
+    learner_evaluator: str | None = None
+    learner_predicate: str | None = None
     integer_ids: bool = False
     relax: bool = False
     relax_multiplier: float = 100.0
@@ -39,18 +41,28 @@ class Options:
     ground_rules_path: Path | None = None
 
 
-# LINQS's three methods seek one optimum, so none of them is a reason to pass over a faster solver.
+_METHODS = """ADMMInference MPEInference LazyMPEInference SGDInference SGDStreamingInference
+    SGDOnlineInference DCDInference DCDStreamingInference DualBCDInference
+    DistributedDualBCDInference GradientDescentInference GurobiInference"""
+_PERCEPTRONS = """StructuredPerceptron MaxLikelihoodMPE LazyMaxLikelihoodMPE Energy
+    MaxPseudoLikelihood MaxPiecewisePseudoLikelihood HardEM PairedDualLearner"""
+_SEARCHES = """GridSearch RandomGridSearch GuidedRandomGridSearch ContinuousRandomGridSearch
+    RankSearch Hyperband GaussianProcessPrior InitialWeightGridSearch
+    InitialWeightRandomGridSearch InitialWeightRankSearch InitialWeightHyperband"""
+# LINQS's methods seek one optimum, so none of them is a reason to pass over a faster solver.
 SOLVERS = {
-    **dict.fromkeys(("ADMMInference", "MPEInference", "SGDInference", "DualBCDInference"), "auto"),
+    **dict.fromkeys(_METHODS.split(), "auto"),
     **{name: name for name in ("auto", "admm", "osqp", "lbfgs")},
 }
-_SEARCHES = "GridSearch RandomGridSearch GuidedRandomGridSearch ContinuousRandomGridSearch"
 LEARNERS: dict[str, tuple[str, str | None]] = {
-    **dict.fromkeys(("StructuredPerceptron", "MaxLikelihoodMPE", "Energy"), ("perceptron", None)),
+    **dict.fromkeys(_PERCEPTRONS.split(), ("perceptron", None)),
     "SquaredError": ("gradient", "squared"),
     "BinaryCrossEntropy": ("gradient", "cross-entropy"),
-    **dict.fromkeys((*_SEARCHES.split(), "Hyperband", "GaussianProcessPrior"), ("search", None)),
-    **{name: (name, None) for name in ("gradient", "perceptron", "search")},
+    **dict.fromkeys(_SEARCHES.split(), ("search", None)),
+    **{
+        name: (name, None)
+        for name in ("gradient", "perceptron", "search", "pseudolikelihood", "em")
+    },
 }
 EVALUATORS = {
     "ContinuousEvaluator": "continuous",
@@ -76,11 +88,13 @@ _FIELDS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
     "runtime.learn": ("learn", flag),
     "runtime.inference": ("infer", flag),
     "pam.throw": ("unlisted", lambda name, value: "error" if flag(name, value) else "drop"),
-    "runtime.inference.method": ("solver", lambda name, v: SOLVERS[choice(name, v, SOLVERS)]),
+    "runtime.inference.method": ("solver", lambda name, v: choice(name, v, SOLVERS)),
     "admmreasoner.maxiterations": ("max_iterations", count),
     "runtime.learn.method": ("learner", lambda name, v: choice(name, v, LEARNERS)),
     "gradientdescent.numsteps": ("steps", count),
     "votedperceptron.numsteps": ("steps", count),
+    "weightlearning.evaluator": ("learner_evaluator", lambda name, v: choice(name, v, EVALUATORS)),
+    "categoricalevaluator.defaultpredicate": ("learner_predicate", document.text),
     "random.seed": ("seed", _seed),
     "runtime.db.intids": ("integer_ids", flag),
     "inference.relax": ("relax", flag),
@@ -102,41 +116,75 @@ _EVALUATION = (
     "categoricalevaluator.categoryindexes",
     *(f"{kind}evaluator.representative" for kind in METRICS),
 )
-# Storage, logging and the solver's tuning: none changes the optimum, so none needs a warning.
+_OLD_NAMES = {
+    "persistedatommanager.throwaccessexception": "pam.throw",
+    "rankingevaluator.threshold": "aucevaluator.threshold",
+    "rankingevaluator.representative": "aucevaluator.representative",
+    "wla.gradientdescent.numsteps": "gradientdescent.numsteps",
+}
+# Storage, logging and the solvers' tuning: none changes the optimum, so none needs a warning.
+# Whole families are those in which psllite reads no option, so a misspelling there loses nothing.
 _HARMLESS = (
+    "admmreasoner.computeperiod",
     "admmreasoner.epsilonabs",
     "admmreasoner.epsilonrel",
+    "admmreasoner.initialconsensusvalue",
+    "admmreasoner.initiallocalvalue",
+    "admmreasoner.objectivebreak",
     "admmreasoner.stepsize",
+    "inference.initialvalue",
     "inference.normalize",
-    "log4j.threshold",
-    "parallel.numthreads",
     "runtime.db.h2.inmemory",
     "runtime.db.h2.path",
-    "runtime.db.pg.name",
     "runtime.db.type",
     "runtime.inference.commit",
     "runtime.log.level",
+)
+_HARMLESS_FAMILIES = (
+    "dcd.",
+    "duallcqp.",
+    "grounding.",
+    "log4j.",
+    "memorytermstore.",
+    "parallel.",
+    "postgres.",
+    "rdbmsdatabase.",
+    "reasoner.",
+    "runtime.db.pg.",
+    "runtime.db.sqlite.",
+    "runtimestats.",
+    "sgd.",
+    "streamingtermstore.",
 )
 _MOST_HINTS = 20  # each takes a millisecond
 
 
 def option_block(name: str, value: object) -> dict[str, Any]:
-    """A block of options, after a warning for each one that has no effect here."""
-    known = (*_FIELDS, *_EVALUATION, *_HARMLESS)
+    """A block of options under today's names, after a warning for each that has no effect here."""
+    known = (*_FIELDS, *_EVALUATION, *_OLD_NAMES, *_HARMLESS)
     block = document.entries(name, value)
-    for index, key in enumerate(key for key in block if key not in known):
+    unused = (key for key in block if key not in known and not key.startswith(_HARMLESS_FAMILIES))
+    for index, key in enumerate(unused):
         hint = did_you_mean(key[:60], known) if index < _MOST_HINTS else ""
+        if "Boolean" in str(block[key]):
+            hint = (
+                "; the values are soft. For 0/1 values use `psllite decide` or `psllite marginals`"
+            )
         warn("unused-option", f"option {key[:60]!r} has no effect in psllite{hint}", where(key))
-    return {key: entry for key, entry in block.items() if entry is not None}
+    return {_OLD_NAMES.get(key, key): entry for key, entry in block.items() if entry is not None}
 
 
-def read_options(block: Mapping[str, Any], *, learn: bool, infer: bool) -> Options:
+def read_options(block: Mapping[str, Any], phase: str, *, learn: bool, infer: bool) -> Options:
     """``learn`` and ``infer`` say whether the config has a block or data for that phase."""
     fields = {
         _FIELDS[name][0]: _FIELDS[name][1](name, value)
         for name, value in block.items()
         if name in _FIELDS
     }
+    if fields.get("learner" if phase == "learn" else "solver", "").startswith("Lazy"):
+        fields["unlisted"] = "add"
+    if "solver" in fields:
+        fields["solver"] = SOLVERS[fields["solver"]]
     if "learner" in fields:
         fields["learner"], fields["loss"] = LEARNERS[fields["learner"]]
     phases: dict[str, Any] = {"learn": learn, "infer": infer or not (learn or "learn" in fields)}

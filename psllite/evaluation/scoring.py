@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from psllite._util.spelling import did_you_mean
 from psllite.errors import OptionError
 from psllite.evaluation import metrics
 from psllite.evaluation.evaluators import METRICS, Evaluation
+from psllite.grounding import GroundAtom
 from psllite.grounding.joins import keys
 from psllite.language.rules import ArithmeticRule, Atom, Rule, SumVariable
 from psllite.store import Partition
@@ -72,12 +73,20 @@ def evaluate(
     potentials: Potentials,
     values: Floats,
     evaluations: Iterable[Evaluation] | Evaluation | None = None,
+    by_default: Collection[str] = (),
 ) -> dict[str, dict[str, float]]:
-    """Each predicate's metrics. Without ``evaluations``, those that suit its truth."""
+    """Each predicate's metrics. Without ``evaluations``, those that suit its truth.
+
+    The predicates whose keys are in ``by_default`` get those besides.
+    """
     truth = potentials.truth()
-    chosen = default_evaluations(potentials, truth) if evaluations is None else evaluations
+    if evaluations is None:
+        evaluations, by_default = (), potentials.columns
+    defaults = default_evaluations(potentials, truth, by_default) if by_default else []
+    selected = select(potentials, truth, defaults) + select(potentials, truth, evaluations)
+    warn_of_unmatched_truth(potentials, {*by_default, *(one.name.upper() for one in selected)})
     report: dict[str, dict[str, float]] = {}
-    for scored in select(potentials, truth, chosen):
+    for scored in selected:
         scores = report.setdefault(scored.name, {})
         names = METRICS[scored.evaluation.evaluator]
         repeats = sum(known.partition("#")[0] == names[0] for known in scores)
@@ -86,12 +95,36 @@ def evaluate(
     return report
 
 
-def default_evaluations(potentials: Potentials, truth: Floats) -> list[Evaluation]:
+def warn_of_unmatched_truth(potentials: Potentials, predicates: Collection[str]) -> None:
+    """Truth about an atom that is not listed is most often a candidate that was never offered."""
+    store = potentials.store
+    for relation in (one for key, one in store.relations.items() if key in predicates):
+        labelled = relation.atoms(Partition.TRUTH)
+        if not len(labelled):
+            continue
+        listed = [relation.atoms(part).ids for part in (Partition.TARGET, Partition.OBSERVED)]
+        absent = np.flatnonzero(keys.find([*labelled.ids], [*np.hstack(listed)]) < 0)
+        if len(absent):
+            values = labelled.values[absent]
+            ids = labelled.ids[:, absent[values.argmax()]]
+            example = GroundAtom(relation.name, tuple(store.constants.texts(ids).tolist()))
+            verb = "matches" if len(absent) == 1 else "match"
+            warn(
+                "unmatched-truth",
+                f"{len(absent):,} of the {len(labelled):,} truth rows of {relation.name} {verb} no "
+                f"target, such as {example} ({np.sum(values >= 0.5):,} true). Scores and learning "
+                "see only the targets, so recall may look better than it is",
+            )
+
+
+def default_evaluations(
+    potentials: Potentials, truth: Floats, predicates: Collection[str] | None = None
+) -> list[Evaluation]:
     """Evaluations for every predicate whose targets have truth, the most telling first."""
     evaluations = []
     for key, columns in potentials.columns.items():
         known = truth[columns][~np.isnan(truth[columns])]
-        if not len(known):
+        if not len(known) or (predicates is not None and key not in predicates):
             continue
         binary = np.all((known == 0) | (known == 1)) and known.any()
         categories = {_summed_to_one(rule, key) for rule in potentials.program.rules} - {()}

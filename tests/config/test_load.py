@@ -173,7 +173,7 @@ PRIMARY = {"evaluator": "AUCEvaluator", "primary": True}
         ({"rules": [{"1": "!Sale(P)"}]}, "put it in quotes"),
         ({"rules": ["1: !Sail(P)"]}, "<rule 1>:1:5: unknown predicate Sail"),
         ({"rules": "missing.psl"}, "there is no file missing.psl"),
-        ({"options": {"pam.throw": "no"}}, "true or false"),
+        ({"options": {"pam.throw": "never"}}, "true or false"),
         ({"options": {"runtime.learn.method": "GridSerch"}}, "did you mean GridSearch"),
         ({"predicates": {"A": {}}}, "number of arguments"),
         ({"predicates": {"A/0": {}}}, "from 1 to"),

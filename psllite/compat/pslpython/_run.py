@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats
-from psllite._util.atomic import write_atomically
 from psllite._util.diagnostics import collect, warn
-from psllite.analysis.ground_rules import write_ground_rules
 from psllite.compat.pslpython._grounding import ground_program
 from psllite.config import ModelFiles, Setup
+from psllite.config.phases import Phases, evaluation_lines, write_outputs
 from psllite.errors import PSLError
 from psllite.language import Rule, parse_rule
 from psllite.model import Model
@@ -34,6 +33,10 @@ class Inference:
     result: Result
     predictions: list[tuple[Relation, list[NDArray[Any]], Floats]]
 
+    def evaluation_lines(self, *, legacy: bool = False) -> Iterator[str]:
+        evaluations = self.setup.evaluations
+        return evaluation_lines(self.result.evaluate(evaluations), evaluations, legacy=legacy)
+
 
 class Run:
     """A config as a dict. ``fill`` adds data that the config does not hold."""
@@ -43,54 +46,35 @@ class Run:
         config: Mapping[str, Any],
         base: str | os.PathLike[str] = ".",
         fill: Callable[[Store], None] | None = None,
+        evaluators: Sequence[str] = (),
     ) -> None:
         if not isinstance(config, Mapping):
             raise ModelError(f"a config is a dict, not {type(config).__name__}")
         self.files = ModelFiles(config, base=base)
-        self._listed, self._fill = config.get("rules"), fill
+        if "predicates" not in config:
+            raise ModelError("the model has no predicates")
+        self._phases = Phases(self.files, evaluators, fill)
+        self._listed = config.get("rules")
 
     def learn(self) -> dict[int, Rule]:
         """The learned rules, by their places in the config."""
-        setup, store = self._load("learn")
-        options = setup.options
-        learned = Model(setup.rules).learn(
-            store,
-            method=options.learner,
-            loss=options.loss,
-            evaluations=setup.evaluations or None,
-            steps=options.steps,
-            seed=options.seed,
-            solver=options.solver,
-            max_iterations=options.max_iterations,
-            unlisted=options.unlisted,
-        )
-        rules = setup.unrelaxed(learned.rules)
-        if options.learned_path is not None:
-            Model(rules).save(options.learned_path)
+        setup = self._phases.load("learn")
+        rules = setup.unrelaxed(self._phases.learn(setup).rules)
+        if setup.options.learned_path is not None:
+            Model(rules).save(setup.options.learned_path)
         return dict(zip(self._places(setup), rules, strict=True))
 
     def infer(self, learned: Iterable[Rule] | None = None) -> Inference:
-        setup, store = self._load("infer", learned)
-        options = setup.options
-        result = Model(setup.rules).infer(
-            store,
-            solver=options.solver,
-            max_iterations=options.max_iterations,
-            unlisted=options.unlisted,
-        )
+        setup = self._phases.load("infer", learned)
+        result = self._phases.infer(setup)
         if result.status == "infeasible":
             # Frames have no status, so values that mean nothing would pass for an answer.
             raise ModelError(
                 f"the hard rules cannot all hold; the option inference.relax softens them. "
                 f"{result.conflict()}"
             )
-        if options.ground_rules_path is not None:
-            with write_atomically(options.ground_rules_path) as file:
-                write_ground_rules(result.potentials, file)
-        elif options.print_ground_rules:
-            write_ground_rules(result.potentials, sys.stdout)
-        if options.results_folder is not None:
-            result.save(options.results_folder)
+        write_outputs(setup, result, sys.stdout)
+        store = result.potentials.store
         predictions = []
         for relation in store.relations.values():
             ids = relation.atoms("target").ids
@@ -112,17 +96,8 @@ class Run:
         return Inference(setup, result, predictions)
 
     def ground(self) -> dict[str, Any]:
-        setup, store = self._load("infer")
-        potentials = Model(setup.rules).ground(store, unlisted=setup.options.unlisted)
-        return ground_program(potentials, self._places(setup))
-
-    def _load(self, phase: str, learned: Iterable[Rule] | None = None) -> tuple[Setup, Store]:
-        setup = self.files.load(phase, learned=learned)
-        if setup.store is None:
-            raise ModelError("the model has no predicates")
-        if self._fill is not None:
-            self._fill(setup.store)
-        return setup, setup.store
+        setup = self._phases.load("infer")
+        return ground_program(self._phases.ground(setup), self._places(setup))
 
     def _places(self, setup: Setup) -> list[int]:
         """Where the config lists each rule that is used; repeats of a rule are not."""

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
+from psllite.compat.pslpython._legacy import LegacyCall, takes_cli_options
 from psllite.compat.pslpython._run import ModelError, Run
 from psllite.compat.pslpython._tables import pandas
 from psllite.compat.pslpython.partition import Partition
@@ -65,35 +66,47 @@ class Model:
     def clear_options(self) -> None:
         self._options.clear()
 
+    @takes_cli_options
     def infer(
         self,
         method: str = "",
         psl_options: _Options = None,
         jvm_options: Sequence[str] = (),
         transform_config: _Transform = None,
+        *,
+        _call: LegacyCall | None = None,
     ) -> dict[Predicate, Any]:
         """A frame for each predicate with targets: columns 0, 1, ... and ``truth``."""
         options = {"runtime.learn": False, "runtime.inference": True}
         named = {"runtime.inference.method": method} if method else {}
-        run = self._run({**(psl_options or {}), **options, **named}, transform_config)
-        frames = {}
-        for relation, arguments, values in run.infer().predictions:
+        run = self._run({**(psl_options or {}), **options, **named}, transform_config, _call)
+        inference, frames = run.infer(), {}
+        for relation, arguments, values in inference.predictions:
             if predicate := self._predicates.get(relation.name.upper()):
-                frames[predicate] = pandas.DataFrame(dict(enumerate(arguments)))
+                frames[predicate] = predicate._as_given(arguments)
                 frames[predicate][self.TRUTH_COLUMN_NAME] = values
+        for predicate in self._predicates.values():
+            if predicate._closed is False and predicate not in frames:
+                columns = [*range(len(predicate)), self.TRUTH_COLUMN_NAME]
+                frames[predicate] = pandas.DataFrame(columns=columns)
+        for line in inference.evaluation_lines(legacy=bool(_call and _call.evaluators)):
+            (_call.log if _call else print)(line)
         return frames
 
+    @takes_cli_options
     def learn(
         self,
         method: str = "",
         psl_options: _Options = None,
         jvm_options: Sequence[str] = (),
         transform_config: _Transform = None,
+        *,
+        _call: LegacyCall | None = None,
     ) -> Self:
         """Set the weights of the rules from the truth."""
         options = {"runtime.learn": True, "runtime.inference": False}
         named = {"runtime.learn.method": method} if method else {}
-        run = self._run({**(psl_options or {}), **options, **named}, transform_config)
+        run = self._run({**(psl_options or {}), **options, **named}, transform_config, _call)
         for index, learned in run.learn().items():
             if learned.weight is not None and index < len(self._rules):
                 self._rules[index].set_weight(learned.weight)
@@ -108,7 +121,9 @@ class Model:
         """The ``atoms`` by id, and the ``groundRules`` over those ids."""
         return self._run(psl_options or {}, transform_config).ground()
 
-    def _run(self, options: Mapping[str, Any], transform: _Transform) -> Run:
+    def _run(
+        self, options: Mapping[str, Any], transform: _Transform, call: LegacyCall | None = None
+    ) -> Run:
         if not self._rules:
             raise ModelError("the model has no rules")
         # Only a transform needs the rows inside the config; otherwise they go to the store in bulk.
@@ -118,13 +133,16 @@ class Model:
             "rules": [rule.to_string() for rule in self._rules],
             "predicates": {name: entry(one) for name, one in self._predicates.items()},
         }
+        evaluators = call.evaluators if call else ()
         if transform is None:
-            return Run(config, fill=self._fill)
-        return Run(transform(config))
+            return Run(config, fill=self._fill, evaluators=evaluators)
+        return Run(transform(config), evaluators=evaluators)
 
     def _fill(self, store: Store) -> None:
         adders = dict(zip(Partition, (store.observe, store.target, store.truth), strict=True))
         for name, predicate in self._predicates.items():
+            if predicate._closed:
+                store.declare(name, open=False)
             for partition, frame in predicate.data().items():
                 if len(frame):
                     adders[partition](name, frame.to_numpy(object))

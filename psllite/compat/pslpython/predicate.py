@@ -2,9 +2,11 @@
 
 import enum
 import os
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any, Self
 
+from psllite.compat.pslpython._legacy import takes_closed, with_integers
 from psllite.compat.pslpython._tables import pandas, read_rows
 from psllite.compat.pslpython.partition import Partition
 from psllite.errors import DataError, PSLError
@@ -35,6 +37,9 @@ class Predicate:
     INT_TYPES = frozenset({ArgType.UNIQUE_INT_ID, ArgType.INT, ArgType.LONG})
     FLOAT_TYPES = frozenset({ArgType.DOUBLE})
 
+    _closed: bool | None = None  # given only through the API before 2.4
+
+    @takes_closed
     def __init__(
         self,
         raw_name: str,
@@ -60,6 +65,10 @@ class Predicate:
 
     def name(self) -> str:
         return self._name
+
+    def closed(self) -> bool:
+        """As it was declared, or else whether it has no targets."""
+        return not len(self.data()[Partition.TARGETS]) if self._closed is None else self._closed
 
     def types(self) -> list[ArgType]:
         return self._types
@@ -109,7 +118,7 @@ class Predicate:
             rows = read_rows(self._name, types, path, has_header, delim)
         except PSLError as error:
             raise PredicateError(str(error)) from None
-        self._rows_of(partition).extend(rows)
+        self._rows_of(partition).extend(rows if self._closed is None else with_integers(rows))
         return self
 
     def clear_data(self) -> Self:
@@ -139,7 +148,22 @@ class Predicate:
             "arity": len(self),
             "types": [kind.value for kind in self._types],
             "evaluations": list(self._evaluations),
-        }
+        } | ({"force-open": True} if self._closed is False else {})
+
+    def _as_given(self, columns: Sequence[Any]) -> Any:
+        """A frame of these targets, with the spellings that they had when they were added."""
+        frame = pandas.DataFrame(dict(enumerate(columns)))
+        given = self.data()[Partition.TARGETS].iloc[:, :-1].to_numpy(object).tolist()
+        spelled = {tuple(map(_constant, row)): row for row in given}
+        rows = [spelled.get(tuple(map(str, row)), row) for row in frame.to_numpy(object).tolist()]
+        for position, cells in enumerate(zip(*rows, strict=True)):
+            if self._types[position] in self.STRING_TYPES:
+                # From 2.4 an id of these types comes back as text, whatever it was.
+                frame[position] = [
+                    cell if isinstance(cell, str) or self._closed is not None else text
+                    for cell, text in zip(cells, frame[position].tolist(), strict=True)
+                ]
+        return frame
 
     def _rows_of(self, partition: Partition) -> list[Sequence[Any]]:
         if not isinstance(partition, Partition):
@@ -156,3 +180,8 @@ class Predicate:
         elif len(cells) != len(self) + 1:
             raise PredicateError(f"{self._name}: {wrong_width(cells, len(self))}")
         return cells
+
+
+def _constant(cell: object) -> str:
+    whole = isinstance(cell, float) and cell.is_integer()
+    return unicodedata.normalize("NFC", f"{cell:.0f}" if whole else str(cell)).strip()

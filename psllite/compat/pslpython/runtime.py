@@ -6,33 +6,8 @@ from typing import Any
 
 from psllite.compat.pslpython._grounding import atom_entry
 from psllite.compat.pslpython._run import Inference, Run
-from psllite.evaluation import Evaluation
 
 __all__ = ["ground", "run"]
-
-_REPORTS = {
-    "continuous": ("ContinuousEvaluator", {"mae": "MAE", "mse": "MSE", "rmse": "RMSE"}),
-    "discrete": (
-        "DiscreteEvaluator",
-        {
-            "accuracy": "Accuracy",
-            "f1": "F1",
-            "positive_precision": "Positive Class Precision",
-            "positive_recall": "Positive Class Recall",
-            "negative_precision": "Negative Class Precision",
-            "negative_recall": "Negative Class Recall",
-        },
-    ),
-    "auc": (
-        "AUCEvaluator",
-        {
-            "auroc": "AUROC",
-            "positive_auprc": "Positive Class AUPRC",
-            "negative_auprc": "Negative Class AUPRC",
-        },
-    ),
-    "categorical": ("CategoricalEvaluator", {"categorical_accuracy": "Categorical Accuracy"}),
-}
 
 
 def run(
@@ -54,9 +29,7 @@ def run(
         "rules": rules,
         "atoms": list(_atoms(inference)),
         "evaluations": [
-            line
-            for evaluation in inference.setup.evaluations
-            for line in _report(inference, evaluation)
+            line.removeprefix("Evaluation results: ") for line in inference.evaluation_lines()
         ],
     }
 
@@ -75,10 +48,3 @@ def _atoms(inference: Inference) -> Iterator[dict[str, Any]]:
         cells = zip(*(column.tolist() for column in columns), strict=True)
         for arguments, value in zip(cells, values.tolist(), strict=True):
             yield atom_entry(relation.name, list(map(str, arguments)), value, False)
-
-
-def _report(inference: Inference, evaluation: Evaluation) -> Iterator[str]:
-    evaluator, labels = _REPORTS[evaluation.evaluator]
-    for name, scores in inference.result.evaluate(evaluation).items():
-        results = ", ".join(f"{label}: {scores[key]:f}" for key, label in labels.items())
-        yield f"Evaluator: {evaluator}, Predicate: {name.upper()}, Results -- {results}"
