@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -172,7 +173,8 @@ def evaluate(
 @click.option("--method", default="psl", show_default=True, metavar="NAME", help=f"{_METHODS}.")
 @_budget_option
 @_training_options
-def train(output: Path, **options: Any) -> None:
+@json_option
+def train(output: Path, as_json: bool, **options: Any) -> None:
     """Learn to combine linkers, and save the annotator."""
     from psllite.experts import linking
     from psllite.experts.linking.kernels import kernel_names, kernel_note
@@ -181,8 +183,13 @@ def train(output: Path, **options: Any) -> None:
     documents = _training(options)
     with progress_bar() as progress:
         linking.train(documents, progress=progress, **options).save(output)
+    kernels = kernel_names(options["kernels"], options["pos"], options["embeddings"])
+    if as_json:
+        trained = {"method": options["method"], "documents": len(documents), "kernels": kernels}
+        echo_json({**trained, "output": str(output)})
+        return
     click.echo(f"Trained {options['method']} on {len(documents):,} documents, saved in {output}.")
-    click.echo(kernel_note(kernel_names(options["kernels"], options["pos"], options["embeddings"])))
+    click.echo(kernel_note(kernels))
 
 
 @command.command()
@@ -191,11 +198,13 @@ def train(output: Path, **options: Any) -> None:
 @click.option("--text", "texts", multiple=True, help="Annotate this text. May be repeated.")
 @click.option("--output", type=OUTPUT_FILE, help="Write here, and not to stdout.")
 @_service_options
+@json_option
 def annotate(
     annotator: Path,
     files: tuple[Path, ...],
     texts: tuple[str, ...],
     output: Path | None,
+    as_json: bool,
     **options: Any,
 ) -> None:
     """Link new text, and print a line of JSON for each document.
@@ -203,7 +212,7 @@ def annotate(
     Each of FILES is a corpus, or one document in a .txt file.
     """
     from psllite.experts.linking import Annotator, Document, read_corpus
-    from psllite.experts.linking.corpus.files import prediction_line, write_predictions
+    from psllite.experts.linking.corpus.files import prediction, write_predictions
 
     if not files and not texts:
         raise click.UsageError("give FILES or --text to annotate")
@@ -215,19 +224,26 @@ def annotate(
         annotations = trained.annotate_many(documents, progress=progress)
     if output:
         write_predictions(output, documents, annotations)
-    else:
-        click.echo("\n".join(map(prediction_line, documents, annotations)))
+    records = list(map(prediction, documents, annotations))
+    if as_json:
+        echo_json({"documents": records})
+    elif not output:
+        click.echo("\n".join(map(json.dumps, records)))
 
 
 @command.command()
 @click.option("--output", required=True, type=OUTPUT_FOLDER, help="The folder for three PNG files.")
 @_methods_option("psl, hedge, gl-avg")
 @_training_options
-def plot(output: Path, methods: list[str], **options: Any) -> None:
+@json_option
+def plot(output: Path, methods: list[str], as_json: bool, **options: Any) -> None:
     """Draw learning curves, score against budget, and the weights learned."""
     from psllite.experts.linking.evaluation.plots import save_plots
 
     documents = _training(options)
     with progress_bar() as progress:
         paths = save_plots(documents, output, methods, progress, **options)
-    click.echo("\n".join(map(str, paths)))
+    if as_json:
+        echo_json({"files": list(map(str, paths))})
+    else:
+        click.echo("\n".join(map(str, paths)))

@@ -19,7 +19,7 @@ Fact = tuple[str, tuple[str, ...], float]
 class Candidates:
     """E counts the step's experts. NaN marks what is not known."""
 
-    episode: Indices  # −1 until the episode is learned from
+    episode: Indices  # until it is learned from, the number that it would get next
     row: Indices  # within the episode
     slot: Indices  # the same for one candidate in several states
     features: NDArray[np.object_]  # (n, kernels)

@@ -65,9 +65,10 @@ def _neighbourhoods(
     kernel, past, applies = history.kernels[number], known[0][-last:], known[1][-last:]
     episodes = history.column("episode")[-last:]
     groups: dict[object, list[int]] = {}
+    own = np.where(rows.episode > episodes[-1], -1, rows.episode)
     for row, feature in enumerate(rows.features[:, number]):
         if feature is not None:
-            groups.setdefault((identity(feature), rows.episode[row]), []).append(row)
+            groups.setdefault((identity(feature), own[row]), []).append(row)
     members = list(groups.values())
     size = max(1, _CHUNK // len(past))
     for start in range(0, len(members), size):
@@ -76,7 +77,7 @@ def _neighbourhoods(
         kappa = similarities(kernel, encode(kernel, list(rows.features[firsts, number])), past)
         if not applies.all():
             kappa[:, ~applies] = 0.0
-        for line, episode in enumerate(rows.episode[firsts].tolist()):
+        for line, episode in enumerate(own[firsts].tolist()):
             if episode >= 0:
                 low, high = np.searchsorted(episodes, [episode, episode + 1])
                 kappa[line, low:high] = 0.0

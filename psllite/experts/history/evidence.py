@@ -40,7 +40,6 @@ def write(
     store: Store,
     history: History,
     rows: Candidates,
-    names: Sequence[str],
     wanted: Collection[str],
     neighbours: int = NEIGHBOURS,
 ) -> None:
@@ -48,7 +47,7 @@ def write(
 
     The targets of W are listed expert by expert, and those of Q as `proposed` gives them.
     """
-    experts = history.experts
+    experts, names = history.experts, relations.names_of(history, rows)
     axes = [experts, names]
     everyone = np.ones(rows.actions.T.shape)
     atoms.add_array(store, "W", axes, everyone, partition=Partition.TARGET)

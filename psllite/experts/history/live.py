@@ -1,14 +1,13 @@
 """A learner's history: all of it in a store, and the latest part indexed in arrays."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from psllite.errors import DataError, OptionError
+from psllite.errors import DataError
 from psllite.experts.history import evidence, relations
-from psllite.experts.history.candidates import Candidates
+from psllite.experts.history.candidates import Candidates, Fact
 from psllite.experts.history.vocabulary import EVIDENCE, HISTORY, RESERVED
 from psllite.experts.history.window import History
 from psllite.experts.process import Process
@@ -17,7 +16,7 @@ from psllite.store import Store
 FORMAT = 1
 _KEY = "experts"
 _WRITE_EVERY = 5000  # candidates; a bulk write costs a fraction of so many single ones
-SNAPSHOT_TARGETS = 500  # candidates a step
+_TARGETS = 500  # the latest candidates of each step, which get evidence and targets
 
 
 def header_of(store: Store, *, required: bool = False) -> dict[str, Any]:
@@ -36,11 +35,19 @@ def header_of(store: Store, *, required: bool = False) -> dict[str, Any]:
     return header
 
 
+def _facts_of(by_step: Sequence[Candidates]) -> Iterator[Fact]:
+    return (fact for rows in by_step for own in rows.facts for fact in own)
+
+
 class LiveHistory:
-    def __init__(self, process: Process, store: Store | None, window: int) -> None:
-        if store is not None and not isinstance(store, Store):
-            raise OptionError(f"store must be a Store, not {type(store).__name__}")
-        steps = process.steps
+    """The store is the record, and ``histories`` an index of it for each step.
+
+    Writes are deferred until someone reads the relation, so they are made in bulk. When anyone
+    else has written to the history, the index is read again. Hold the store's lock to change it.
+    """
+
+    def __init__(self, process: Process, store: Store, window: int) -> None:
+        self.store, steps = store, process.steps
         self.histories = [History(process, index, window) for index in range(len(steps))]
         self.shape = [
             {
@@ -50,55 +57,79 @@ class LiveHistory:
             }
             for step in steps
         ]
-        self._store = Store() if store is None else store.copy()
-        header = header_of(self._store)
-        self._check(header)
-        for name, arity in {**HISTORY, **EVIDENCE}.items():
-            self._store.declare(name, arity, open=True if name in ("W", "Q") else None)
-            if name in EVIDENCE:
-                self._store.clear(name)
-        self.learner: dict[str, Any] | None = header.get("learner")
-        self.episodes: int = header.get("episodes", 0)
-        self.runs: list[int] = list(header.get("runs", [0, 0]))  # without and with exploring
-        self.success = {
-            step.name: np.array(
-                header["success"][step.name] if header else [1.0] * len(step.experts)
-            )
-            for step in steps
-        }
+        self._facts = {name.upper() for step in steps for name in (*step.facts, *step.action_facts)}
+        self._recorded = [*HISTORY, *self._facts]
         self._unwritten: list[list[Candidates]] = [[] for _ in steps]
         self._waiting = 0
-        facts = {name.upper() for step in steps for name in (*step.facts, *step.action_facts)}
-        self._own = {*RESERVED, *facts}
-        self._arities = {
-            key: one.arity for key, one in self._store.relations.items() if key in facts
-        }
-        for history in self.histories if header else ():
-            try:
-                rows = relations.read(self._store, history)
-            except (KeyError, ValueError) as error:
-                place = f"the stored history of step {history.step.name!r}"
-                raise DataError(f"{place} is damaged ({error!r})") from error
-            history.append(rows, history.encode(rows))
+        header = header_of(store)
+        self._check(header)
+        self.learner: dict[str, Any] | None = header.get("learner")
+        self._read(header)
 
     def _check(self, header: dict[str, Any]) -> None:
-        if not header:
-            if taken := [one.name for key, one in self._store.relations.items() if key in RESERVED]:
-                raise DataError(f"the store has a relation {taken[0]}, a name that learners use")
-        elif header["process"] != self.shape:
+        if header and header["process"] != self.shape:
             raise DataError(
                 "the store's history is of another process: it has "
                 f"{header['process']}, but this process has {self.shape}"
             )
+        for name, arity in {**HISTORY, **EVIDENCE}.items():
+            if name in self.store and not (header and self.store.relation(name).arity == arity):
+                raise DataError(f"the store has a relation {name}, a name that learners use")
 
-    def background(self) -> Store:
-        """The user's own relations, which came with the store, for rule files to use."""
-        store = Store()
-        for key, relation in self._store.relations.items():
-            if key not in self._own:
-                store.declare(relation.name, types=relation.types)
-                store.observe(relation.name, list(self._store.rows(key)))
-        return store
+    def _read(self, header: dict[str, Any]) -> None:
+        for history in self.histories:
+            try:
+                rows = relations.read(self.store, history) if header else history.blank(0)
+            except (KeyError, ValueError) as error:
+                place = f"the stored history of step {history.step.name!r}"
+                raise DataError(f"{place} is damaged ({error!r})") from error
+            history.clear()
+            history.append(rows, history.encode(rows))
+        self.episodes: int = header.get("episodes", 0)
+        self.runs: list[int] = list(header.get("runs", [0, 0]))  # without and with exploring
+        self.success = {
+            one.step.name: np.array(
+                header["success"][one.step.name] if header else [1.0] * len(one.experts)
+            )
+            for one in self.histories
+        }
+        self._arities = {
+            key: self.store.relation(key).arity for key in self._facts if key in self.store
+        }
+        self._seen = self._revisions()
+
+    def _revisions(self) -> list[int]:
+        return [self.store.revision(name) for name in self._recorded]
+
+    def attach(self) -> None:
+        """Declare the learner's relations. Until now the store was only read."""
+        for name, arity in {**HISTORY, **EVIDENCE}.items():
+            self.store.declare(name, arity, open=True if name in ("W", "Q") else None)
+        self._seen = self._revisions()
+        self.store.defer(EVIDENCE, self._write_evidence)
+
+    def refresh(self) -> None:
+        """Take in what the caller, or another learner, has done to the history."""
+        header = header_of(self.store, required=True)
+        if header["episodes"] != self.episodes or self._revisions() != self._seen:
+            self._read(header)
+            self.store.defer(EVIDENCE, self._write_evidence)
+
+    def publish(self, learner: dict[str, Any]) -> None:
+        """Leave in the metadata what resuming needs."""
+        self.store.metadata[_KEY] = {
+            "format": FORMAT,
+            "process": self.shape,
+            "episodes": self.episodes,
+            "runs": list(self.runs),
+            "success": {name: rates.tolist() for name, rates in self.success.items()},
+            "learner": learner,
+        }
+
+    def foreign(self, names: Iterable[str]) -> list[str]:
+        """Those of these predicates that are the caller's own relations."""
+        own = {*RESERVED, *self._facts}
+        return [name for name in names if name in self.store and name.upper() not in own]
 
     def add(self, by_step: Sequence[Candidates]) -> None:
         """One episode's rows for each step that it reached. If they do not fit, none is added."""
@@ -106,19 +137,25 @@ class LiveHistory:
             history.encode(rows) for history, rows in zip(self.histories, by_step, strict=False)
         ]
         self._arities = self._fact_arities(by_step)
+        for name, arguments, _ in _facts_of(by_step):
+            if name not in self.store:
+                self.store.declare(name, len(arguments) + 1)
+                self._seen = self._revisions()
         for index, (rows, encoding) in enumerate(zip(by_step, encodings, strict=True)):
             rows.episode = np.full(len(rows), self.episodes)
             self.histories[index].append(rows, encoding)
             self._unwritten[index].append(rows)
             self._waiting += len(rows)
         self.episodes += 1
-        if self._waiting >= max(_WRITE_EVERY, len(self._store.constants) // 10):
+        if self._waiting >= _WRITE_EVERY:
             self._write()
+        self.store.defer(self._recorded, self._write)
+        self.store.defer(EVIDENCE, self._write_evidence)
 
     def _fact_arities(self, by_step: Sequence[Candidates]) -> dict[str, int]:
         """Checked on arrival, since a later bulk write must not fail."""
         arities = dict(self._arities)
-        for name, arguments, _ in (fact for rows in by_step for own in rows.facts for fact in own):
+        for name, arguments, _ in _facts_of(by_step):
             if arities.setdefault(name.upper(), len(arguments) + 1) != len(arguments) + 1:
                 raise DataError(
                     f"fact {name} has {len(arguments) + 1} arguments here, but "
@@ -127,25 +164,18 @@ class LiveHistory:
         return arities
 
     def _write(self) -> None:
-        for history, by_step in zip(self.histories, self._unwritten, strict=True):
-            if by_step:
-                relations.write(self._store, history, Candidates.join(by_step))
-                by_step.clear()
-        self._waiting = 0
+        unwritten, self._unwritten = self._unwritten, [[] for _ in self.histories]
+        for history, parts in zip(self.histories, unwritten, strict=True):
+            if parts:
+                relations.write(self.store, history, Candidates.join(parts))
+                self._seen, self._waiting = self._revisions(), 0
 
-    def snapshot(self, learner: dict[str, Any]) -> Store:
-        """All history, with evidence and targets for the latest candidates of each step."""
-        self._write()
-        store = self._store.copy()
+    def _write_evidence(self) -> None:
+        if header_of(self.store).get("episodes") != self.episodes:
+            return  # another learner has gone on, and writes its own
+        if self._revisions() != self._seen:
+            self._read(header_of(self.store))
+        for name in EVIDENCE:
+            self.store.clear(name)
         for history in self.histories:
-            rows = history.rows[-SNAPSHOT_TARGETS:]
-            evidence.write(store, history, rows, relations.names_of(history, rows), RESERVED)
-        store.metadata[_KEY] = {
-            "format": FORMAT,
-            "process": copy.deepcopy(self.shape),
-            "episodes": self.episodes,
-            "runs": list(self.runs),
-            "success": {name: rates.tolist() for name, rates in self.success.items()},
-            "learner": copy.deepcopy(learner),
-        }
-        return store
+            evidence.write(self.store, history, history.rows[-_TARGETS:], RESERVED)

@@ -49,17 +49,14 @@ def write(store: Store, history: History, rows: Candidates) -> None:
     )
     atoms.add_array(store, "Lead", [names], rows.lead)
     atoms.add_array(store, "Outcome", [names, _OUTCOMES], rows.outcomes)
-    write_observed(store, history, rows, names)
+    write_observed(store, history, rows)
 
 
 def write_observed(
-    store: Store,
-    history: History,
-    rows: Candidates,
-    names: Sequence[str],
-    wanted: Collection[str] | None = None,
+    store: Store, history: History, rows: Candidates, wanted: Collection[str] | None = None
 ) -> None:
     """Add what is known before any reward: Tr, Origin, Conflict and the user's facts."""
+    names = names_of(history, rows)
     if wanted is None or "TR" in wanted:
         atoms.add_rows(store, "Tr", proposals(history, rows, names, UNASKED))
     if wanted is None or "ORIGIN" in wanted:

@@ -78,7 +78,10 @@ class History:
         names = [(), *(tuple(step.experts) for step in process.steps), ()]
         self.previous, self.experts, self.following = names[index : index + 3]
         self.window = window
-        empty = self.blank(0)
+        self.clear()
+
+    def clear(self) -> None:
+        window, empty = self.window, self.blank(0)
         self._columns = {name: _Window(window, getattr(empty, name)) for name in COLUMNS}
         self._applies = _Window(window, np.zeros((0, len(self.kernels)), dtype=bool))
         self._features: dict[int, _Window] = {}

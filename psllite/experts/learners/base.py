@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from inspect import signature
 from typing import Any, Self
 
@@ -39,9 +40,11 @@ _FAILURE_MEMORY = 0.9
 class Learner(ABC):
     """Learns whom to ask about each input, and whose answer to believe.
 
-    ``store`` gives history to start from, such as another learner's. Neighbourhoods reach over
-    the last ``window`` candidates of a step. While exploring, each expert is asked with a chance
-    of at least ``p_min`` (by default 0.1 / the step's experts).
+    With ``live``, the history is kept in that store as the learner runs, and what the caller
+    changes there counts from the next episode on. ``store`` does the same with a copy.
+
+    Neighbourhoods reach over the last ``window`` candidates of a step. While exploring, each
+    expert is asked with a chance of at least ``p_min`` (by default 0.1 / the step's experts).
 
     Without a ``cut``, silence competes as any action does. With one, the best other action is
     taken if its Q is above the cut: a number, or learned for the most ``"reward"`` or the best
@@ -53,6 +56,7 @@ class Learner(ABC):
         process: Process,
         *,
         store: Store | None = None,
+        live: Store | None = None,
         seed: int = 0,
         window: int = 10_000,
         p_min: float | None = None,
@@ -77,8 +81,14 @@ class Learner(ABC):
             "p_min": self._p_min,
             "cut": self._cuts,
         }
-        self._live = LiveHistory(process, store, int(window))
-        self._histories = self._live.histories
+        self._shared = live is not None
+        kept = _home(store, live)
+        with kept.lock:
+            self._live = LiveHistory(process, kept, int(window))
+            self._histories = self._live.histories
+            self._prepare()
+            self._live.attach()
+            self._publish()
 
     @checked_keywords
     def run(self, state: Any, *, explore: bool = True) -> Episode:
@@ -93,22 +103,25 @@ class Learner(ABC):
     def run_many(self, states: Iterable[Any], *, explore: bool = True) -> list[Episode]:
         """`run` on several inputs, a step at a time, which is faster than one by one."""
         frontiers = [[State(state)] for state in states]
+        with self._live.store.lock:
+            self._live.refresh()
         rngs = [
             np.random.default_rng([self._seed, explore, self._live.runs[explore] + index])
             for index in range(len(frontiers))
         ]
         rounds: list[list[Round]] = [[] for _ in frontiers]
         for history in self._histories:
-            live = [index for index, frontier in enumerate(frontiers) if frontier]
-            if not live:
+            going = [index for index, frontier in enumerate(frontiers) if frontier]
+            if not going:
                 break
-            runs = [StepRun(history, frontiers[index]) for index in live]
-            self._run_step(history, runs, [rngs[index] for index in live], explore)
+            runs = [StepRun(history, frontiers[index], self.episodes + index) for index in going]
+            self._run_step(history, runs, [rngs[index] for index in going], explore)
             carry = 1 if history is self._histories[-1] else history.step.carry
-            for index, run in zip(live, runs, strict=True):
+            for index, run in zip(going, runs, strict=True):
                 frontiers[index] = run.outputs(history.step, carry)
                 rounds[index].append(Round(run))
-        self._live.runs[explore] += len(frontiers)
+        with self._editing():
+            self._live.runs[explore] += len(frontiers)
         return [
             Episode(frontier[0].value if frontier else None, tuple(own), self._signature())
             for frontier, own in zip(frontiers, rounds, strict=True)
@@ -129,15 +142,16 @@ class Learner(ABC):
         runs = [part._run for part in episode.rounds]
         learned_cuts = [name for name, cut in self._cuts.items() if isinstance(cut, str)]
         by_step = assess(runs, reward, self.process.look_ahead, learned_cuts)
-        self._live.add(by_step)
-        episode._learned = True
-        for run, rows in zip(runs, by_step, strict=True):
-            success = self._live.success[run.name]
-            failed = {failure.expert for failure in run.failures}
-            for _, expert in run.pairs:
-                answered = run.experts[expert] not in failed
-                success[expert] += (1 - _FAILURE_MEMORY) * (answered - success[expert])
-            self._update(run, rows)
+        with self._editing():
+            self._live.add(by_step)
+            episode._learned = True
+            for run, rows in zip(runs, by_step, strict=True):
+                success = self._live.success[run.name]
+                failed = {failure.expert for failure in run.failures}
+                for _, expert in run.pairs:
+                    answered = run.experts[expert] not in failed
+                    success[expert] += (1 - _FAILURE_MEMORY) * (answered - success[expert])
+                self._update(run, rows)
 
     @checked_keywords
     def fit(
@@ -160,13 +174,15 @@ class Learner(ABC):
 
     @property
     def store(self) -> Store:
-        """A snapshot of all history and of this learner, ready for the rules in ``ep_rules``."""
-        learner = {"kind": type(self).__name__, "settings": self._settings, "state": self._state()}
-        return self._live.snapshot(learner)
+        """The ``live`` store, or else a snapshot of all history and of this learner."""
+        return self._live.store if self._shared else self._live.store.copy()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `store`. It holds no code: `open` takes the process again."""
-        self.store.save(path)
+        with self._live.store.lock:
+            self._live.refresh()
+            self._publish()
+            self._live.store.save(path)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], process: Process) -> Self:
@@ -182,6 +198,20 @@ class Learner(ABC):
     def __repr__(self) -> str:
         steps = ", ".join(step.name for step in self.process.steps)
         return f"<{type(self).__name__} over {steps}: {self.episodes:,} episodes>"
+
+    @contextmanager
+    def _editing(self) -> Iterator[None]:
+        """A change that readers of the store see whole, with the metadata to match."""
+        with self._live.store.lock:
+            self._live.refresh()
+            try:
+                yield
+            finally:
+                self._publish()
+
+    def _publish(self) -> None:
+        kind = type(self).__name__
+        self._live.publish({"kind": kind, "settings": self._settings, "state": self._state()})
 
     def _run_step(
         self,
@@ -274,6 +304,9 @@ class Learner(ABC):
     def _trust(self, history: History, rows: Candidates) -> Trust:
         """w(e, d) before asking."""
 
+    def _prepare(self) -> None:  # noqa: B027
+        """Check the options against the process, add them to the settings, and resume."""
+
     def _weigh(self, history: History, runs: Sequence[StepRun]) -> list[Belief]:
         """The weight of each answer."""
         return [Belief(run.trust.weights) for run in runs]
@@ -294,3 +327,15 @@ class Learner(ABC):
     def _revive(cls, settings: dict[str, Any]) -> dict[str, Any]:
         """Keyword arguments from saved settings."""
         return settings
+
+
+def _home(store: Store | None, live: Store | None) -> Store:
+    """Where the history is kept."""
+    for name, given in ("store", store), ("live", live):
+        if given is not None and not isinstance(given, Store):
+            raise OptionError(f"{name} must be a Store, not {type(given).__name__}")
+    if live is None:
+        return Store() if store is None else store.copy()
+    if store is not None:
+        raise OptionError("give live, to work in that store, or store, to work in a copy; not both")
+    return live

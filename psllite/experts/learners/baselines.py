@@ -25,12 +25,16 @@ class FixedPipeline(Learner):
     """Always asks the same expert in each step: ``experts`` names them in order."""
 
     def __init__(self, process: Process, experts: Sequence[str] = (), **options: Any) -> None:
+        self._experts = experts
         super().__init__(process, **options)
-        if isinstance(experts, str) or len(experts) != len(process.steps):
-            raise OptionError(f"name one expert for each of the {len(process.steps)} steps")
-        for step, expert in zip(process.steps, experts, strict=True):
+
+    def _prepare(self) -> None:
+        steps, experts = self.process.steps, self._experts
+        if isinstance(experts, str) or len(experts) != len(steps):
+            raise OptionError(f"name one expert for each of the {len(steps)} steps")
+        for step, expert in zip(steps, experts, strict=True):
             check_choice(f"expert of step {step.name!r}:", expert, step.experts)
-        self._choice = {step.name: name for step, name in zip(process.steps, experts, strict=True)}
+        self._choice = {step.name: name for step, name in zip(steps, experts, strict=True)}
         self._settings["experts"] = list(experts)
 
     def _trust(self, history: History, rows: Candidates) -> Trust:

@@ -1,7 +1,6 @@
 """Batch learning with PSL (the paper's Batch-PSL)."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.checks import check_count, check_range
-from psllite._util.diagnostics import warn
+from psllite._util.diagnostics import collect, warn
 from psllite._util.progress import Progress
-from psllite.errors import PSLWarning, RuleError
+from psllite.errors import RuleError
 from psllite.evaluation.evaluators import Evaluation
 from psllite.experts.history import evidence, relations
 from psllite.experts.history.candidates import Candidates
@@ -31,6 +30,7 @@ from psllite.language import Program, parse_rules
 from psllite.learning import Options, learn
 from psllite.model import Model
 from psllite.solvers import Status, solve
+from psllite.store import Store
 
 _BATCHES = 10
 _SMALLEST_BATCH = 20
@@ -76,16 +76,25 @@ class BatchPSL(Learner):
                 check_count(name, count)
                 counts[name] = int(count or 0)
         check_range("regularization", regularization, 0)
+        self._regularization, self._published = float(regularization), bool(published)
+        self._batch, self._sample, self._steps, self._neighbours = batch, sample, steps, neighbours
+        self._counts, self._given = counts, dict(zip(PHASES, (a_priori, a_posteriori), strict=True))
         super().__init__(process, **options)
-        self._regularization = self._settings["regularization"] = float(regularization)
-        self._published, self._batch, self._sample = bool(published), batch, sample
-        self._steps, self._neighbours = steps, neighbours
-        self._background = self._live.background()
+
+    def _prepare(self) -> None:
+        known = self._live.store.relations
+        own = {known[key].name: known[key].arity for key in self._live.foreign(known)}
         self._written = {
-            phase: rule_files.programs(process, phase, given, published, self._background)
-            for phase, given in zip(PHASES, (a_priori, a_posteriori), strict=True)
+            phase: rule_files.programs(self.process, phase, given, self._published, own)
+            for phase, given in self._given.items()
         }
-        self._settings.update(counts, published=self._published, **_texts(self._written))
+        self._copied: tuple[dict[str, int], Store] = {}, Store()
+        self._settings.update(
+            self._counts,
+            regularization=self._regularization,
+            published=self._published,
+            **_texts(self._written),
+        )
         self._programs = {phase: dict(programs) for phase, programs in self._written.items()}
         self._learned_cuts: dict[str, float | None] = {}
         self._learned_at = 0
@@ -98,7 +107,8 @@ class BatchPSL(Learner):
             self._learned_cuts = saved["state"]["cuts"]
             self._learned_at = saved["state"]["learned_at"]
         elif self.episodes:
-            self.refit()
+            self._refit()
+        self._rule_texts = _texts(self._programs)
 
     @property
     def models(self) -> dict[tuple[str, str], Model]:
@@ -116,6 +126,10 @@ class BatchPSL(Learner):
 
     def refit(self) -> None:
         """Learn the rule weights, and any cut, from the history now."""
+        with self._editing():
+            self._refit()
+
+    def _refit(self) -> None:
         programs = {phase: dict(own) for phase, own in self._programs.items()}
         cuts = dict(self._learned_cuts)
         for history in self._histories:
@@ -129,6 +143,7 @@ class BatchPSL(Learner):
                 learned = potentials.reweighted(programs["a_posteriori"][name])
                 cuts[name] = _best_cut(rows, self._belief(learned, rows), objective)
         self._programs, self._learned_cuts, self._learned_at = programs, cuts, self.episodes
+        self._rule_texts = _texts(programs)
 
     def _batch_size(self, episodes: int) -> int:
         return self._batch or max(_SMALLEST_BATCH, math.ceil(episodes / _BATCHES))
@@ -142,16 +157,32 @@ class BatchPSL(Learner):
             self.refit()
             progress("episodes", start + len(states), len(examples))
 
+    def _background(self) -> Store:
+        """The caller's relations that the rules mention, as they stand now."""
+        programs = (program for own in self._written.values() for program in own.values())
+        mentioned = dict.fromkeys(name for program in programs for name in program.arities)
+        live = self._live.store
+        with live.lock:
+            revisions = {name: live.revision(name) for name in self._live.foreign(mentioned)}
+            if revisions != self._copied[0]:
+                store = Store()
+                for name in revisions:
+                    one = live.relation(name)
+                    store.declare(
+                        one.name, types=one.types, numeric=one.numeric, symmetric=one.symmetric
+                    )
+                    store.observe(name, list(live.rows(name)))
+                self._copied = revisions, store
+        return self._copied[1].copy()
+
     def _ground(self, history: History, rows: Candidates, program: Program) -> Potentials:
-        store, wanted = self._background.copy(), program.arities
-        names = [f"{history.step.name}/{number}" for number in range(len(rows))]
-        relations.write_observed(store, history, rows, names, wanted)
-        evidence.write(store, history, rows, names, wanted, self._neighbours)
+        store, wanted = self._background(), program.arities
+        relations.write_observed(store, history, rows, wanted)
+        evidence.write(store, history, rows, wanted, self._neighbours)
         for name, arity in wanted.items():
             store.declare(name, arity, open=name in ("W", "Q"))
-        with warnings.catch_warnings():
-            # Rules often have no ground rules here: MD2 in the last step, or all at the start.
-            warnings.simplefilter("ignore", PSLWarning)
+        # Rules often have no ground rules here: MD2 in the last step, or all at the start.
+        with collect(hold=True):
             return ground(program, store)
 
     def _learn_weights(self, potentials: Potentials) -> Program:
@@ -169,8 +200,7 @@ class BatchPSL(Learner):
             seed=self._seed,
             tolerance=_PERCEPTRON_TOLERANCE if self._published else 1e-4,
         )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PSLWarning)
+        with collect(hold=True):
             return learn(potentials, options).program
 
     def _belief(self, potentials: Potentials, rows: Candidates) -> Belief:
@@ -234,8 +264,11 @@ class BatchPSL(Learner):
         return self._learned_cuts.get(history.step.name) if isinstance(cut, str) else cut
 
     def _state(self) -> Any:
-        rules = _texts(self._programs)
-        return {"rules": rules, "cuts": self._learned_cuts, "learned_at": self._learned_at}
+        return {
+            "rules": self._rule_texts,
+            "cuts": self._learned_cuts,
+            "learned_at": self._learned_at,
+        }
 
     @classmethod
     def _revive(cls, settings: dict[str, Any]) -> dict[str, Any]:

@@ -50,10 +50,13 @@ class Hedge(Learner):
         check_choice("rung", rung, RUNGS)
         check_range("eta", eta, 0, 1000)
         check_range("beta", beta, 1, 1000)
+        self._rung, self._eta, self._beta = rung, float(eta), float(beta)
         super().__init__(process, **options)
+
+    def _prepare(self) -> None:
+        rung = self._rung
         if rung in _FLOORED and self._p_min == 0:
             raise OptionError(f"rung {rung!r} needs a p_min above 0: it is also the learning rate")
-        self._rung, self._eta, self._beta = rung, float(eta), float(beta)
         self._settings.update(rung=rung, eta=self._eta, beta=self._beta)
         self._by_name = {history.step.name: history for history in self._histories}
         self._log_v: dict[str, dict[str, Floats]] = {name: {} for name in self._by_name}

@@ -11,7 +11,6 @@ from psllite.experts.history.vocabulary import AFTER_ASKING, OPEN_TO_RULES
 from psllite.experts.process import Process, Step
 from psllite.language import Program, Rule, read_rules
 from psllite.model import Model
-from psllite.store import Store
 
 Source = str | os.PathLike[str] | Model
 Rules = Source | Sequence[Source] | Mapping[str, Source | Sequence[Source]] | None
@@ -21,9 +20,9 @@ _ADDITIONS = {"a_priori": ["forecasts.psl"], "a_posteriori": ["forecasts.psl", "
 
 
 def programs(
-    process: Process, phase: str, given: Rules, published: bool, background: Store
+    process: Process, phase: str, given: Rules, published: bool, own: Mapping[str, int]
 ) -> dict[str, Program]:
-    """The rules of one phase for each step."""
+    """The rules of one phase for each step. ``own`` has the arities of the caller's relations."""
     names = [step.name for step in process.steps]
     by_step = dict(given) if isinstance(given, Mapping) else dict.fromkeys(names, given)
     for name in by_step:
@@ -34,7 +33,7 @@ def programs(
     for step in process.steps:
         sources = by_step.get(step.name)
         found[step.name] = Program(_read(default if sources is None else sources))
-        _check(found[step.name], step, phase, background)
+        _check(found[step.name], step, phase, own)
     return found
 
 
@@ -52,12 +51,11 @@ def _read(source: object) -> list[Rule]:
     return list(read_rules(path))
 
 
-def _check(program: Program, step: Step, phase: str, background: Store) -> None:
+def _check(program: Program, step: Step, phase: str, own: Mapping[str, int]) -> None:
     # A fact's arity shows only in what its function returns.
     facts = {
         name: program.arities.get(name.upper(), 1) for name in (*step.facts, *step.action_facts)
     }
-    own = {relation.name: relation.arity for relation in background.relations.values()}
     program.check_predicates({**OPEN_TO_RULES, **facts, **own})
     if not {"W", "Q"} & program.arities.keys():
         raise RuleError(f"step {step.name!r}: the {phase} rules say nothing about W or Q")

@@ -83,7 +83,7 @@ class Annotator:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a store with the history, rules and weights. It holds no code and no address."""
-        store = self.learner.store
+        store = self.learner.store.copy()
         store.metadata[_KEY] = {"version": _VERSION, **_plain(asdict(self._setup))}
         store.save(path)
 

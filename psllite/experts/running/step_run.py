@@ -74,7 +74,8 @@ class StepRun:
     chosen: Indices
     posterior: Floats
 
-    def __init__(self, history: History, states: Sequence[State]) -> None:
+    def __init__(self, history: History, states: Sequence[State], episode: int) -> None:
+        self.episode = episode
         self.name, self.experts, self.states = history.step.name, history.experts, states
         self.failures: list[Failure] = []
         split = history.step.candidates
@@ -100,7 +101,7 @@ class StepRun:
         self.slots = np.array([slots[key] for own in keys for key in own], dtype=np.int64)
         self.owners = np.repeat(np.arange(len(keys)), [len(own) for own in keys])
         self.rows = history.blank(len(self.slots))
-        self.rows.slot = self.slots
+        self.rows.slot, self.rows.episode[:] = self.slots, self.episode
         start = 0
         for state, own in zip(self.states, keys, strict=True):
             span = slice(start, start + len(own))

@@ -140,8 +140,8 @@ def _document(record: Any) -> Document:
     )
 
 
-def prediction_line(document: Document, mentions: Iterable[Mention]) -> str:
-    return json.dumps({"id": document.id, "mentions": [m._asdict() for m in mentions]})
+def prediction(document: Document, mentions: Iterable[Mention]) -> dict[str, Any]:
+    return {"id": document.id, "mentions": [mention._asdict() for mention in mentions]}
 
 
 def write_predictions(
@@ -151,4 +151,4 @@ def write_predictions(
 ) -> None:
     with write_atomically(path) as file:
         for document, mentions in zip(documents, predictions, strict=True):
-            file.write(prediction_line(document, mentions) + "\n")
+            file.write(json.dumps(prediction(document, mentions)) + "\n")

@@ -1,6 +1,5 @@
 """Cross-validation by document, or transfer to a test corpus, for several methods at once."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +10,9 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.checks import check_choice, check_count, checked_keywords
-from psllite._util.diagnostics import warn
+from psllite._util.diagnostics import collect, report, warn
 from psllite._util.progress import Progress, silent
-from psllite.errors import DataError, OptionError, PSLWarning
+from psllite.errors import DataError, OptionError
 from psllite.experts.linking.annotator import as_budget
 from psllite.experts.linking.corpus.documents import Document, Mention, check_labelled
 from psllite.experts.linking.evaluation.comparison import Comparison, Row
@@ -161,12 +160,11 @@ def _alone(linker: Linker, documents: Sequence[Document], workers: int) -> list[
 @contextmanager
 def _failures_summed_up(linkers: Mapping[str, Metered]) -> Iterator[None]:
     """One warning for each linker that failed, and each other warning once for all folds."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", PSLWarning)
-        warnings.filterwarnings("ignore", "step .* was skipped after", PSLWarning)
+    with collect(hold=True) as found:
         yield
-    for one in {str(one.message): one for one in caught}.values():
-        warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+    for diagnostic in dict.fromkeys(found):
+        if diagnostic.code != "expert-failed":
+            report(diagnostic)
     failed = {name: linker for name, linker in linkers.items() if linker.failures}
     for name, linker in failed.items():
         first = linker.failures[0]
