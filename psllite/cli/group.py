@@ -15,6 +15,8 @@ COMMANDS = (
     "infer",
     "learn",
     "check",
+    "format",
+    "lsp",
     "ground",
     "explain",
     "report",

@@ -28,7 +28,7 @@ def config_rules(name: str, value: object, folder: Path, encoding: str | None) -
         locate = (
             _within_file(entry) if isinstance(entry, Text) else locator(entry, f"<rule {index}>")
         )
-        rules.append(parse_embedded_rule(entry, locate))
+        rules += parse_embedded_rule(entry, locate)
     return rules
 
 

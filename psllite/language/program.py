@@ -11,6 +11,7 @@ from psllite._util.display import counted
 from psllite._util.spelling import did_you_mean
 from psllite.errors import OptionError, RuleError
 from psllite.language.products import numbers
+from psllite.language.recovery import refuse, sound
 from psllite.language.rules import ArithmeticRule, LogicalRule, Rule, all_weights, declared
 from psllite.language.terms import Atom
 
@@ -59,9 +60,8 @@ class Program:
     symmetric: frozenset[str] = field(repr=False)
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        object.__setattr__(self, "rules", Rules(usable(rules)))
-        for error in arity_errors(self.rules):
-            raise error
+        object.__setattr__(self, "rules", Rules(sound(_usable(rules))))
+        refuse(_arity_errors(self.rules))
         arities = {atom.key: len(atom.arguments) for atom in self._atoms()}
         object.__setattr__(self, "arities", arities)
         object.__setattr__(self, "symmetric", declared(self.rules, "symmetric"))
@@ -78,8 +78,7 @@ class Program:
 
     def check_predicates(self, arities: Mapping[str, int]) -> None:
         """Raise `RuleError` at the first atom that does not fit these declarations."""
-        for error in predicate_errors(self.rules, arities):
-            raise error
+        refuse(_predicate_errors(self.rules, arities))
 
     def _atoms(self) -> Iterator[Atom]:
         return (atom for rule in self.rules for atom in rule.atoms())
@@ -118,7 +117,7 @@ def identity(rule: Rule) -> Hashable:
     return shape, rule.hard, rule.squared, rule.frozen, rule.per, rule.given, rule.factors
 
 
-def usable(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+def _usable(rules: Iterable[Rule]) -> tuple[Rule, ...]:
     """Without the rules that are skipped."""
     kept: dict[Hashable, Rule] = {}
     names = set()
@@ -152,9 +151,8 @@ def usable(rules: Iterable[Rule]) -> tuple[Rule, ...]:
     return tuple(kept.values())
 
 
-def arity_errors(rules: Iterable[Rule]) -> Iterator[RuleError]:
+def _arity_errors(rules: Rules) -> Iterator[RuleError]:
     """One for each atom that differs from the first of its predicate."""
-    rules = list(rules)
     first: dict[str, Atom] = {}
     symmetric = declared(rules, "symmetric")
     for atom in (atom for rule in rules for atom in rule.atoms()):
@@ -171,7 +169,7 @@ def arity_errors(rules: Iterable[Rule]) -> Iterator[RuleError]:
             yield RuleError(message, atom.location)
 
 
-def predicate_errors(rules: Iterable[Rule], arities: Mapping[str, int]) -> Iterator[RuleError]:
+def _predicate_errors(rules: Rules, arities: Mapping[str, int]) -> Iterator[RuleError]:
     """One for each atom that does not fit these declarations."""
     known = {name.upper(): arity for name, arity in arities.items()}
     for atom in (atom for rule in rules for atom in rule.atoms()):

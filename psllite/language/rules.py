@@ -47,7 +47,12 @@ class Origin:
 
     source: Source
     index: int
+    end: Location
     declared: frozenset[tuple[str, str]]  # such as ("symmetric", "SAME")
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.source.spans[self.index]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,8 @@ from psllite.language.rules import Rule
 
 RULE_NAME = r"[^\W\d][\w.-]*"
 DECLARATIONS = ("symmetric", "numeric")
-_OPENING = re.compile(rf"(?:\#|//|/\*)[ \t]*+(name|ignore|{'|'.join(DECLARATIONS)})[ \t]*+:", re.I)
+KINDS = ("name", "ignore", *DECLARATIONS)
+_OPENING = re.compile(rf"(?:\#|//|/\*)[ \t]*+({'|'.join(KINDS)})[ \t]*+:", re.I)
 _GAP = re.compile(rf"""{STRING}|['"].*|({SKIP}++)|/\*(?s:.*)""")
 _COMMENT = re.compile(COMMENT)
 _REMARK = re.compile(r"\#|//")

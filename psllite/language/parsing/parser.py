@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import islice
 from os import PathLike
 
-from psllite._util.diagnostics import warn
+from psllite._util.diagnostics import collect, warn
 from psllite._util.text import read_text
-from psllite.errors import LimitError, Location, RuleError
+from psllite.errors import LimitError, Location, PSLError, RuleError
 from psllite.language.checks import check_rule
 from psllite.language.limits import RULE_FILE_BYTES
 from psllite.language.parsing.directives import DECLARATIONS, Directives
@@ -17,6 +17,7 @@ from psllite.language.parsing.source import Locate, locator
 from psllite.language.parsing.statements import boundaries, by_layout, statements
 from psllite.language.parsing.syntax import parse_tree
 from psllite.language.parsing.tokens import NAME, unquote
+from psllite.language.recovery import unread_errors
 from psllite.language.rules import Origin, Rule, Source
 from psllite.language.singletons import warn_of_singletons
 from psllite.language.terms import Atom, Constant
@@ -25,17 +26,12 @@ _Lowered = tuple[Rule, list[tuple[str, Location]], tuple[int, int]]
 _CUTS_TRIED = 20
 
 
-def parse_rules(
-    text: str, source: str = "<rules>", errors: list[RuleError] | None = None
-) -> tuple[Rule, ...]:
-    """Every rule of a text, checked one by one. ``source`` names the text in messages.
-
-    With a list for ``errors``, a rule that has one is left out, and reading goes on.
-    """
+def parse_rules(text: str, source: str = "<rules>") -> tuple[Rule, ...]:
+    """Every rule of a text, checked one by one. ``source`` names the text in messages."""
     if len(text) > RULE_FILE_BYTES:
         raise LimitError(f"{source}: rules may take at most {RULE_FILE_BYTES // 1_000_000} MB")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    rules = _parse(text, locator(text, source), errors)
+    rules = _parse(text, locator(text, source))
     warn_of_singletons(rules)
     return rules
 
@@ -45,9 +41,14 @@ def parse_rule(text: str, source: str = "<rule>") -> Rule:
     return _only(parse_rules(text, source), Location(source, 1, 1))
 
 
-def parse_embedded_rule(text: str, locate: Locate) -> Rule:
-    """One rule that is a string of another file. The caller warns of singletons."""
-    return _only(_parse(text, locate), locate(0))
+def parse_embedded_rule(text: str, locate: Locate) -> tuple[Rule, ...]:
+    """The one rule in a string of another file, unless `diagnose` passes over it.
+
+    The caller warns of singletons, over all such rules.
+    """
+    known = len(unread_errors() or ())
+    rules = _parse(text, locate)
+    return () if len(unread_errors() or ()) > known else (_only(rules, locate(0)),)
 
 
 def read_rules(path: str | PathLike[str], *, encoding: str | None = None) -> tuple[Rule, ...]:
@@ -86,7 +87,8 @@ def _only(rules: tuple[Rule, ...], location: Location) -> Rule:
     return rules[0]
 
 
-def _parse(text: str, locate: Locate, errors: list[RuleError] | None = None) -> tuple[Rule, ...]:
+def _parse(text: str, locate: Locate) -> tuple[Rule, ...]:
+    errors = unread_errors()
     directives = Directives(text, locate)
     rules, spans = [], []
     for tokens in statements(text, locate):
@@ -95,12 +97,14 @@ def _parse(text: str, locate: Locate, errors: list[RuleError] | None = None) -> 
                 warn("precedence", message, location)
             rules.append(rule)
             spans.append(span)
-    declared = set() if errors else directives.declarations(rules)
-    if not errors:
+    with collect(hold=bool(errors)):  # A comment may be about a rule that could not be read.
+        declared = directives.declarations(rules)
         directives.warn_of_unused_names(spans)
     source = Source(text, tuple(rules), tuple(spans))
     return tuple(
-        replace(rule, _origin=Origin(source, index, _about(rule, declared)))
+        replace(
+            rule, _origin=Origin(source, index, locate(spans[index][1]), _about(rule, declared))
+        )
         for index, rule in enumerate(rules)
     )
 
@@ -111,7 +115,7 @@ def _about(rule: Rule, declared: set[tuple[str, str]]) -> frozenset[tuple[str, s
 
 
 def _read(
-    tokens: list[Token], directives: Directives, locate: Locate, errors: list[RuleError] | None
+    tokens: list[Token], directives: Directives, locate: Locate, errors: list[PSLError] | None
 ) -> list[_Lowered]:
     try:
         lowered = _statement(tokens, directives, locate)

@@ -1,0 +1,1 @@
+"""The language server behind ``psllite lsp``. Nothing here is public."""

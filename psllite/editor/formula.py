@@ -1,0 +1,50 @@
+"""A rule's distance to satisfaction, and its cost, as formulas."""
+
+from dataclasses import replace
+
+from psllite.language import ArithmeticRule, Atom, Literal, LogicalRule, Rule, Term, format_number
+from psllite.language.coefficients import negate
+from psllite.language.printing import format_sum
+
+
+def formulas(rule: Rule) -> list[str]:
+    """Lines such as ``d = max(0, A(X) - B(X))`` and ``cost = 2.0 * d^2``."""
+    terms = _excess(rule)
+    atoms = [term for term in terms if isinstance(term.atom, Atom)]
+    constants = [term for term in terms if term.atom is None and term.coefficient != 0]
+    # With what is added first, the sum need not open with a minus sign.
+    ordered = sorted(atoms + constants, key=lambda term: format_sum((term,)).startswith("-"))
+    excess = format_sum(tuple(ordered))
+    equality = isinstance(rule, ArithmeticRule) and rule.relation == "="
+    lines = [f"d = |{excess}|" if equality else f"d = max(0, {excess})"]
+    if conditions := _conditions(rule):
+        lines.append(f"where {' and '.join(conditions)}")
+    if rule.weight is None:
+        return [*lines, "hard: d must be 0"]
+    weight = f"weight[{', '.join(rule.per)}]" if rule.per else format_number(rule.weight)
+    factors = [weight, *map(str, rule.factors), "d^2" if rule.squared else "d"]
+    return [*lines, f"cost = {' * '.join(factors)}"]
+
+
+def _violated(rule: LogicalRule) -> list[Literal]:
+    """The literals that are true when the rule is broken."""
+    return [*rule.body, *(Literal(literal.atom, not literal.negated) for literal in rule.head)]
+
+
+def _excess(rule: Rule) -> list[Term]:
+    if isinstance(rule, ArithmeticRule):
+        over, under = (rule.right, rule.left) if rule.relation == ">=" else (rule.left, rule.right)
+        return [*over, *(replace(term, coefficient=negate(term.coefficient)) for term in under)]
+    assert isinstance(rule, LogicalRule)
+    literals = [literal for literal in _violated(rule) if isinstance(literal.atom, Atom)]
+    terms = [Term(-1.0 if literal.negated else 1.0, literal.atom) for literal in literals]
+    return [*terms, Term(1.0 - sum(not literal.negated for literal in literals))]
+
+
+def _conditions(rule: Rule) -> list[str]:
+    if isinstance(rule, LogicalRule):
+        return [str(literal) for literal in _violated(rule) if not isinstance(literal.atom, Atom)]
+    assert isinstance(rule, ArithmeticRule)
+    terms = rule.left + rule.right
+    compared = [term.atom for term in terms if term.atom and not isinstance(term.atom, Atom)]
+    return [str(condition) for condition in (*compared, *rule.filters)]
