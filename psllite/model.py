@@ -17,9 +17,9 @@ from psllite.edits import as_rules
 from psllite.errors import OptionError
 from psllite.grounding import Potentials, ground
 from psllite.grounding.catalog import Functions
-from psllite.language import Program, Rule, format_rules, limits, read_rules
+from psllite.language import Program, Rule, Rules, file_text, format_rules, limits, read_rules
 from psllite.result import Result, solved
-from psllite.solvers import SolverOptions
+from psllite.solvers import Deadline, SolverOptions
 from psllite.store import Store
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ class Model:
         return cls(read_rules(path), functions=functions)
 
     @property
-    def rules(self) -> tuple[Rule, ...]:
+    def rules(self) -> Rules:
+        """In order. A named rule is found by its name too: ``rules["spread"]``."""
         return self._program.rules
 
     @property
@@ -66,8 +67,11 @@ class Model:
         return self._history
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a ``.psl`` file that reads back as the same rules, with the same weights."""
-        text = format_rules(self.rules)
+        """Write a ``.psl`` file that reads back as the same rules, with the same weights.
+
+        Rules that came from a file keep its comments, order and layout.
+        """
+        text = file_text(self.rules)
         with write_atomically(path) as file:
             file.write(text)
         entries = sum(len(rule.weights) for rule in self.rules)
@@ -112,19 +116,23 @@ class Model:
         solver: str = "auto",
         tolerance: float = 1e-4,
         max_iterations: int | None = None,
+        time_limit: float | None = None,
         unlisted: str = "error",
         memory_limit: float | str | None = None,
         progress: Progress = silent,
     ) -> Result:
-        """The most probable values of the targets, within a relative gap of ``tolerance``."""
-        options = SolverOptions(solver, tolerance, max_iterations)
-        began = time.perf_counter()
+        """The most probable values of the targets, within a relative gap of ``tolerance``.
+
+        After ``time_limit`` seconds the solver stops, with the best values so far and their gap.
+        """
+        options = SolverOptions(solver, tolerance, max_iterations, time_limit=time_limit)
+        began, deadline = time.perf_counter(), Deadline(time_limit)
         with collect() as found:
             potentials = self.ground(
                 store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
             )
             seconds = {"ground": time.perf_counter() - began}
-            return solved(potentials, options, seconds, found, progress)
+            return solved(potentials, options, seconds, found, progress, deadline=deadline)
 
     @checked_keywords
     def learn(
@@ -137,19 +145,24 @@ class Model:
         steps: int | None = None,
         regularization: float = 1.0,
         seed: int = 0,
+        start: Model | os.PathLike[str] | str | Rule | Iterable[str | Rule] | None = None,
+        validation: Store | float | None = None,
         solver: str = "auto",
         tolerance: float = 1e-4,
         max_iterations: int | None = None,
+        time_limit: float | None = None,
         unlisted: str = "error",
         memory_limit: float | str | None = None,
         progress: Progress = silent,
     ) -> Model:
         """A new model, with weights fitted to the truth of the targets. Other targets are latent.
 
-        ``method`` is ``gradient``, ``perceptron`` or ``search``. ``loss`` is ``squared``,
-        ``cross-entropy`` or ``ranking``; by default it suits ``evaluations``. ``search`` also takes
-        a function ``loss(truth, values)``. ``regularization`` scales the pull of the other two
-        methods towards the given weights, and of a constant's weight towards its rule's.
+        ``method`` is ``gradient``, ``perceptron`` or ``search`` for `infer`, ``pseudolikelihood``
+        for `marginals` and `decide`, or ``em``, which needs no truth and takes its first E-step
+        from the rules of ``start``. ``loss`` is ``squared``, ``cross-entropy`` or ``ranking``; by
+        default it suits ``evaluations``. ``search`` also takes a function ``loss(truth, values)``.
+        ``regularization`` scales the pull towards the given weights, and of a constant's weight
+        towards its rule's. ``validation``, a store or a share of the truth, says when to stop.
         """
         from psllite.evaluation.scoring import warn_of_unmatched_truth
         from psllite.learning import Options, learn
@@ -164,12 +177,16 @@ class Model:
             solver=solver,
             tolerance=tolerance,
             max_iterations=max_iterations,
+            time_limit=time_limit,
+            validation=validation,
+            start=None if start is None else _rules_of(start),
         )
+        deadline = Deadline(time_limit)
         potentials = self.ground(
             store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
         )
         warn_of_unmatched_truth(potentials, potentials.columns)
-        learned = learn(potentials, options, progress)
+        learned = learn(potentials, options, progress, deadline)
         model = Model(learned.program.rules, functions=self._functions)
         model._history = tuple(learned.history)
         return model
@@ -180,6 +197,12 @@ class Model:
     def _repr_html_(self) -> str:
         rows: list[list[Any]] = [[index, str(rule)] for index, rule in enumerate(self.rules)]
         return html_table(["", "rule"], rows)
+
+
+def _rules_of(given: Model | os.PathLike[str] | str | Rule | Iterable[str | Rule]) -> Rules:
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and _is_file_name(given)):
+        return Model.from_file(given).rules
+    return given.rules if isinstance(given, Model) else Model(given).rules
 
 
 def _checked_functions(functions: object) -> dict[str, Any]:

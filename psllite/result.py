@@ -18,8 +18,8 @@ from psllite._util.progress import Progress, silent
 from psllite.edits import RuleName, Tables, edit_program, edit_store
 from psllite.errors import Diagnostic, Location
 from psllite.grounding import Potentials
-from psllite.language import Rule
-from psllite.solvers import Solution, SolverOptions, Start, Status
+from psllite.language import Rule, Rules
+from psllite.solvers import Deadline, Solution, SolverOptions, Start, Status
 from psllite.solvers.certificate import WIDEST_RATIO, weight_range
 from psllite.values import Values
 
@@ -44,7 +44,10 @@ class Result:
 
     @property
     def status(self) -> Status:
-        """``optimal``, ``infeasible`` or ``iteration_limit``; it compares equal to that text."""
+        """``optimal``, ``infeasible`` or ``iteration_limit``; it compares equal to that text.
+
+        If time ran out it is ``feasible``, or ``time_limit`` while a hard rule is still broken.
+        """
         return self.solution.status
 
     @property
@@ -72,7 +75,7 @@ class Result:
         return len(self.potentials)
 
     @property
-    def rules(self) -> tuple[Rule, ...]:
+    def rules(self) -> Rules:
         return self.potentials.program.rules
 
     @property
@@ -93,6 +96,17 @@ class Result:
 
     def __contains__(self, predicate: object) -> bool:
         return str(predicate).upper() in self.potentials.columns
+
+    @checked_keywords
+    def query(self, pattern: str, *, above: float | None = None, top: int | None = None) -> Values:
+        """The targets that fit a pattern such as ``"Topic(P, 'ai')"``, the highest first.
+
+        A bare word that starts with a capital is a variable. ``above`` and ``top`` keep the highest.
+        """
+        from psllite.query import Query
+
+        query = Query(pattern, above, top)
+        return query.answer(self[query.predicate])
 
     @checked_keywords
     def evaluate(
@@ -128,15 +142,22 @@ class Result:
             self.potentials, self.solution, self._conflict, predicate, arguments, depth=depth
         )
 
-    def conflict(self) -> Conflict | None:
-        """A small set of hard ground rules that cannot hold together; None unless infeasible."""
-        return self._conflict
+    @checked_keywords
+    def conflict(self, *, time_limit: float | None = None) -> Conflict | None:
+        """A small set of hard ground rules that cannot hold together; None unless infeasible.
+
+        If ``time_limit`` cuts the search short, the set may hold rules that it does not need.
+        """
+        return self._conflict if time_limit is None else self._find_conflict(time_limit)
 
     @cached_property
     def _conflict(self) -> Conflict | None:
+        return self._find_conflict(self._options.time_limit)
+
+    def _find_conflict(self, time_limit: float | None) -> Conflict | None:
         from psllite.analysis.conflict import conflict
 
-        return conflict(self.potentials, self.solution)
+        return conflict(self.potentials, self.solution, time_limit)
 
     def rule_summary(self) -> RuleSummary:
         """For each rule: ground rules, how many are violated, its cost, and time to ground."""
@@ -169,19 +190,31 @@ class Result:
         """What if? A new result, grounded only where the edit reaches and solved from this one.
 
         ``observe``, ``target`` and ``remove`` map predicates to rows, in any form that a store
-        takes. ``weights`` and ``drop_rules`` name a rule by its index in `rules`, or by itself.
+        takes. ``weights`` and ``drop_rules`` take a rule, its name, or its index in `rules`.
         This result, its model and its store stay as they are.
         """
         from psllite.grounding.incremental.update import reground
 
-        began = time.perf_counter()
+        began, deadline = time.perf_counter(), Deadline(self._options.time_limit)
         old = self.potentials
         with collect() as found:
             program = edit_program(old.program, weights or {}, add_rules, drop_rules)
             store = edit_store(old.given_store, program, observe or {}, target or {}, remove or {})
             potentials, start = reground(old, self.solution.start, program, store, progress)
             seconds = {"ground": time.perf_counter() - began}
-            return solved(potentials, self._options, seconds, found, progress, start)
+            return self._solved(potentials, seconds, found, progress, start, deadline)
+
+    def _solved(
+        self,
+        potentials: Potentials,
+        seconds: dict[str, float],
+        warnings: list[Diagnostic],
+        progress: Progress,
+        start: Start | None,
+        deadline: Deadline,
+    ) -> Result:
+        """This result's question, asked of another ground model."""
+        return solved(potentials, self._options, seconds, warnings, progress, start, deadline)
 
     def _verdict(self) -> str:
         if self.status is Status.INFEASIBLE:
@@ -213,10 +246,11 @@ def solved(
     warnings: list[Diagnostic],
     progress: Progress,
     start: Start | None = None,
+    deadline: Deadline | None = None,
 ) -> Result:
     """Solve, and warn about anything short of a full answer."""
     began = time.perf_counter()
-    solution = options.solve(potentials.problem, start, progress)
+    solution = options.solve(potentials.problem, start, progress, deadline)
     seconds = {**seconds, "solve": time.perf_counter() - began}
     result = Result(potentials, solution, seconds, options, warnings)
     if result.status is Status.INFEASIBLE:
@@ -226,12 +260,15 @@ def solved(
         )
         return result
     if result.status is not Status.OPTIMAL:
-        warn(
-            "iteration-limit",
-            f"the solver stopped after {result.solution.iterations:,} iterations without proving "
-            f"its answer optimal (gap {result.gap:.1e}, worst hard violation "
-            f"{result.max_violation:.1e}); allow more with --max-iterations (max_iterations=)",
+        short = (
+            f"after {result.solution.iterations:,} iterations without proving its answer optimal "
+            f"(gap {result.gap:.1e}, worst hard violation {result.max_violation:.1e})"
         )
+        if result.status is Status.ITERATION_LIMIT:
+            more = "allow more with --max-iterations (max_iterations=)"
+            warn("iteration-limit", f"the solver stopped {short}; {more}")
+        else:
+            warn("time-limit", f"time ran out {short}")
     lightest, heaviest = weight_range(potentials.problem)
     if heaviest > WIDEST_RATIO * lightest:
         warn(

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from psllite._util.arrays import Floats
-from psllite._util.display import html_table, text_table
+import numpy as np
+
+from psllite._util.arrays import Floats, Ids
+from psllite._util.display import counted, html_table, text_table
 from psllite._util.extras import import_extra
-from psllite.errors import DataError
+from psllite.errors import DataError, OptionError
 from psllite.grounding import GroundAtom
+from psllite.grounding.joins import keys
 from psllite.store import Partition, Relation, Store
 
 if TYPE_CHECKING:
     import pandas
+    import polars
 
 _SHOWN_ROWS = 20
 
@@ -23,10 +27,12 @@ _SHOWN_ROWS = 20
 class Values(Mapping[Any, float]):
     """Maps a target's arguments to its value: a tuple, or the bare constant for arity 1."""
 
-    def __init__(self, store: Store, relation: Relation, values: Floats) -> None:
+    def __init__(
+        self, store: Store, relation: Relation, values: Floats, ids: Ids | None = None
+    ) -> None:
         self._store = store
         self._relation = relation
-        self._ids = relation.atoms(Partition.TARGET).ids
+        self._ids = relation.atoms(Partition.TARGET).ids if ids is None else ids
         self._values = values
 
     @cached_property
@@ -41,26 +47,72 @@ class Values(Mapping[Any, float]):
             raise KeyError(str(error)) from None
         if ids in self._rows:
             return float(self._values[self._rows[ids]])
-        atom = GroundAtom(self._relation.name, tuple(map(str, arguments)))
-        observed = ids and self._store.get(self._relation.name, arguments) is not None
+        if ids and self._relation.symmetric and ids[::-1] in self._rows:
+            return float(self._values[self._rows[ids[::-1]]])
+        name = self._relation.name
+        atom = GroundAtom(name, tuple(map(str, arguments)))
+        if ids and self._store.get(name, arguments, Partition.TARGET) is not None:
+            raise KeyError(f"{atom} is not among the targets that were asked for")
+        observed = ids and self._store.get(name, arguments) is not None
         raise KeyError(f"{atom} is {'observed, ' if observed else ''}not a target")
 
     def __iter__(self) -> Iterator[Any]:
-        columns = [column.tolist() for column in self._relation.decode(self._ids)]
-        return iter(columns[0]) if len(columns) == 1 else zip(*columns, strict=True)
+        return _keys([column.tolist() for column in self._relation.decode(self._ids)])
 
     def __len__(self) -> int:
         return len(self._values)
+
+    def best(self, category: int = -1) -> dict[Any, Any]:
+        """Each item's category of the highest value; of equal ones, the first that was added.
+
+        ``category`` is the position of that argument, and the other arguments are the item.
+        """
+        arity = self._relation.arity
+        if arity < 2 or category not in range(-arity, arity):
+            raise OptionError(
+                f"{self._relation.name} has {counted(arity, 'argument')}, so argument "
+                f"{category!r} cannot be the category of the others; they count from 0"
+            )
+        items = keys.pack([*np.delete(self._ids, category, axis=0)])
+        order = np.argsort(-self._values, kind="stable")
+        top = np.sort(order[np.unique(items[order], return_index=True)[1]])
+        columns = [column.tolist() for column in self._relation.decode(self._ids[:, top])]
+        categories = columns.pop(category)
+        return dict(zip(_keys(columns), categories, strict=True))
 
     def to_numpy(self) -> Floats:
         """The values, in the order of iteration: that in which the targets were added."""
         return self._values.copy()
 
-    def to_pandas(self) -> pandas.DataFrame:
-        """Columns 0, 1, ... for the arguments, and ``value``."""
+    def to_pandas(self, columns: Sequence[str] | None = None) -> pandas.DataFrame:
+        """Columns 0, 1, ... for the arguments, and ``value``.
+
+        ``columns`` names the arguments, and the value too if it has one name more.
+        """
         frames = import_extra("pandas", "pandas", "to_pandas")
-        columns: dict[int | str, Any] = dict(enumerate(self._relation.decode(self._ids)))
-        return frames.DataFrame({**columns, "value": self._values})
+        return frames.DataFrame(self._columns(columns))
+
+    def to_polars(self, columns: Sequence[str] | None = None) -> polars.DataFrame:
+        """As `to_pandas`, with the names as text. So are ids that are not all integers."""
+        frames = import_extra("polars", "polars", "to_polars")
+        return frames.DataFrame(
+            frames.Series(str(name), list(map(str, cells.tolist())), frames.String)
+            if cells.dtype.kind not in "if"
+            else frames.Series(str(name), cells)
+            for name, cells in self._columns(columns).items()
+        )
+
+    def _columns(self, given: Sequence[str] | None) -> dict[Any, Any]:
+        arity = self._relation.arity
+        names: list[Any] = [given] if isinstance(given, str) else [*(given or range(arity))]
+        if len(names) == arity:
+            names.append("value")
+        if len(names) != arity + 1 or len(set(names)) != len(names):
+            raise OptionError(
+                f"columns needs a different name for each of the {counted(arity, 'argument')} of "
+                f"{self._relation.name}, and perhaps one for the value; not {given!r}"
+            )
+        return dict(zip(names, [*self._relation.decode(self._ids), self._values], strict=True))
 
     def _text(self) -> str:
         """Tab-separated rows, as LINQS PSL writes them."""
@@ -76,9 +128,9 @@ class Values(Mapping[Any, float]):
             )
         return text
 
-    def _table(self) -> tuple[list[str], list[list[object]]]:
-        columns = [self._store.constants.texts(ids[:_SHOWN_ROWS]) for ids in self._ids]
-        rows = islice(zip(*columns, self._values.round(4).tolist(), strict=False), _SHOWN_ROWS)
+    def _table(self, most: int = _SHOWN_ROWS) -> tuple[list[str], list[list[object]]]:
+        columns = [self._store.constants.texts(ids[:most]) for ids in self._ids]
+        rows = islice(zip(*columns, self._values.round(4).tolist(), strict=False), most)
         return [self._relation.name, *[""] * (len(columns) - 1), "value"], list(map(list, rows))
 
     def _rest(self) -> str:
@@ -88,4 +140,12 @@ class Values(Mapping[Any, float]):
         return f"{text_table(*self._table())}\n{self._rest()}".rstrip()
 
     def _repr_html_(self) -> str:
-        return html_table(*self._table()) + self._rest()
+        caption = counted(len(self), "target")
+        if len(self):
+            low, mean, high = self._values.min(), self._values.mean(), self._values.max()
+            caption += f", from {low:.4g} to {high:.4g}, with mean {mean:.4g}"
+        return html_table(*self._table(), caption) + self._rest()
+
+
+def _keys(columns: list[list[Any]]) -> Iterator[Any]:
+    return iter(columns[0]) if len(columns) == 1 else zip(*columns, strict=True)

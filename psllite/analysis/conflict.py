@@ -57,10 +57,14 @@ class Conflict(Outlined):
         return lines
 
 
-def conflict(potentials: Potentials, solution: Solution) -> Conflict | None:
+def conflict(
+    potentials: Potentials, solution: Solution, time_limit: float | None = None
+) -> Conflict | None:
     """A small set of hard ground rules that cannot hold together; None unless infeasible."""
     if solution.status is not Status.INFEASIBLE:
         return None
-    rules = potentials.ground_rules(np.sort(find_conflict(potentials.problem, solution)))
+    rules = potentials.ground_rules(
+        np.sort(find_conflict(potentials.problem, solution, time_limit))
+    )
     observed = dict.fromkeys(atom for rule in rules for atom in rule.atoms if atom.column is None)
     return Conflict(tuple(rules), tuple(observed), potentials.program.rules)

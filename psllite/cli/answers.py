@@ -67,6 +67,6 @@ def summary(result: Result, scores: Scores, *, with_values: bool) -> str:
 
 
 def exit_by_status(result: Result) -> None:
-    """Exit 0 is for a proven answer alone."""
-    if result.status != "optimal":
+    """Exit 0 is for a proven answer, or the best one within the time that the user allowed."""
+    if result.status not in ("optimal", "feasible"):
         raise click.exceptions.Exit(1)

@@ -12,7 +12,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 # The keywords that the flags below stand for.
 TABLE_FLAGS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")
 GROUNDING_FLAGS = ("unlisted", "memory_limit")
-SOLVER_FLAGS = ("solver", "tolerance", "max_iterations")
+SOLVER_FLAGS = ("solver", "tolerance", "max_iterations", "time_limit")
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -44,8 +44,13 @@ model_options = together(
     click.option("--quoted/--no-quoted", default=None, help="Tables: do quotes wrap the cells?"),
 )
 
+time_limit_option = click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="Stop then, with the best answer so far."
+)
+
 solver_options = together(
     click.option("--solver", metavar="NAME", help="auto (the default), admm, lbfgs or osqp."),
     click.option("--tolerance", type=float, default=1e-4, help="The relative gap to prove [1e-4]."),
     click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="When to give up."),
+    time_limit_option,
 )

@@ -75,6 +75,11 @@ class Job:
     def store(self, setup: Setup) -> Store:
         return self._phases.store(setup)
 
+    def other_store(self, setup: Setup, data: Path) -> Store:
+        """More data for these rules, read as ``--data`` would be."""
+        with self.timing("load"):
+            return self.files.other_store(setup, data, self.progress)
+
     def ground(self, setup: Setup) -> Potentials:
         with self.timing("ground"):
             return self._phases.ground(setup, **self._given(GROUNDING_FLAGS))
@@ -93,12 +98,14 @@ class Job:
 
     def learn(self, setup: Setup, **keywords: Any) -> Model:
         with self.timing("learn"):
-            return self._phases.learn(setup, **self.learning(setup) | keywords)
+            return self._phases.learn(setup, **self._learning() | keywords)
 
     def learning(self, setup: Setup) -> dict[str, Any]:
         """The keywords of `Model.learn`."""
-        flags = self._given(GROUNDING_FLAGS + SOLVER_FLAGS + _LEARNER_FLAGS)
-        return self._phases.learning(setup, flags)
+        return self._phases.learning(setup, self._learning())
+
+    def _learning(self) -> dict[str, Any]:
+        return self._given(GROUNDING_FLAGS + SOLVER_FLAGS + _LEARNER_FLAGS)
 
     def _given(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: self.flags[name] for name in names if self.flags.get(name) is not None}

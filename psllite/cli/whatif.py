@@ -29,9 +29,11 @@ edit_options = together(
     _edit("--observe", "ATOM[=VALUE]", 'observe an atom, as in "Friend(a,b)=0.2".'),
     _edit("--target", "ATOM", "infer this atom too."),
     _edit("--remove", "ATOM", "leave this atom out of the data."),
-    _edit("--weight", "RULE=WEIGHT", "reweigh a rule, by its number from 0, as in 2=0.5."),
+    _edit(
+        "--weight", "RULE=WEIGHT", "reweigh a rule, by its name or number, as in spread=2 or 0=2."
+    ),
     _edit("--add-rule", "TEXT", "add a rule."),
-    _edit("--drop-rule", "RULE", "leave out a rule, by its number from 0."),
+    _edit("--drop-rule", "RULE", "leave out a rule, by its name or its number from 0."),
 )
 
 
@@ -46,8 +48,6 @@ def read_edits(flags: dict[str, Any]) -> dict[str, Any]:
             value = 1.0
             if name == "observe" and not text.rstrip().endswith(")") and "=" in text:
                 text, value = _assignment("--observe", text, "Friend(a,b)=0.2")
-                if not 0 <= value <= 1:
-                    raise OptionError(f"--observe {text}: the value {value:g} is not in [0, 1]")
             atom = parse_ground_atom(text, f"--{name}")
             edits[name].setdefault(atom.predicate, {})[atom.arguments] = value
     for text in flags["weight"]:
@@ -74,7 +74,7 @@ def _rule_name(text: str) -> int | str:
     try:
         return int(text)
     except ValueError:
-        return text
+        return text.strip()
 
 
 def _check_arities(setup: Setup, edits: dict[str, Any]) -> None:

@@ -44,6 +44,13 @@ class Declaration:
     data: list[DataEntry] = field(default_factory=list)
     evaluations: list[Any] = field(default_factory=list)
 
+    def entries(self, partition: str, phase: str) -> list[Any]:
+        wanted = (one for one in self.data if one.phase in ("all", phase))
+        return [one.value for one in wanted if one.partition == partition]
+
+    def open_in(self, phase: str) -> bool:
+        return bool(self.entries("targets", phase)) if self.open is None else self.open
+
 
 def config_declarations(predicates: object, folder: Path) -> list[Declaration]:
     declarations = []

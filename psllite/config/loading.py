@@ -74,9 +74,13 @@ class ModelFiles:
         else:
             self.name = str(model)
             self._config = self._read(as_path(model))
-        self._declarations = self._config.declarations
-        if self._data and self._data.suffix.lower() == ".data" and not self._data.is_dir():
-            self._declarations, self._data = read_legacy(self._data, self._encoding), None
+        self._declarations, self._data = self._sources(self._data)
+
+    def _sources(self, data: Path | None) -> tuple[list[Declaration] | None, Path | None]:
+        """The declarations, and the folder or saved store that replaces their data."""
+        if data and data.suffix.lower() == ".data" and not data.is_dir():
+            return read_legacy(data, self._encoding), None
+        return self._config.declarations, data
 
     def _read(self, path: Path) -> Config:
         if path.suffix.lower() in CONFIG_SUFFIXES:
@@ -117,8 +121,23 @@ class ModelFiles:
         if self._declarations is not None and self._data is None:
             _check_declared(written, self._declarations)
         evaluations = self._evaluations(phase)
-        store = self._store(written, phase, options, progress)
+        store = self._store(self._declarations, self._data, written, phase, options, progress)
         return Setup(relax(written, options), store, evaluations, options, written)
+
+    def other_store(self, setup: Setup, data: _Path, progress: Progress = silent) -> Store:
+        """What ``data`` would give in place of the model's own."""
+        sources = self._sources(as_path(data))
+        store = self._store(*sources, setup.written, "learn", setup.options, progress)
+        assert store is not None
+        return store
+
+    def validation_store(self, setup: Setup, progress: Progress = silent) -> Store | None:
+        """The config's data for validation, if it has any of its own."""
+        entries = (entry for each in self._declarations or () for entry in each.data)
+        if self._data or not any(entry.phase == "validation" for entry in entries):
+            return None
+        declarations = self._declarations
+        return self._store(declarations, None, setup.written, "validation", setup.options, progress)
 
     def _option_block(self, phase: str) -> dict[str, Any]:
         blocks = self._config.options
@@ -150,23 +169,30 @@ class ModelFiles:
         return tuple(evaluations)
 
     def _store(
-        self, program: Program, phase: str, options: Options, progress: Progress
+        self,
+        declarations: list[Declaration] | None,
+        data: Path | None,
+        program: Program,
+        phase: str,
+        options: Options,
+        progress: Progress,
     ) -> Store | None:
-        if self._data is None:
-            if self._declarations is None:
+        if data is None:
+            if declarations is None:
                 return None
             return load_tables(
-                self._declarations,
+                declarations,
+                program,
                 phase,
                 integer_ids=options.integer_ids,
                 reading=self._reading,
                 progress=progress,
             )
-        progress(f"reading {self._data}", 0, None)
-        store = open_data(self._data, program, self._reading)
-        declared = {each.name.upper(): each for each in self._declarations or ()}
+        progress(f"reading {data}", 0, None)
+        store = open_data(data, program, self._reading)
+        declared = {each.name.upper(): each for each in declarations or ()}
         for key, arity in program.arities.items():
-            plain = Declaration(key, arity, None, self._data, None)
+            plain = Declaration(key, arity, None, data, None)
             types = declared_types(declared.get(key, plain), options.integer_ids)
             if types and key in store:
                 store.declare(key, types=types)

@@ -117,6 +117,8 @@ class Phases:
         own = {"method": options.learner, "seed": options.seed, "evaluations": setup.evaluations}
         if asked.get("method") in (None, options.learner):
             own |= {"loss": options.loss, "steps": options.steps}
+        if asked.get("validation") is None:
+            own["validation"] = self.files.validation_store(setup, self.progress)
         return own | self.solving(setup, asked)
 
 

@@ -65,12 +65,12 @@ def config_of(value: Mapping[str, Any], name: str, folder: Path) -> Config:
     declarations = config_declarations(top.get("predicates"), folder)
     phases = {phase for phase in PHASES if any(blocks[phase].values())}
     phases |= {entry.phase for declared in declarations for entry in declared.data}
-    if "validation" in phases:
-        data = (e.value for each in declarations for e in each.data if e.phase == "validation")
+    if any(blocks["validation"].values()):
         warn(
             "unused-option",
-            "validation is not used: weights are learned from the data of learn and all alone",
-            where(*data, document.field(top, "validation")[0]),
+            "the rules and options of validation are not used: its data is scored under those "
+            "of learn",
+            where(document.field(top, "validation")[0]),
         )
     return Config(
         folder,

@@ -22,6 +22,7 @@ def declared_types(declaration: Declaration, integer_ids: bool) -> tuple[str, ..
 
 def load_tables(
     declarations: Sequence[Declaration],
+    program: Program,
     phase: str,
     *,
     integer_ids: bool,
@@ -29,20 +30,24 @@ def load_tables(
     progress: Progress,
 ) -> Store:
     store = Store()
+    numeric = program.numeric({each.name.upper() for each in declarations if each.open_in(phase)})
     for done, declaration in enumerate(declarations):
         if declaration.java:
             continue
         name = declaration.name
         progress(f"reading {name}", done, len(declarations))
         types = declared_types(declaration, integer_ids)
-        store.declare(name, declaration.arity, types=types, open=declaration.open)
+        store.declare(
+            name,
+            declaration.arity,
+            types=types,
+            open=declaration.open,
+            numeric=name.upper() in numeric,
+            symmetric=name.upper() in program.symmetric,
+        )
         adders = (store.observe, store.target, store.truth)
         for partition, add in zip(PARTITIONS, adders, strict=True):
-            entries = [
-                entry.value
-                for entry in declaration.data
-                if entry.partition == partition and entry.phase in ("all", phase)
-            ]
+            entries = declaration.entries(partition, phase)
             for entry in entries:
                 if not is_list(entry):
                     add(name, document.file(partition, entry, declaration.folder), **reading)
@@ -58,9 +63,13 @@ def load_tables(
 def open_data(path: Path, program: Program, reading: Any) -> Store:
     """A folder of tables or a saved store."""
     if path.is_dir():
-        uses: dict[str, Use] = {}
+        targets = {file.name.upper().rpartition("_TARGET")[0] for file in path.glob("*")}
+        numeric, uses = program.numeric(targets), dict[str, Use]()
         for atom in (atom for rule in program.rules for atom in rule.atoms()):
-            uses.setdefault(atom.key, Use(atom.predicate, len(atom.arguments), atom.location))
+            kinds = atom.key in numeric, atom.key in program.symmetric
+            uses.setdefault(
+                atom.key, Use(atom.predicate, len(atom.arguments), atom.location, *kinds)
+            )
         return load_folder(path, uses, reading)
     if path.suffix.lower() in TABLE_SUFFIXES + CONFIG_SUFFIXES:
         raise DataError(f"{path}: the data is a folder of tables, a .data file or a saved store")

@@ -59,7 +59,7 @@ def test_what_if(flags, value):
         (["Smokes"], "expected an atom"),
         (["Smoks(bob)"], "did you mean Smokes?"),
         (["--observe", "Smokes(ann)=high"], "should end in = and a number"),
-        (["--observe", "Smokes(ann)=1.5"], "not in [0, 1]"),
+        (["--observe", "Smokes(ann)=1.5"], "in [0, 1]"),
         (["--observe", "Freind(ann, bob)"], "did you mean Friend?"),
         (["--observe", "Friend(ann)=0.5"], "arity is 2"),
         (["--observe", "Smokes(ann, 0.5)"], "arity is 1"),

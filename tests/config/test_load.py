@@ -153,11 +153,11 @@ def test_evaluations_and_learners():
     "fields",
     [
         {"validation": {"rules": ["1: !Sale(P)"]}},
-        {"predicates": PREDICATES | {"A/1": {"truth": {"validation": [["a"]]}}}},
+        {"validation": {"options": {"random.seed": 1}}},
     ],
 )
 def test_validation_is_not_passed_over_in_silence(write, fields):
-    with pytest.warns(PSLWarning, match=r"c\.json:1:\d+: validation is not used"):
+    with pytest.warns(PSLWarning, match=r"c\.json:1:\d+: the rules and options of validation"):
         assert len(load(write("c.json", json.dumps(config(**fields)))).program.rules) == 2
 
 
