@@ -101,7 +101,7 @@ class Result:
     def query(self, pattern: str, *, above: float | None = None, top: int | None = None) -> Values:
         """The targets that fit a pattern such as ``"Topic(P, 'ai')"``, the highest first.
 
-        A bare word that starts with a capital is a variable. ``above`` and ``top`` keep the highest.
+        A bare word with a capital first is a variable. ``above`` and ``top`` keep the highest.
         """
         from psllite.query import Query
 

@@ -61,6 +61,7 @@ def echo_json(value: dict[str, Any]) -> None:
     """A command's one object, with the warnings so far."""
     shown = [
         {"code": one.code, "message": one.message, "place": one.place and str(one.place)}
+        | ({"rule": one.place.rule} if one.place and one.place.rule else {})
         for one in click.get_current_context().meta[_WARNINGS]
     ]
     click.echo(json.dumps(_strict(value) | {"warnings": shown}, indent=2))
