@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +56,7 @@ _service_options = together(
         help="Keep the services' replies here, and reuse them.",
     ),
     click.option("--replay", is_flag=True, help="Use only the replies in --cache."),
+    click.option("--confidence", type=float, help="Spotlight's threshold, from 0 to 1."),
 )
 _training_options = together(
     click.argument("corpus", nargs=-1, required=True, type=_FILE),
@@ -89,7 +91,11 @@ def _services(options: dict[str, Any]) -> dict[str, Linker]:
     """Take the services' options out of ``options``."""
     from psllite.experts.linking import NifService, Spotlight
 
-    kinds = {"nif": NifService, "spotlight": Spotlight}
+    confidence = options.pop("confidence")
+    kinds: dict[str, Any] = {
+        "nif": NifService,
+        "spotlight": partial(Spotlight, confidence=confidence),
+    }
     settings = {key: options.pop(key) for key in ("timeout", "retries", "cache", "replay")}
     services: dict[str, Linker] = {}
     for text in options.pop("services"):
@@ -103,6 +109,8 @@ def _services(options: dict[str, Any]) -> dict[str, Linker]:
         services[name] = kinds[kind](url, **settings)
     if not services and (settings["cache"] or settings["replay"]):
         raise OptionError("--cache and --replay need the --service whose replies they hold")
+    if confidence is not None and not any(isinstance(s, Spotlight) for s in services.values()):
+        raise OptionError("--confidence needs a --service of the kind spotlight")
     return services
 
 
@@ -122,7 +130,7 @@ def _training(options: dict[str, Any]) -> list[Document]:
 def command() -> None:
     """Combine entity linkers: evaluate, train, annotate, plot.
 
-    A CORPUS is JSON Lines, or NIF in a .ttl file.
+    A CORPUS is JSON Lines, or NIF in a .ttl or .nt file.
     """
 
 

@@ -6,7 +6,8 @@ from psllite.experts.linking.corpus.files import read_corpus
 from psllite.experts.linking.evaluation.comparison import Comparison
 from psllite.experts.linking.evaluation.experiment import evaluate
 from psllite.experts.linking.linkers import Linker
-from psllite.experts.linking.services.spotlight import NifService, Spotlight
+from psllite.experts.linking.services.gerbil import NifService
+from psllite.experts.linking.services.spotlight import Spotlight
 
 __all__ = [
     "Annotator",

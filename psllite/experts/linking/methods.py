@@ -18,7 +18,7 @@ from psllite.experts.learners.baselines import (
 )
 from psllite.experts.learners.batch import BatchPSL
 from psllite.experts.learners.hedge import Hedge
-from psllite.experts.linking.corpus.documents import Document, links
+from psllite.experts.linking.corpus.documents import Document, Mention, links
 from psllite.experts.linking.process import LINK, SPOT, Spotted
 from psllite.experts.process import Process, Step
 from psllite.experts.running.calls import Failure, call_all
@@ -99,11 +99,11 @@ def best_pipeline(process: Process, documents: Sequence[Document], seed: int) ->
     right: Counter[tuple[str, str]] = Counter()
     total: Counter[tuple[str, str]] = Counter()
     for document in documents:
-        gold, spotted = links(document.gold or ()), ask(spot, document)
+        gold, spotted = links(document, document.gold or ()), ask(spot, document)
         union = tuple(sorted({span for spans in spotted.values() for span in spans}))
         for linker, entities in ask(link, Spotted(document, union)).items():
             for spotter, spans in spotted.items():
-                predicted = {(*span, entities[span]) for span in spans if span in entities}
+                predicted = links(document, (Mention(*span, entities.get(span)) for span in spans))
                 right[spotter, linker] += len(predicted & gold)
                 total[spotter, linker] += len(predicted) + len(gold)
     pipelines = [(spotter, linker) for spotter in spot.experts for linker in link.experts]

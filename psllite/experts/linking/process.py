@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from psllite.experts.kernels import Kernel
 from psllite.experts.linking import features
-from psllite.experts.linking.corpus.documents import Document, Mention, Span, links
+from psllite.experts.linking.corpus.documents import Document, Mention, Span, entity_key, links
 from psllite.experts.linking.linkers import Linker, workers_for
 from psllite.experts.process import Process, Step
 from psllite.experts.running.episode import Proposal
@@ -23,6 +23,7 @@ class Spotted:
 
     document: Document
     spans: tuple[Span, ...]
+    _spellings: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def text(self) -> str:
@@ -32,6 +33,10 @@ class Spotted:
     def key(self) -> str:
         """Tells documents apart in the rules' relations, whatever their ids."""
         return hashlib.blake2b(self.text.encode(errors="replace"), digest_size=8).hexdigest()
+
+    def spelt(self, entity: str | None) -> str | None:
+        """The first spelling seen of an address, so that linkers who mean the same agree."""
+        return entity and self._spellings.setdefault(entity_key(entity), entity)
 
     def nesting(self, span: Span) -> str:
         others = [other for other in self.spans if other != span]
@@ -58,7 +63,8 @@ def _spotter(linker: Linker) -> Callable[[Document], dict[Span, str]]:
 
 def _disambiguator(linker: Linker) -> Callable[[Spotted], dict[Span, str | None]]:
     return lambda state: {
-        mention.span: mention.entity for mention in linker.link(state.document, state.spans)
+        mention.span: state.spelt(mention.entity)
+        for mention in linker.link(state.document, state.spans)
     }
 
 
@@ -100,13 +106,15 @@ def linking_process(
 def is_right(document: Document) -> Callable[[str, Span, Any], bool]:
     """Judges (step, span, action) by the gold. Silence is right where there is nothing to find."""
     spans = {mention.span for mention in document.gold or ()}
-    linked = links(document.gold or ())
+    linked = links(document, document.gold or ())
     linked_spans = {mention.span for mention in linked}
 
     def judge(step: str, span: Span, action: Any) -> bool:
         if step == SPOT:
             return (action is not None) == (span in spans)
-        return span not in linked_spans if action is None else Mention(*span, action) in linked
+        if action is None:
+            return span not in linked_spans
+        return links(document, [Mention(*span, action)]) <= linked
 
     return judge
 

@@ -25,7 +25,7 @@ def units(text):
 
 @contextmanager
 def serve(answer):
-    """`answer(path, body)` returns text, a status, or an iterator of chunks to trickle."""
+    """`answer(path, body)` returns text, a status, (status, headers, text), or an iterator."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -33,11 +33,15 @@ def serve(answer):
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
             requests.append((self.path, self.headers, body))
             reply = answer(self.path, body)
+            if isinstance(reply, int):
+                reply = reply, {}, ""
+            status, headers, text = reply if isinstance(reply, tuple) else (200, {}, reply)
             with suppress(OSError):
-                self.send_response(reply if isinstance(reply, int) else 200)
+                self.send_response_only(status)
+                for name, value in headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
-                chunks = [reply] if isinstance(reply, str) else reply
-                for chunk in () if isinstance(reply, int) else chunks:
+                for chunk in [text] if isinstance(text, str) else text:
                     self.wfile.write(chunk.encode())
 
         def log_message(self, *_):

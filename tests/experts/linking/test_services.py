@@ -2,6 +2,8 @@ import shutil
 import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qs
 
 import pytest
 
@@ -128,3 +130,73 @@ def test_a_cache_of_version_1_replays(service, tmp_path):
 def test_an_address_is_needed(service, url):
     with pytest.raises(OptionError, match="address"):
         service(url)
+
+
+@pytest.mark.parametrize(
+    ("written", "tidied"),
+    [
+        ("North  Cape", "North Cape"),
+        ("St John’s", "St John's"),
+        ("New_York", "New York"),
+        ("_", "_"),
+    ],
+)
+def test_spotlight_s_tidied_names_are_found_as_written(written, tidied):
+    reply = f'<annotation><surfaceForm name="{tidied}" offset="3"/></annotation>'
+    with serve(lambda *_: reply) as (url, _):
+        assert Spotlight(url).spot(Document("d", f"at {written} now")) == [(3, 3 + len(written))]
+
+
+def test_spotlight_s_parameters_go_in_the_form():
+    with serve(lambda *_: "{}") as (url, requests):
+        Spotlight(url, confidence=0.35).link(DOCUMENT, SPANS)
+        Spotlight(f"{url}/rest?confidence=0.2&key=secret").link(DOCUMENT, SPANS)
+    forms = [parse_qs(body) for *_, body in requests]
+    assert [form["confidence"] for form in forms] == [["0.35"], ["0.2"]]
+    assert "key" not in forms[1]
+
+
+@pytest.mark.parametrize("status", [307, 308])
+def test_a_redirect_gets_the_same_request(status):
+    def moved(path, body):
+        return servers.nif(path, body) if path == "/new" else (status, {"Location": "/new"}, "")
+
+    with serve(moved) as (url, _):
+        assert NifService(url).spot(DOCUMENT) == SPANS
+
+
+@pytest.mark.parametrize(
+    ("reply", "message", "calls"),
+    [
+        ((308, {"Location": "/"}, ""), "more than 5 redirects", 6),
+        ((301, {"Location": "/new?key=1"}, ""), r"now at http://127.0.0.1:\d+/new, give", 1),
+        ((400, {}, "<style>p {}</style><p>No text\n given</p>"), "400.*'No text given'", 1),
+        ((429, {"Retry-After": "3600"}, ""), "429.*pause of 3600 s", 1),
+    ],
+)
+def test_a_refusal_says_why(reply, message, calls):
+    with serve(lambda *_: reply) as (url, requests), pytest.raises(DataError, match=message):
+        NifService(url).spot(DOCUMENT)
+    assert len(requests) == calls
+
+
+def test_a_service_is_left_alone_for_as_long_as_it_asked():
+    with serve(lambda *_: (503, {"Retry-After": "600"}, "")) as (url, requests):
+        linker = NifService(url)
+        for _ in range(2):
+            with pytest.raises(DataError, match="Retry-After"):
+                linker.spot(DOCUMENT)
+    assert len(requests) == 1
+
+
+@pytest.mark.parametrize(
+    "value", ["7", "Sun, 06 Nov 1994 08:49:37 GMT", "Sun Nov  6 08:49:37 1994"]
+)
+def test_retry_after_is_waited_for(value, monkeypatch):
+    pauses = []
+    clock = SimpleNamespace(sleep=pauses.append, monotonic=lambda: sum(pauses))
+    monkeypatch.setattr(transport, "time", clock)
+    busy = [(503, {"Retry-After": value, "Date": "Sun, 06 Nov 1994 08:49:30 GMT"}, "")]
+    with serve(lambda *call: busy.pop() if busy else servers.nif(*call)) as (url, _):
+        assert NifService(url).spot(DOCUMENT) == SPANS
+    assert sum(pauses) == pytest.approx(7)

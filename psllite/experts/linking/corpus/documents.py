@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from psllite._util.checks import checked_fields
 from psllite.errors import DataError
@@ -32,13 +33,15 @@ class Document:
     """A text, its gold mentions if they are known, and what linkers were recorded to say.
 
     Offsets count characters (code points). A mention may also be given as a tuple or as a
-    mapping with ``start``, ``end`` and ``entity``.
+    mapping with ``start``, ``end`` and ``entity``. ``aliases`` maps other names of a gold entity
+    to the one in ``gold``; a linker is right with any of them.
     """
 
     id: str
     text: str
     gold: tuple[Mention, ...] | None = None
     experts: Mapping[str, tuple[Mention, ...]] = field(default_factory=dict, repr=False)
+    aliases: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id.strip():
@@ -107,9 +110,21 @@ def fits_words(mention: Mention, text: str) -> bool:
     return not (cuts or text[start].isspace() or text[end - 1].isspace())
 
 
-def links(mentions: Iterable[Mention]) -> set[Mention]:
-    """The mentions that have an entity: only they are scored."""
-    return {mention for mention in mentions if mention.entity is not None}
+def entity_key(entity: str) -> str:
+    """One spelling for an address written as a URI or as an IRI (RFC 3987, section 3)."""
+    if "%" not in entity or "://" not in entity:
+        return entity
+    return unicodedata.normalize("NFC", unquote(entity, errors="surrogateescape"))
+
+
+def links(document: Document, mentions: Iterable[Mention]) -> set[Mention]:
+    """The mentions that have an entity, which alone are scored, with one name for each entity."""
+    aliases = {entity_key(other): entity_key(name) for other, name in document.aliases.items()}
+
+    def name(entity: str) -> str:
+        return aliases.get(key := entity_key(entity), key)
+
+    return {Mention(*one.span, name(one.entity)) for one in mentions if one.entity is not None}
 
 
 def check_labelled(documents: Iterable[Document]) -> list[Document]:

@@ -1,4 +1,4 @@
-"""Corpora on disk: JSON Lines, and NIF in Turtle."""
+"""Corpora on disk: JSON Lines, and NIF in Turtle or N-Triples."""
 
 import json
 import unicodedata
@@ -20,7 +20,7 @@ _FIELDS = ("id", "text", "gold", "experts")
 
 
 def read_corpus(*paths: str | PathLike[str]) -> list[Document]:
-    """The documents of JSON Lines files, NIF (``.ttl``, ``.nif``) or plain ``.txt``, in order."""
+    """The documents of JSON Lines files, NIF (``.ttl``, ``.nt``) or plain ``.txt``, in order."""
     documents: list[Document] = []
     first_seen: dict[str, str] = {}
     for path in map(as_path, paths):
@@ -81,10 +81,11 @@ def _warn_of_offsets(documents: Sequence[Document], path: Path) -> None:
 
 
 def _parse(text: str, path: Path) -> Iterator[tuple[str, Document]]:
-    if path.suffix.lower() in (".ttl", ".nif"):
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".ttl", ".nif", ".nt", ".n3", ".turtle"):
         yield from ((str(path), document) for document in parse_nif(text, str(path)))
         return
-    if path.suffix.lower() == ".txt" and not text.lstrip().startswith('{"'):
+    if suffix == ".txt" and not text.lstrip().startswith('{"'):
         yield str(path), Document(str(path), text)
         return
     if text.lstrip().startswith("[") and (records := _json_list(text)):

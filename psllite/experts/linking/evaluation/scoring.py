@@ -36,7 +36,7 @@ def tally(documents: Sequence[Document], predictions: Sequence[Iterable[Mention]
     """For each document: links that are right, links predicted, and links in the gold."""
     rows = []
     for document, mentions in zip(documents, predictions, strict=True):
-        gold, predicted = links(document.gold or ()), links(mentions)
+        gold, predicted = links(document, document.gold or ()), links(document, mentions)
         rows.append((len(gold & predicted), len(predicted), len(gold)))
     return np.array(rows, np.float64).reshape(-1, 3)
 

@@ -1,26 +1,30 @@
-"""Linkers behind web services: the NIF protocol of GERBIL, and DBpedia Spotlight."""
+"""DBpedia Spotlight's REST interface."""
 
 import json
 import re
 from collections.abc import Iterable
 from os import PathLike
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 from xml.etree import ElementTree
 
-from psllite._util.checks import checked_keywords
+from psllite._util.checks import check_range, checked_keywords
 from psllite.errors import DataError
 from psllite.experts.linking.corpus.documents import Mention, Span
-from psllite.experts.linking.corpus.nif import format_nif, parse_nif, utf16_positions
-from psllite.experts.linking.linkers import Linker
-from psllite.experts.linking.services.transport import Transport
+from psllite.experts.linking.corpus.nif import utf16_positions
+from psllite.experts.linking.services.service import Service
 
-_TURTLE = {"Content-Type": "application/x-turtle; charset=utf-8", "Accept": "application/x-turtle"}
 _FORM = {"Content-Type": "application/x-www-form-urlencoded; charset=utf-8"}
+_PARAMETERS = ("confidence", "support", "types", "sparql", "policy", "spotter", "disambiguator")
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-class _Service(Linker):
-    remote = True
+class Spotlight(Service):
+    """DBpedia Spotlight's spotter and disambiguator, with the options of `NifService`.
+
+    ``url`` is what comes before ``/spot``, such as ``http://localhost:2222/rest``. An address with
+    no path gets ``/rest``. ``confidence`` is the score from 0 to 1 below which Spotlight keeps a
+    link back; by default the server chooses.
+    """
 
     @checked_keywords
     def __init__(
@@ -31,55 +35,21 @@ class _Service(Linker):
         retries: int = 2,
         cache: str | PathLike[str] | None = None,
         replay: bool = False,
+        confidence: float | None = None,
     ) -> None:
-        self._transport = Transport(
-            url, timeout=timeout, retries=retries, cache=cache, replay=replay
-        )
-        super().__init__(
-            spot=lambda text: self._find(text) if text.strip() else [],
-            link=lambda text, spans: self._disambiguate(text, spans) if spans else [],
-        )
-
-    def _find(self, text: str) -> Iterable[Mention]:
-        raise NotImplementedError
-
-    def _disambiguate(self, text: str, spans: list[Span]) -> Iterable[Mention]:
-        raise NotImplementedError
-
-
-class NifService(_Service):
-    """A service that takes a NIF document and returns it with phrases.
-
-    A call that brings no whole reply in ``timeout`` seconds, or a server's error, is tried up to
-    ``retries`` more times. Replies are kept in the folder ``cache``, and with ``replay`` nothing
-    else is used.
-    """
-
-    def _find(self, text: str) -> Iterable[Mention]:
-        return self._disambiguate(text, [])
-
-    def _disambiguate(self, text: str, spans: list[Span]) -> Iterable[Mention]:
-        def read(reply: str) -> Iterable[Mention]:
-            for document in parse_nif(reply, "the reply"):
-                if document.text == text:
-                    return document.gold or ()
-            raise DataError("the reply does not hold the text that was sent")
-
-        return self._transport.post("", format_nif(text, sorted(spans)), _TURTLE, read)
-
-
-class Spotlight(_Service):
-    """DBpedia Spotlight's spotter and disambiguator, with the options of `NifService`.
-
-    ``url`` is what comes before ``/spot``, such as ``http://localhost:2222/rest``. An address with
-    no path gets ``/rest``.
-    """
+        super().__init__(url, timeout=timeout, retries=retries, cache=cache, replay=replay)
+        # Spotlight reads a POST's parameters from the form, and ignores those of the address.
+        query = parse_qsl(urlsplit(url).query)
+        self._parameters = {name: value for name, value in query if name in _PARAMETERS}
+        if confidence is not None:
+            check_range("confidence", confidence, 0, 1)
+            self._parameters["confidence"] = str(float(confidence))
 
     def _post(self, endpoint: str, text: str, sent: str, accept: str) -> list[Mention]:
         read = _read_spots if endpoint == "/spot" else _read_resources
         return self._transport.post(
             endpoint if self._transport.has_path else f"/rest{endpoint}",
-            urlencode({"text": sent}),
+            urlencode({"text": sent, **self._parameters}),
             {**_FORM, "Accept": accept},
             lambda reply: _located(read(reply), text),
         )
@@ -136,7 +106,15 @@ def _located(found: list[_Found], text: str) -> list[Mention]:
     mentions = []
     for name, offset, entity in found:
         start = positions.get(int(str(offset))) if str(offset).isdecimal() else None
-        if start is None or name in (None, "") or not text.startswith(str(name), start):
+        found_at = None if start is None or not name else _as_written(str(name)).match(text, start)
+        if not found_at or not found_at[1]:
             raise DataError(f"the reply puts {name!r:.60} at {offset!r:.20}, where it is not")
-        mentions.append(Mention(start, start + len(str(name)), str(entity) if entity else None))
+        mentions.append(Mention(*found_at.span(1), str(entity) if entity else None))
     return mentions
+
+
+def _as_written(name: str) -> re.Pattern[str]:
+    """Spotlight straightens apostrophes, and tidies spaces and underscores into single spaces."""
+    words = (re.sub("['’]", "['’]", re.escape(word)) for word in re.findall(r"[^\s_]+", name))
+    spaced = r"[\s_]+".join(words)
+    return re.compile(rf"[\s_]*?({re.escape(name)}|{spaced})")

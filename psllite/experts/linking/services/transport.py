@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import re
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import closing
+from email.utils import mktime_tz, parsedate_tz
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +21,7 @@ from psllite.errors import DataError, OptionError
 MAX_REPLY_BYTES = 32 * 2**20
 _CACHE_VERSION = 1
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 10.0
+_MOST_REDIRECTS = 5
 
 T = TypeVar("T")
 
@@ -60,6 +64,7 @@ class Transport:
         self._cache, self._replay = None if cache is None else Path(cache), replay
         self._client: Any = None
         self._lock = threading.Lock()
+        self._busy_until = 0.0
         self.has_path = bool(parts.path.strip("/"))
 
     def post(self, path: str, body: str, headers: Mapping[str, str], read: Callable[[str], T]) -> T:
@@ -89,15 +94,23 @@ class Transport:
     def _with_retries(self, url: str, body: str, headers: Mapping[str, str]) -> str:
         attempt = 0
         while True:
+            if (pause := self._busy_until - time.monotonic()) > _LONGEST_PAUSE:
+                raise ServiceError(f"its Retry-After asked for a pause, with {pause:.0f} s to go")
+            time.sleep(max(pause, 0.0))
             try:
                 return self._once(url, body, headers)
             except _Transient as failure:
                 attempt += 1
+                self._busy_until = max(self._busy_until, time.monotonic() + failure.pause)
+                if failure.pause > _LONGEST_PAUSE:
+                    raise ServiceError(
+                        f"{failure}; its Retry-After asks for a pause of {failure.pause:.0f} s, "
+                        f"and the longest that we wait is {_LONGEST_PAUSE:g} s"
+                    ) from None
                 if attempt > self._retries:
                     tries = f" (tried {attempt} times)" if attempt > 1 else ""
                     raise ServiceError(f"{failure}{tries}") from None
-                pause = max(failure.pause, _FIRST_PAUSE * 2 ** min(attempt - 1, 10))
-                time.sleep(min(pause, _LONGEST_PAUSE))
+                time.sleep(min(_FIRST_PAUSE * 2 ** min(attempt - 1, 10), _LONGEST_PAUSE))
 
     def _once(self, url: str, body: str, headers: Mapping[str, str]) -> str:
         with self._lock:
@@ -107,14 +120,14 @@ class Transport:
         deadline = time.monotonic() + self._timeout
         content = bytearray()
         try:
-            with self._client.stream("POST", url, content=body.encode(), headers=headers) as reply:
-                _check_status(reply)
+            with closing(self._send(url, body, headers)) as reply:
                 for chunk in reply.iter_bytes():
                     content += chunk
                     if time.monotonic() > deadline:
                         raise late
                     if len(content) > MAX_REPLY_BYTES:
                         raise ServiceError(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
+                _check_status(reply, content)
                 return content.decode(reply.charset_encoding or "utf-8").removeprefix("\ufeff")
         except self._httpx.TimeoutException:
             raise late from None
@@ -123,14 +136,44 @@ class Transport:
         except (UnicodeDecodeError, LookupError) as error:
             raise ServiceError(f"the reply is not text: {error}") from None
 
+    def _send(self, url: str, body: str, headers: Mapping[str, str]) -> Any:
+        """Follows 307 and 308. Other redirects would turn the POST into a GET."""
+        request = self._client.build_request("POST", url, content=body.encode(), headers=headers)
+        for _ in range(_MOST_REDIRECTS + 1):
+            reply = self._client.send(request, stream=True)
+            moved = reply.next_request if reply.status_code in (307, 308) else None
+            if moved is None or moved.url.scheme not in (request.url.scheme, "https"):
+                return reply
+            reply.close()
+            request = moved
+        raise ServiceError(f"more than {_MOST_REDIRECTS} redirects")
 
-def _check_status(reply: Any) -> None:
+
+def _check_status(reply: Any, content: bytearray) -> None:
+    if reply.is_success:
+        return
     status = f"HTTP {reply.status_code} {reply.reason_phrase}"
+    if reply.next_request is not None:
+        place = reply.next_request.url.copy_with(userinfo=b"", query=None)
+        raise ServiceError(f"{status}; if the service is now at {place}, give that address")
+    page = content[:10_000].decode(errors="replace")
+    if said := " ".join(re.sub(r"(?is)<(style|script).*?</\1>|<[^<>]*>", " ", page).split()):
+        status += f": {said[:300]!r}"
     if reply.status_code in (408, 429) or reply.status_code >= 500:
-        pause = reply.headers.get("Retry-After", "")
-        raise _Transient(status, float(pause) if pause.isdecimal() else 0.0)
-    if not reply.is_success:
-        raise ServiceError(status)
+        raise _Transient(status, _retry_after(reply.headers))
+    raise ServiceError(status)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """Seconds, from a number or a date (RFC 9110, 10.2.3). A date is by the server's clock."""
+    given = headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", given):
+        return float(given)
+    then, now = parsedate_tz(given), parsedate_tz(headers.get("Date", ""))
+    try:
+        return mktime_tz(then) - (mktime_tz(now) if now else time.time()) if then else 0.0
+    except (ValueError, OverflowError):
+        return 0.0
 
 
 def _cached_reply(entry: Path) -> str:
