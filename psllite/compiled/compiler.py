@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FunctionType
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 import llvmlite.binding as llvm
 import numba
@@ -16,11 +16,13 @@ from numba.extending import intrinsic
 from psllite.compiled import source
 
 # Sums may be regrouped, so that they vectorise; infinities must keep their meaning.
+_FAST = {"reassoc", "contract", "nsz", "nnan"}
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "forceinline": True,
     "_nrt": False,
-    "fastmath": {"reassoc", "contract", "nsz", "nnan"},
+    "boundscheck": False,
+    "debug": False,
 }
 _NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
@@ -89,17 +91,23 @@ _BUILT_IN = {
 def _numba_type(annotation: Any) -> Any:
     if annotation in (int, float):
         return types.int64 if annotation is int else types.float64
+    if get_origin(annotation) is Sequence:
+        (record,) = get_args(annotation)
+        fields = [_numba_type(kind) for kind in record.__annotations__.values()]
+        return types.CPointer(types.BaseTuple.from_types(fields, record))
     return types.CPointer(getattr(types, get_args(annotation)[1]))
 
 
-def _namespace(original: dict[str, Any], copies: dict[int, dict[str, Any]]) -> dict[str, Any]:
+def _namespace(
+    original: dict[str, Any], copies: dict[int, dict[str, Any]], options: dict[str, Any]
+) -> dict[str, Any]:
     """A copy of a module's globals, with each function replaced by one that numba inlines."""
     if id(original) not in copies:
         namespace = copies[id(original)] = original | _BUILT_IN
-        inline = numba.njit(**_OPTIONS, **_NO_WRAPPERS)
+        inline = numba.njit(**options, **_NO_WRAPPERS)
         for name, value in namespace.items():
-            if isinstance(value, FunctionType):
-                home = _namespace(value.__globals__, copies)
+            if isinstance(value, FunctionType) and value.__closure__ is None:
+                home = _namespace(value.__globals__, copies, options)
                 namespace[name] = inline(FunctionType(value.__code__, home))
     return copies[id(original)]
 
@@ -115,8 +123,11 @@ def _jit_enabled() -> Iterator[None]:
         config.DISABLE_JIT = disabled
 
 
-def compile_loops(loops: Sequence[Callable[..., None]], machine: Any, prefix: str) -> bytes:
-    """Machine code that defines ``prefix + name`` for each loop."""
+def compile_loops(
+    loops: Sequence[Callable[..., None]], machine: Any, prefix: str, exact: bool
+) -> tuple[bytes, bool]:
+    """Machine code that defines ``prefix + name`` for each loop, and whether it calls numba."""
+    options = _OPTIONS | {"fastmath": False if exact else _FAST}
     # LLVM's global context is not safe to share with numba's threads.
     with global_compiler_lock, _jit_enabled():
         linked = llvm.parse_assembly("")
@@ -125,12 +136,23 @@ def compile_loops(loops: Sequence[Callable[..., None]], machine: Any, prefix: st
         for loop in loops:
             parameters = inspect.signature(loop).parameters.values()
             signature = types.void(*(_numba_type(each.annotation) for each in parameters))
-            function = FunctionType(loop.__code__, _namespace(loop.__globals__, copies))
-            compiled = numba.cfunc(signature, **_OPTIONS)(function)
+            function = FunctionType(loop.__code__, _namespace(loop.__globals__, copies, options))
+            compiled = numba.cfunc(signature, **options)(function)
             module = llvm.parse_assembly(compiled.inspect_llvm())
             module.get_function(compiled.native_name).name = prefix + loop.__name__
             for symbol in (*module.functions, *module.global_variables):
                 if not symbol.is_declaration and not symbol.name.startswith(prefix):
                     symbol.linkage = "internal"
             linked.link_in(module)
-        return bytes(machine.emit_object(linked))
+        return bytes(machine.emit_object(linked)), _calls_numba(linked)
+
+
+def _calls_numba(module: Any) -> bool:
+    """Unoptimised code keeps calls to numba's runtime, which only this process has."""
+    text = str(module)
+    return any(
+        symbol.is_declaration
+        and symbol.name.startswith(("NRT_", "numba", "_numba", "_ZN"))
+        and text.count(f"@{symbol.name}") > 1
+        for symbol in (*module.functions, *module.global_variables)
+    )

@@ -15,6 +15,7 @@ from psllite._util.progress import Progress, silent
 from psllite.errors import OptionError
 from psllite.solvers.certificate import Monitor
 from psllite.solvers.deadline import Deadline
+from psllite.solvers.native import LIBRARY
 from psllite.solvers.problem import Problem, Solution, Start, Status
 from psllite.solvers.sources import RowSource
 
@@ -91,6 +92,10 @@ class SolverOptions:
             if solution.status is not Status.ITERATION_LIMIT or monitor.exhausted:
                 return solution
             start = solution.start
+        if not LIBRARY.compiled:
+            from psllite.solvers import quadratic
+
+            return quadratic.solve(problem, start, monitor)
         return _solve_by_passes(problem, self.solver, start, monitor)
 
 

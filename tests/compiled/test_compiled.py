@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 
 from psllite.compiled import thread_count
+from psllite.compiled.keys import cache_key
 from psllite.compiled.library import Library
 from psllite.compiled.source import F64
 from psllite.compiled.threads import run_all
-from psllite.errors import DataError, OptionError
-from psllite.solvers import Problem, solve
-from psllite.solvers.native import LIBRARY
-from tests.solvers.problems import uniform, voters
+from psllite.errors import DataError, OptionError, PSLWarning
+from psllite.solvers import Problem, SolverOptions, solve
+from psllite.solvers.native import LIBRARY, forces, offsets, rows
+from psllite.solvers.shards import Shard
+from tests.solvers.problems import oracle, uniform, voters
 
 
 def double(size: int, values: F64) -> None:
@@ -104,3 +106,47 @@ def test_a_column_out_of_range_never_reaches_a_kernel(column):
 def test_arrays_that_do_not_fit_never_reach_a_kernel():
     with pytest.raises(DataError, match="do not fit"):
         solve(Problem(2, (uniform([0, 1, 1], [1], 0, weight=[1, 2]),)), solver="admm")
+
+
+def test_the_key_follows_helpers_constants_and_numba_settings(monkeypatch):
+    def key():
+        return cache_key([rows.sweep])
+
+    keys = [key()]
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
+    assert key() == keys[0]
+    monkeypatch.setenv("NUMBA_OPT", "0")
+    keys.append(key())
+    monkeypatch.setattr(offsets, "TILE", 128)
+    keys.append(key())
+    monkeypatch.setattr(forces, "HUGE", 1e100)
+    keys.append(key())
+    monkeypatch.setattr(forces.exact, "__code__", double.__code__)
+    keys.append(key())
+    assert len(set(keys)) == 5
+
+
+@pytest.fixture
+def no_numba(tmp_path, monkeypatch):
+    monkeypatch.setenv("PSLLITE_CACHE", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "psllite.compiled.compiler", None)
+    monkeypatch.setattr(LIBRARY, "_loaded", None)
+    with pytest.warns(PSLWarning, match="numba could not compile"):
+        yield
+
+
+def test_without_numba_a_loop_runs_as_python(no_numba):
+    load_and_run()
+
+
+def test_without_numba_a_slower_solver_answers(no_numba):
+    problem = voters(40, 2)
+    solution = solve(problem, solver="lbfgs")
+    assert (solution.status, solution.solver) == ("optimal", "osqp")
+    assert solution.objective == pytest.approx(oracle(problem)[0], rel=1e-4)
+
+
+def test_without_numba_the_passes_still_work(no_numba):
+    problem = voters(3, 1)
+    solution = SolverOptions().solve(Problem(problem.size, ()), source=Shard(problem))
+    assert solution.objective == pytest.approx(oracle(problem)[0], rel=1e-4)
