@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Installed first and by its exact version, so that pip takes the CPU build wherever it is offered.
+TORCH ?= torch==2.13.0
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 .PHONY: demo test lint wheel-check clean
@@ -30,5 +32,6 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/pyvenv.cfg
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet "$(TORCH)"
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ $(VENV)/.installed

@@ -25,6 +25,9 @@ from psllite.store import Store
 if TYPE_CHECKING:
     from psllite.evaluation import Evaluation
 
+# The learners whose weights are for the Boolean reading of the rules.
+BOOLEAN_METHODS = ("pseudolikelihood", "em")
+
 
 class Model:
     """Weighted rules, from text or objects. A model never changes, and holds no data.

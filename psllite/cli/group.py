@@ -14,6 +14,7 @@ from psllite.errors import PSLError
 COMMANDS = (
     "infer",
     "learn",
+    "evaluate",
     "check",
     "format",
     "lsp",

@@ -13,6 +13,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 TABLE_FLAGS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")
 GROUNDING_FLAGS = ("unlisted", "memory_limit")
 SOLVER_FLAGS = ("solver", "tolerance", "max_iterations", "time_limit")
+LEARNER_FLAGS = ("method", "loss", "steps", "regularization", "seed")
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -53,4 +54,18 @@ solver_options = together(
     click.option("--tolerance", type=float, default=1e-4, help="The relative gap to prove [1e-4]."),
     click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="When to give up."),
     time_limit_option,
+)
+
+learner_options = together(
+    click.option(
+        "--method",
+        metavar="NAME",
+        help="gradient (the default), perceptron, search, pseudolikelihood or em.",
+    ),
+    click.option(
+        "--loss", metavar="NAME", help="squared, cross-entropy or ranking [by evaluation]."
+    ),
+    click.option("--steps", type=click.IntRange(1), metavar="N", help="The most steps to take."),
+    click.option("--regularization", type=float, help="The pull towards the given weights [1]."),
+    click.option("--seed", type=click.IntRange(0), metavar="N", help="For random choices [0]."),
 )

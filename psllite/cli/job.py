@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from psllite.cli.inputs import GROUNDING_FLAGS, SOLVER_FLAGS, TABLE_FLAGS
+from psllite.cli.inputs import GROUNDING_FLAGS, LEARNER_FLAGS, SOLVER_FLAGS, TABLE_FLAGS
 from psllite.cli.output import progress_bar
 from psllite.cli.paths import check_distinct
 
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from psllite.model import Model
     from psllite.result import Result
     from psllite.store import Store
-
-_LEARNER_FLAGS = ("method", "loss", "steps", "regularization", "seed")
 
 
 class Job:
@@ -105,7 +103,7 @@ class Job:
         return self._phases.learning(setup, self._learning())
 
     def _learning(self) -> dict[str, Any]:
-        return self._given(GROUNDING_FLAGS + SOLVER_FLAGS + _LEARNER_FLAGS)
+        return self._given(GROUNDING_FLAGS + SOLVER_FLAGS + LEARNER_FLAGS)
 
     def _given(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: self.flags[name] for name in names if self.flags.get(name) is not None}

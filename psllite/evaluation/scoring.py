@@ -44,6 +44,15 @@ class Scored:
             return self.truth >= evaluation.threshold
         return self.truth > evaluation.threshold
 
+    def part(self, chosen: Mask) -> Scored:
+        """Some of the scored atoms, which must be whole items."""
+        inferred, fixed = np.split(chosen, [len(self.columns)])
+        items = (
+            None if self.items is None else np.unique(self.items[chosen], return_inverse=True)[1]
+        )
+        columns, truth = self.columns[inferred], self.truth[chosen]
+        return Scored(self.evaluation, self.name, columns, self.fixed[fixed], truth, items)
+
     def pick(self, values: Floats) -> Floats:
         """The scored atoms' values, given every column's."""
         return np.concatenate([values[self.columns], self.fixed])
@@ -79,20 +88,32 @@ def evaluate(
 
     The predicates whose keys are in ``by_default`` get those besides.
     """
-    truth = potentials.truth()
     if evaluations is None:
         evaluations, by_default = (), potentials.columns
+    return report(selection(potentials, evaluations, by_default), values)
+
+
+def selection(
+    potentials: Potentials,
+    evaluations: Iterable[Evaluation] | Evaluation,
+    by_default: Collection[str],
+) -> list[Scored]:
+    truth = potentials.truth()
     defaults = default_evaluations(potentials, truth, by_default) if by_default else []
     selected = select(potentials, truth, defaults) + select(potentials, truth, evaluations)
     warn_of_unmatched_truth(potentials, {*by_default, *(one.name.upper() for one in selected)})
-    report: dict[str, dict[str, float]] = {}
+    return selected
+
+
+def report(selected: Iterable[Scored], values: Floats) -> dict[str, dict[str, float]]:
+    by_predicate: dict[str, dict[str, float]] = {}
     for scored in selected:
-        scores = report.setdefault(scored.name, {})
+        scores = by_predicate.setdefault(scored.name, {})
         names = METRICS[scored.evaluation.evaluator]
         repeats = sum(known.partition("#")[0] == names[0] for known in scores)
         suffix = f"#{repeats + 1}" if repeats else ""
         scores.update({name + suffix: scored.metric(name, values) for name in names})
-    return report
+    return by_predicate
 
 
 def warn_of_unmatched_truth(potentials: Potentials, predicates: Collection[str]) -> None:
@@ -127,13 +148,18 @@ def default_evaluations(
         if not len(known) or (predicates is not None and key not in predicates):
             continue
         binary = np.all((known == 0) | (known == 1)) and known.any()
-        categories = {_summed_to_one(rule, key) for rule in potentials.program.rules} - {()}
-        if binary and len(categories) == 1:
-            evaluations.append(Evaluation(key, "categorical", category_indexes=categories.pop()))
+        if binary and (indexes := category_indexes(potentials, key)):
+            evaluations.append(Evaluation(key, "categorical", category_indexes=indexes))
         evaluations.append(Evaluation(key, "continuous"))
         if binary and not known.all():
             evaluations += [Evaluation(key, "discrete"), Evaluation(key, "auc")]
     return evaluations
+
+
+def category_indexes(potentials: Potentials, key: str) -> tuple[int, ...]:
+    """The arguments that the rules make a predicate's category, if they agree on any."""
+    categories = {_summed_to_one(rule, key) for rule in potentials.program.rules} - {()}
+    return categories.pop() if len(categories) == 1 else ()
 
 
 def _summed_to_one(rule: Rule, key: str) -> tuple[int, ...]:

@@ -2,10 +2,11 @@ import errno
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from psllite._util.atomic import write_atomically
+from psllite._util.atomic import write_atomically, write_together
 from psllite.errors import DataError
 
 
@@ -55,3 +56,27 @@ def test_a_place_that_cannot_hold_the_file_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr("psllite._util.atomic._WINDOWS", True)
     with pytest.raises(DataError, match="a device"), write_atomically(tmp_path / "AUX.txt"):
         pass
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_files_written_together_are_never_mixed(tmp_path, monkeypatch, failing):
+    def shown():
+        return {path.name: path.read_text() for path in tmp_path.glob("[A-Z]*")}
+
+    old, moves, replace = {"A.txt": "old", "B.txt": "old"}, [], Path.replace
+    write_together(tmp_path, old)
+
+    def move(source, destination):
+        assert len(set(shown().values())) <= 1  # what a kill here would leave
+        moves.append(source)
+        if len(moves) == failing + 1:
+            raise OSError("the disk failed")
+        return replace(source, destination)
+
+    monkeypatch.setattr(Path, "replace", move)
+    with pytest.raises(DataError, match="the disk failed"):
+        write_together(tmp_path, dict.fromkeys(old, "new"))
+    assert shown() == old
+    (tmp_path / ".C.txt.psllite-draft").write_text("left by a kill")
+    write_together(tmp_path, dict.fromkeys(old, "new"))
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(old, "new")

@@ -121,3 +121,59 @@ def test_an_infeasible_model_writes_no_values():
     Path("hard.psl").write_text("Sale(P) >= 0.8 .  Sale(P) <= 0.2 .")
     assert "infeasible" in run("-c c.json -m hard.psl -o out", exit_code=1).stdout
     assert not Path("out").exists()
+
+
+LEGACY = "-m m.psl -d legacy.data"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-i org.linqs.psl.application.inference.mpe.DCDStreamingInference -D dcd.C=5",
+        "-i SGDInference -i -D sgd.learningrate=1 -D runtimestats.collect=true",
+        "-l MaxPiecewisePseudoLikelihood -i -D votedperceptron.numsteps=1",
+        "-l InitialWeightHyperband -i -D weightlearning.evaluator=RankingEvaluator",
+    ],
+)
+def test_names_of_older_releases_are_taken(flags):
+    result = run(f"{LEGACY} {flags}")
+    assert "SALE('it's') = " in result.stdout
+    assert "no effect" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "count"),
+    [("-i LazyMPEInference", 2), ("-i -D persistedatommanager.throwaccessexception=no", 1)],
+)
+def test_unlisted_atoms_under_older_names(flags, count):
+    Path("ad.txt").write_text("it's\t0.9\nother\t0.9\n")
+    assert run(f"{LEGACY} {flags}").stdout.count(") = 0.3") == count
+
+
+def test_a_stray_word_is_passed_over_with_a_warning():
+    assert "put -D before it" in run(f"{LEGACY} -i -D log4j.threshold=INFO a=2").stderr
+    run("c.json other.json", exit_code=1)
+
+
+def test_evaluations_are_printed_as_linqs_logs_them():
+    scores = "MAE: 0.500000, MSE: 0.250000, RMSE: 0.500000"
+    assert (
+        f"Evaluation results for SALE -- {scores}"
+        in run(f"{LEGACY} -i -e ContinuousEvaluator").stdout
+    )
+    sale = CONFIG["predicates"]["Sale/1"] | {"evaluations": ["ContinuousEvaluator"]}
+    config = CONFIG | {"predicates": CONFIG["predicates"] | {"Sale/1": sale}}
+    Path("c.json").write_text(json.dumps(config))
+    start = "Evaluation results: Evaluator: ContinuousEvaluator, Predicate: SALE, Results"
+    assert f"{start} -- {scores}" in run("c.json").stdout
+
+
+def test_the_ranking_evaluator_takes_its_threshold():
+    line = f"{LEGACY} -i -e RankingEvaluator -D rankingevaluator.threshold="
+    assert "AUROC: 1.0" in run(f"{line}0.7").stdout
+    assert "AUROC: 0.0" in run(f"{line}0.9").stdout
+
+
+def test_a_java_function_needs_no_arity_to_be_named_as_the_cause():
+    Path("legacy.data").write_text(DATA.replace("Ad/1: closed", "Ad: [{implementation: my.Ad}]"))
+    assert "Java class my.Ad" in run(f"{LEGACY} -i", exit_code=1).stderr

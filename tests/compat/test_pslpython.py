@@ -214,3 +214,36 @@ def test_the_package_stands_for_its_modules():
     code = "from psllite.compat import pslpython; print(pslpython.rule.Rule('!A(X) .'))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "!A(X) .\n"
+
+
+def test_ids_come_back_as_they_were_given():
+    names = ["tank ", " pond", "cafe\u0301"]
+    damp = Predicate("Damp", size=1).add_target_data([[name] for name in names])
+    model = Model().add_predicate(damp).add_rule(Rule("1: Damp(X) = 0.5 ^2"))
+    assert list(model.infer()[damp][0]) == names
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model, flags: model.infer(additional_cli_optons=flags, temp_dir="unused"),
+        lambda model, flags: model.infer(
+            additional_cli_options=flags, psl_config={"random.seed": 1}
+        ),
+        lambda model, flags: model.infer("MPEInference", flags, {"log4j.threshold": "WARN"}, []),
+    ],
+)
+def test_scripts_from_before_2_4(call, tmp_path, capsys):
+    (tmp_path / "hot.txt").write_text("7\n")
+    seen = Predicate("Seen", True, 1).add_data(Partition.OBSERVATIONS, [[7, 0.8]])
+    hot = Predicate("Hot", False, size=1).add_data_file(Partition.TARGETS, tmp_path / "hot.txt")
+    idle = Predicate("Idle", closed=False, size=1)
+    model = Model("tea").add_predicate(seen).add_predicate(hot).add_predicate(idle)
+    model.add_rule(Rule("3: Seen(A) -> Hot(A) ^2")).add_rule(Rule("1: !Hot(A) ^2"))
+    hot.add_data_row(Partition.TRUTH, [7], 0.7)
+    frames = call(model, ["--h2path", "unused", "--eval", "ContinuousEvaluator"])
+    assert [one.closed() for one in (seen, hot, idle)] == [True, False, False]
+    pd.testing.assert_frame_equal(frames[hot], pd.DataFrame({0: [7], "truth": [0.6]}), atol=1e-3)
+    assert frames[idle].empty
+    assert "Evaluation results for HOT -- MAE: 0.10" in capsys.readouterr().out
+    assert model.learn(additional_cli_options=[], logger=False).get_rules()[0].weight() > 3

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from psllite.config import load
-from psllite.errors import PSLError
+from psllite.errors import DataError, GroundingError, OptionError, RuleError
 from psllite.grounding import ground
 from psllite.solvers import SOLVERS, solve
 
@@ -49,7 +49,29 @@ def test_values(name):
         assert values == pytest.approx(expected, abs=0.002), solver
 
 
+# By case number: the kind of error, its place, and words of its cause.
+REFUSALS = {
+    51: (RuleError, "model.json:3:25", "variable S is unbound"),
+    52: (RuleError, "model.json:3:32", "a head joins its atoms with |"),
+    53: (RuleError, "model.json:3:23", "put a weight before the rule"),
+    54: (RuleError, "model.json:3:9", "unknown predicate Bargain"),
+    55: (RuleError, "model.json:3:9", "Stocks takes 2 arguments"),
+    56: (GroundingError, "model.json:3:20", "Buy('cap'), which is neither observed nor a target"),
+    57: (RuleError, "model.json:3:25", "I is summed over"),
+    58: (RuleError, "model.json:3:29", "a filter cannot use Buy"),
+    59: (RuleError, "model.json:3:16", "division by zero"),
+    60: (DataError, "model.json:7:33", "1.2"),
+    61: (DataError, "model.json:9:59", "Buy('hat') is already observed"),
+    62: (DataError, "model.json:6:58", "'two' is not an integer"),
+    63: (OptionError, "model.json:10:5", "Java class org.example.NoSuchFunction"),
+    64: (DataError, "sale.txt:3", "Sale('hat')"),
+}
+
+
 @pytest.mark.parametrize("name", [name for name in CASES if "error" in EXPECTED[name]])
-def test_refusal_names_the_file(name):
-    with pytest.raises(PSLError, match=name):
+def test_a_refusal_has_its_kind_place_and_cause(name):
+    kind, place, cause = REFUSALS[int(name[:2])]
+    with pytest.raises(kind) as caught:
         potentials_of(name)
+    assert str(caught.value).startswith(f"{CASES[name] / place}:")
+    assert cause in str(caught.value)
