@@ -63,7 +63,10 @@ def _rows(store: Store, program: Program, name: str, data: object) -> list[tuple
     if key in program.arities:
         store.declare(name, program.arities[key])
     scratch = Store()
-    scratch.declare(name, types=store.relations[key].types)
+    relation = store.relations[key]
+    scratch.declare(
+        name, types=relation.types, numeric=relation.numeric, symmetric=relation.symmetric
+    )
     scratch.observe(name, data)
     return list(scratch.rows(name))
 
@@ -95,6 +98,8 @@ def edit_program(
 def _place(program: Program, name: RuleName) -> int:
     if isinstance(name, Integral) and -len(program.rules) <= int(name) < len(program.rules):
         return int(name) % len(program.rules)
+    if isinstance(name, str) and "(" not in name:
+        return program.rules.index(program.rules[name])
     rule = parse_rule(name) if isinstance(name, str) else name
     if rule not in program.rules:
         listed = format_rules(program.rules[:20])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from psllite._util.spelling import did_you_mean
@@ -24,9 +25,17 @@ class Catalog:
     functions: Functions
     size: int
 
+    @cached_property
+    def open_keys(self) -> frozenset[str]:
+        return frozenset(key for key, listing in self.listings.items() if listing.open)
+
 
 def open_catalog(
-    program: Program, store: Store, functions: Functions | None, earlier: Catalog | None = None
+    program: Program,
+    store: Store,
+    functions: Functions | None,
+    earlier: Catalog | None = None,
+    parameters: Collection[str] = (),
 ) -> Catalog:
     """Snapshot the store. Listings of ``earlier`` whose tables are unchanged keep their indexes."""
     store = store.copy()
@@ -41,7 +50,7 @@ def open_catalog(
         relation = store.relations[key]
         if key not in program.arities and not relation.open:
             continue
-        listing = Listing.of(relation, size)
+        listing = Listing.of(relation, size, key in parameters)
         if key in computed:
             if len(listing):
                 raise DataError(f"{relation.name} is a function predicate, but also has data")
@@ -60,7 +69,7 @@ def _same_atoms(old: Listing, new: Listing) -> bool:
     return (
         old.target_atoms is new.target_atoms
         and old.observed_atoms is new.observed_atoms
-        and old.open == new.open
+        and (old.open, old.symmetric) == (new.open, new.symmetric)
     )
 
 
@@ -77,6 +86,7 @@ def _declare(program: Program, store: Store, functions: Functions) -> None:
         if key not in store.relations and (hint := did_you_mean(key, unused, cutoff=0.8)):
             raise RuleError(f"unknown predicate {atom.predicate}{hint}", atom.location)
         try:
-            store.declare(atom.predicate, len(atom.arguments))
+            symmetric = True if key in program.symmetric else None
+            store.declare(atom.predicate, len(atom.arguments), symmetric=symmetric)
         except DataError as error:
             raise DataError(str(error), atom.location) from None

@@ -15,7 +15,7 @@ from psllite.grounding.joins.database import Database
 from psllite.grounding.listings import Part
 from psllite.grounding.queries import Matches, scan
 from psllite.grounding.trace import GroundAtom, bind, describe
-from psllite.language.rules import Atom, Comparison, Variable
+from psllite.language import Atom, Comparison, Variable
 
 _EXAMPLES = 3
 _SAMPLE_ROWS = 100_000

@@ -12,7 +12,7 @@ import numpy as np
 from psllite.errors import GroundingError, LimitError, RuleError
 from psllite.grounding.catalog import Catalog
 from psllite.grounding.listings import Listing, Pattern
-from psllite.language.rules import (
+from psllite.language import (
     Argument,
     ArithmeticRule,
     Atom,
@@ -26,9 +26,14 @@ from psllite.language.rules import (
     Rule,
     SumVariable,
     Variable,
+    coefficient_atoms,
+    linear,
     literals,
 )
 from psllite.store import ArgumentType, constant_text
+
+Numbers = Mapping[str | Atom, Any]
+"""The values of summed variables' cardinalities, and of atoms."""
 
 _LARGEST = 1e30  # its square, times a weight and summed over the rows, must not overflow
 _OPERATORS: dict[str, Any] = {
@@ -43,16 +48,26 @@ _OPERATORS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Slot:
-    """An atom of a rule. A ``driver`` must be listed; an observed ``settling`` value ends it."""
+    """An atom of a rule. A ``driver`` must be listed; an observed ``settling`` value ends it.
+
+    A ``number`` is a factor of the weight or part of a coefficient, and no term of the sum.
+    """
 
     atom: Atom
     coefficient: Coefficient
     driver: bool
     settling: float | None = None
+    number: bool = False
 
     @cached_property
     def summed(self) -> list[str]:
         return [term.name for term in self.atom.arguments if isinstance(term, SumVariable)]
+
+    @cached_property
+    def summed_numbers(self) -> list[Atom]:
+        """The atoms of the coefficient that differ from one summand to the next."""
+        atoms = dict.fromkeys(coefficient_atoms(self.coefficient))
+        return [atom for atom in atoms if set(ordinary(atom)) & set(self.summed)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +97,27 @@ class Form:
         return list(dict.fromkeys(name for slot in self.slots for name in ordinary(slot.atom)))
 
     @cached_property
+    def binders(self) -> dict[str, tuple[int, int]]:
+        """For each ordinary variable, the first driver that has it, and its position there."""
+        return {
+            term.name: (index, position)
+            for index, slot in reversed([*enumerate(self.slots)])
+            for position, term in enumerate(slot.atom.arguments)
+            if slot.driver and isinstance(term, Variable)
+        }
+
+    @cached_property
     def has_sums(self) -> bool:
         return any(slot.summed for slot in self.slots)
+
+    @cached_property
+    def has_numbers(self) -> bool:
+        """Whether some coefficient is data."""
+        return any(any(coefficient_atoms(slot.coefficient)) for slot in self.slots + self.calls)
+
+    @cached_property
+    def has_parameters(self) -> bool:
+        return any(self.listing(slot.atom).parameter for slot in self.slots)
 
     def listing(self, atom: Atom) -> Listing:
         return self.catalog.listings[atom.key]
@@ -119,32 +153,43 @@ class Form:
             pattern.append(-2 - names.index(term.name))
         return tuple(names), tuple(pattern)
 
-    def evaluate(self, coefficient: Coefficient, counts: Mapping[str, Any] | None = None) -> Any:
-        """A number, or one for each ground rule where cardinalities (``counts``) enter."""
+    def evaluate(self, coefficient: Coefficient, numbers: Numbers | None = None) -> Any:
+        """A number, or an array of them where cardinalities or atoms (``numbers``) enter."""
         if isinstance(coefficient, Cardinality):
-            return (counts or {})[coefficient.variable]
+            return (numbers or {})[coefficient.variable]
+        if isinstance(coefficient, Atom):
+            return self.bounded((numbers or {})[coefficient])
         if not isinstance(coefficient, Operation):
-            return self._bounded(coefficient)
-        left = self.evaluate(coefficient.left, counts)
-        right = self.evaluate(coefficient.right, counts)
-        place = coefficient.location or self.rule.location
+            return self.bounded(coefficient)
+        left = self.evaluate(coefficient.left, numbers)
+        right = self.evaluate(coefficient.right, numbers)
         if coefficient.operator == "/" and np.any(right == 0):
-            raise GroundingError(
-                "this divides by 0 in some ground rule; for a sum that may be empty, "
-                "divide by @Max[1, |V|]",
-                place,
-            )
+            advice = "for a sum that may be empty, divide by @Max[1, |V|]"
+            for atom in coefficient_atoms(coefficient.right):
+                advice = f"leave out the rows of {atom.predicate} that make the divisor 0"
+            place = coefficient.location or self.rule.location
+            raise GroundingError(f"this divides by 0 in some ground rule; {advice}", place)
         with np.errstate(over="ignore"):
-            return self._bounded(_OPERATORS[coefficient.operator](left, right))
+            return self.bounded(_OPERATORS[coefficient.operator](left, right))
 
-    def _bounded(self, value: Any) -> Any:
-        if np.abs(value).max(initial=0) > _LARGEST:
+    def bounded(self, value: Any) -> Any:
+        if (abs(value) if type(value) is float else np.abs(value).max(initial=0)) > _LARGEST:
             raise LimitError(f"a coefficient may be at most {_LARGEST:g}", self.rule.location)
         return value
 
 
 def ordinary(operand: Atom | Comparison) -> list[str]:
     return [term.name for term in operand.arguments if isinstance(term, Variable)]
+
+
+def requires_equal(form: Form, condition: Literal) -> bool:
+    """Whether a condition says that two arguments have the same id, as a join can."""
+    test = condition.atom
+    return (
+        isinstance(test, Comparison)
+        and (test.operator, condition.negated) in (("==", False), ("!=", True))
+        and len({form.types[name] for name in ordinary(test)}) == 1
+    )
 
 
 def canonical(constant: Constant, kind: ArgumentType) -> str:
@@ -157,13 +202,36 @@ def canonical(constant: Constant, kind: ArgumentType) -> str:
 
 def compile_rule(index: int, rule: Rule, catalog: Catalog) -> Form:
     """Bring a rule to its form, with the checks that need to know the predicates."""
-    slots, conditions, constant = _logical(rule) if isinstance(rule, LogicalRule) else _sum(rule)
-    calls = [replace(slot, driver=False) for slot in slots if slot.atom.key in catalog.functions]
-    slots = [slot for slot in slots if slot.atom.key not in catalog.functions]
+    turned = linear(rule, catalog.open_keys)
+    slots, conditions, constant = _logical(rule) if isinstance(rule, LogicalRule) else _sum(turned)
+    slots += _numbers(rule, slots)
+    computed = [slot for slot in slots if slot.atom.key in catalog.functions]
+    calls = [replace(slot, driver=False) for slot in computed]
+    slots = [
+        replace(slot, settling=None) if catalog.listings[slot.atom.key].parameter else slot
+        for slot in slots
+        if slot not in computed
+    ]
     types = _variable_types(rule, catalog)
     form = Form(index, rule, catalog, (*slots,), (*calls,), (*conditions,), constant, types)
     _check(form)
-    return form
+    _check_numbers(form)
+    return replace(form, calls=tuple(slot for slot in calls if not slot.summed)) if calls else form
+
+
+def _numbers(rule: Rule, terms: list[Slot]) -> list[Slot]:
+    """A slot for each atom that is used as a number, so that it drives the grounding."""
+    slots = [Slot(atom, 0.0, True, 0.0, number=True) for atom in rule.factors]
+    for term in terms:
+        for atom in coefficient_atoms(term.coefficient):
+            arguments = (
+                SumVariable(one.name, one.location)
+                if isinstance(one, Variable) and one.name in term.summed
+                else one
+                for one in atom.arguments
+            )
+            slots.append(Slot(replace(atom, arguments=(*arguments,)), 0.0, True, number=True))
+    return list(dict.fromkeys(slots))
 
 
 def _logical(rule: LogicalRule) -> tuple[list[Slot], list[Literal], Coefficient]:
@@ -225,7 +293,7 @@ def _variable_types(rule: Rule, catalog: Catalog) -> dict[str, ArgumentType]:
 def _check(form: Form) -> None:
     bound = {name for slot in form.slots if slot.driver for name in ordinary(slot.atom)}
     for slot in form.calls:
-        if slot.summed:
+        if slot.summed and not slot.number:
             message = f"{slot.atom.predicate} is a function, which has no rows to sum over"
             raise RuleError(message, slot.atom.location)
         for name in ordinary(slot.atom):
@@ -250,3 +318,27 @@ def _check(form: Form) -> None:
         for term, kind in zip(operand.arguments, kinds, strict=True):
             if isinstance(term, Constant):
                 canonical(term, kind)
+
+
+def _check_numbers(form: Form) -> None:
+    """A literal needs truth values, and a coefficient or a filter needs values that stay."""
+    rule, listings = form.rule, form.catalog.listings
+    for slot in form.slots:
+        listing = form.listing(slot.atom)
+        if listing.numeric and not slot.number:
+            values = form.bounded(listing.observed_atoms.values)
+            if isinstance(rule, LogicalRule) and len(wrong := values[(values < 0) | (values > 1)]):
+                raise RuleError(
+                    f"{slot.atom.predicate} holds numbers such as {wrong[0]:g}, and a logical rule "
+                    "needs values in [0, 1]; use it as a coefficient, or as a factor of the weight",
+                    slot.atom.location,
+                )
+    if isinstance(rule, ArithmeticRule):
+        fixed = [a for slot in form.slots + form.calls for a in coefficient_atoms(slot.coefficient)]
+        tests = (literal.atom for one in rule.filters for literal in literals(one.condition))
+        for atom in fixed + [test for test in tests if isinstance(test, Atom)]:
+            if atom.key in listings and listings[atom.key].parameter:
+                raise RuleError(
+                    f"{atom.predicate} is an input, so it cannot be a coefficient or in a filter",
+                    atom.location,
+                )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Generator, Mapping
+from collections.abc import Collection, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -21,10 +21,8 @@ from psllite.grounding.potentials import Potentials, Settings
 from psllite.grounding.queries import Matches, queries
 from psllite.grounding.rows.assembly import Assembly, assemble
 from psllite.grounding.rows.pieces import Piece
-from psllite.grounding.rows.weights import check_scale
 from psllite.grounding.trace import GroundAtom
-from psllite.language import Program
-from psllite.language.rules import Rule, all_weights
+from psllite.language import Program, Rule, all_weights, rule_label
 from psllite.store import Store
 
 UNLISTED = ("error", "add", "drop")
@@ -54,12 +52,15 @@ def ground(
     unlisted: str = "error",
     memory_limit: float | str | None = None,
     progress: Progress = silent,
+    parameters: Collection[str] = (),
 ) -> Potentials:
-    """Make every ground rule that has a target and can be violated. The store is left as it is."""
+    """Make every ground rule that has a target and can be violated. The store is left as it is.
+
+    ``parameters`` is for `ground_with_parameters`.
+    """
     check_choice("choice for unlisted atoms", unlisted, UNLISTED)
     settings = Settings(unlisted, memory.limit_in_bytes(memory_limit))
-    check_scale(program.rules)
-    catalog = open_catalog(program, store, functions)
+    catalog = open_catalog(program, store, functions, parameters=parameters)
     given = catalog.store
     while True:
         forms = [compile_rule(index, rule, catalog) for index, rule in enumerate(program.rules)]
@@ -68,7 +69,8 @@ def ground(
         if not harvest.unlisted:
             break
         # New targets can drive new ground rules, which can reach yet more atoms.
-        catalog = open_catalog(program, _with_targets(catalog.store, harvest.unlisted), functions)
+        store = _with_targets(catalog.store, harvest.unlisted)
+        catalog = open_catalog(program, store, functions, parameters=parameters)
     harvest.warn_broken()
     seconds = tuple(harvest.seconds[form.index] for form in forms)
     potentials = Potentials.of(program, given, catalog, forms, harvest.pieces, seconds, settings)
@@ -100,7 +102,7 @@ def run(plans: Mapping[Form, list[Plan]], settings: Settings, progress: Progress
     used = 0
     with closing(_assemblies(tasks)) as assemblies:
         for done, (form, _) in enumerate(tasks):
-            progress(f"grounding rule {form.index}", done, len(tasks))
+            progress(f"grounding {rule_label(form.index, form.rule)}", done, len(tasks))
             assembly, seconds = next(assemblies)
             harvest.seconds[form.index] += seconds
             harvest.pieces += assembly.pieces

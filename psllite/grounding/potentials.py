@@ -20,10 +20,15 @@ from psllite.grounding.forms import Form
 from psllite.grounding.joins import keys
 from psllite.grounding.joins.database import Database
 from psllite.grounding.rows.pieces import Piece
-from psllite.grounding.rows.weights import WeightKeys, number_keys, weigh
+from psllite.grounding.rows.weights import (
+    WeightKeys,
+    check_scale,
+    listed_weights,
+    number_keys,
+    weigh,
+)
 from psllite.grounding.trace import GroundAtom, GroundRule, describe, matches_of
-from psllite.language import Program
-from psllite.language.rules import Rule
+from psllite.language import Program, Rule
 from psllite.solvers.problem import Block, Problem
 from psllite.store import Partition, Store, constant_text
 
@@ -82,6 +87,7 @@ class Potentials:
             if form.rule.per and form.index not in known:
                 own, known[form.index] = number_keys(form, own)
             ordered += weigh(form, own, known.get(form.index, []))
+        check_scale(program.rules, ordered)
         return cls(program, given_store, catalog, (*forms,), (*ordered,), known, seconds, settings)
 
     def reweighted(self, program: Program) -> Potentials:
@@ -93,6 +99,10 @@ class Potentials:
         return self.of(
             program, *shared, forms, self.origins, self.seconds, self.settings, self.weight_keys
         )
+
+    def listed_weights(self, rule: int) -> dict[tuple[str, ...], float]:
+        """A rule's weight table, with its constants spelt as in ``weight_keys``."""
+        return listed_weights(self.forms[rule])
 
     @property
     def store(self) -> Store:
@@ -245,7 +255,7 @@ class Potentials:
                 rules = describe(matches_of(form, bindings, len(local), database), database)
                 own = np.broadcast_to(piece.block.weights, len(piece.block))[local].tolist()
                 for row, rule, weight in zip(chosen.tolist(), rules, own, strict=True):
-                    described[row] = replace(rule, weight=weight) if form.rule.weights else rule
+                    described[row] = rule if form.rule.hard else replace(rule, weight=weight)
         return [described[row] for row in wanted.tolist()]
 
     def _table(self) -> tuple[list[str], list[list[object]]]:

@@ -3,46 +3,66 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from psllite._util.arrays import Ids, Indices, Mask
-from psllite.grounding.forms import Form, Slot, ordinary
+from psllite._util.arrays import Floats, Ids, Indices, Mask
+from psllite.grounding.forms import Form, Slot, requires_equal
 from psllite.grounding.joins import keys
 from psllite.grounding.joins.database import is_small
 from psllite.grounding.joins.plans import Plan, Scan, plan, seeded_plan
 from psllite.grounding.joins.selection import Selection
 from psllite.grounding.listings import Part
-from psllite.language.rules import Argument, Comparison, Constant, Variable
+from psllite.language import Argument, Atom, Comparison, Constant, Variable
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """Bindings of a rule, as each slot's row in its listing (-1 if unlisted)."""
+    """Bindings of a rule, as each slot's row in its listing (-1 if unlisted).
+
+    ``oriented`` has the rows of symmetric slots as they were read, and ``called`` the values of
+    the function predicates, once they are known.
+    """
 
     form: Form
     rows: list[Ids]
     size: int
+    oriented: dict[int, Ids] = field(default_factory=dict)
+    called: tuple[Floats, ...] = ()
 
     @classmethod
     def of(cls, form: Form, joined: list[Ids]) -> Matches:
         """From a join whose first scans are the rule's slots."""
-        return cls(form, joined[: len(form.slots)], len(joined[0]))
+        listings = [form.listing(slot.atom) for slot in form.slots]
+        rows = [listing.unmirrored(found) for listing, found in zip(listings, joined, strict=False)]
+        oriented = {i: joined[i] for i, listing in enumerate(listings) if listing.symmetric}
+        return cls(form, rows, len(joined[0]), oriented)
 
     def take(self, keep: Mask | Indices) -> Matches:
         if keep.dtype == bool:
             if keep.all():
                 return self
             keep = np.flatnonzero(keep)
-        return Matches(self.form, [rows.take(keep) for rows in self.rows], len(keep))
+        oriented = {index: rows.take(keep) for index, rows in self.oriented.items()}
+        called = tuple(values.take(keep) for values in self.called)
+        rows = [rows.take(keep) for rows in self.rows]
+        return Matches(self.form, rows, len(keep), oriented, called)
 
     def binding(self, variable: str) -> Ids:
-        for slot, rows in zip(self.form.slots, self.rows, strict=True):
-            if slot.driver and Variable(variable) in slot.atom.arguments:
-                position = slot.atom.arguments.index(Variable(variable))
-                return self.form.listing(slot.atom).ids[position].take(rows)
-        raise KeyError(variable)
+        index, position = self.form.binders[variable]
+        listing = self.form.listing(self.form.slots[index].atom)
+        return listing.constants(position, self.oriented.get(index, self.rows[index]))
+
+    def numbers(self) -> dict[Atom, Floats]:
+        """The values of the atoms that are used as numbers, but for those inside a sum."""
+        form = self.form
+        called = zip(form.calls, self.called, strict=True)
+        return {slot.atom: values for slot, values in called if slot.number} | {
+            slot.atom: form.listing(slot.atom).values(rows)
+            for slot, rows in zip(form.slots, self.rows, strict=True)
+            if slot.number and not slot.summed
+        }
 
 
 def queries(form: Form, report_unlisted: bool) -> list[Plan]:
@@ -58,7 +78,7 @@ def queries(form: Form, report_unlisted: bool) -> list[Plan]:
     if all(scan.optional for scan in scans):  # a rule of constants alone has one binding
         return [plan([*scans, table_scan({}, 1)])]
     whole = plan(scans)
-    if is_small(whole) or form.rule.hard or form.has_sums:
+    if is_small(whole) or form.rule.hard or form.has_sums or form.has_parameters:
         return [whole]
     for index, slot in enumerate(form.slots):
         if scans[index].optional and form.listing(slot.atom).open:
@@ -78,6 +98,12 @@ def queries(form: Form, report_unlisted: bool) -> list[Plan]:
 def seeded_query(form: Form, report_unlisted: bool, seed: Scan) -> Plan:
     """The join for the bindings that agree with a row of ``seed``."""
     return seeded_plan([*_scans(form, report_unlisted, unify=False), seed])
+
+
+def known_query(form: Form, bindings: Scan) -> Plan:
+    """The join for the atoms of some ground rules, whatever their values."""
+    slots = tuple(replace(slot, settling=None) for slot in form.slots)
+    return seeded_query(replace(form, slots=slots), True, bindings)
 
 
 def _scans(form: Form, report_unlisted: bool, unify: bool = True) -> list[Scan]:
@@ -107,9 +133,7 @@ def _equalities(form: Form) -> dict[str, Argument]:
     for condition in form.conditions:
         test = condition.atom
         assert isinstance(test, Comparison)
-        if (test.operator, condition.negated) not in (("==", False), ("!=", True)):
-            continue
-        if len({form.types[name] for name in ordinary(test)}) != 1:
+        if not requires_equal(form, condition):
             continue
         old, new = (
             same.get(term.name, term) if isinstance(term, Variable) else term

@@ -11,12 +11,19 @@ from psllite._util.arrays import Ids
 from psllite._util.display import clip
 from psllite.grounding.forms import Form, canonical
 from psllite.grounding.joins.database import Database
-from psllite.grounding.queries import Matches, seeded_query, table_scan
-from psllite.grounding.rows.assembly import terms
-from psllite.grounding.rows.conditions import call
-from psllite.language import quote
-from psllite.language.notation import format_number
-from psllite.language.rules import Argument, Atom, Comparison, Constant, Literal, LogicalRule
+from psllite.grounding.queries import Matches, known_query, table_scan
+from psllite.grounding.rows.assembly import with_calls
+from psllite.grounding.rows.terms import terms
+from psllite.language import (
+    Argument,
+    Atom,
+    Comparison,
+    Constant,
+    Literal,
+    LogicalRule,
+    format_number,
+    quote,
+)
 
 AT_BOUND = 1e-3  # a value this near to 0 or 1 is shown as resting there
 _MOST_ATOMS = 8
@@ -39,7 +46,8 @@ class GroundAtom:
 class GroundRule:
     """Σ coefficient·atom + constant ≤ 0, or = 0 for an ``equality``. A hard one has no weight.
 
-    ``rule`` is the place of its rule in the model, and ``text`` is how it reads.
+    ``rule`` is the place of its rule in the model, and ``text`` is how it reads. An atom that is
+    only a number, in the weight or in a coefficient, has the coefficient 0.
     """
 
     rule: int
@@ -60,8 +68,8 @@ class GroundRule:
 
 def matches_of(form: Form, bindings: dict[str, Ids], size: int, database: Database) -> Matches:
     """The atoms of known ground rules, in the order of their bindings."""
-    *rows, owners = database.join(seeded_query(form, True, table_scan(bindings, size)))
-    return Matches(form, rows, len(owners)).take(np.argsort(owners))
+    joined = database.join(known_query(form, table_scan(bindings, size)))
+    return Matches.of(form, joined).take(np.argsort(joined[-1]))
 
 
 def describe(matches: Matches, database: Database) -> list[GroundRule]:
@@ -70,12 +78,12 @@ def describe(matches: Matches, database: Database) -> list[GroundRule]:
     texts = form.catalog.store.constants.texts
     columns = {name: texts(matches.binding(name)) for name in form.variables}
     bindings = [{name: column[row] for name, column in columns.items()} for row in range(size)]
-    found, counts = terms(matches, database.join)
+    matches = with_calls(matches)
+    found = terms(matches, database.join)
     parts: list[list[tuple[GroundAtom, float]]] = [[] for _ in range(size)]
-    for slot, (owners, rows) in zip(form.slots, found, strict=True):
+    for slot, term in found.of_slots:
         listing = form.listing(slot.atom)
-        factors = np.broadcast_to(form.evaluate(slot.coefficient, counts), size)
-        for owner, row in sorted(zip(owners.tolist(), rows.tolist(), strict=True)):
+        for owner, row, factor in sorted(zip(*(part.tolist() for part in term), strict=True)):
             if row < 0:
                 atom = bind(form, slot.atom, bindings[owner])
             else:
@@ -84,13 +92,12 @@ def describe(matches: Matches, database: Database) -> list[GroundRule]:
                 atom = replace(atom, column=listing.offset + row)
             else:
                 atom = replace(atom, value=float(listing.fixed[row]))
-            parts[owner].append((atom, float(factors[owner])))
-    for slot in form.calls:
-        factors = np.broadcast_to(form.evaluate(slot.coefficient, counts), size)
-        for owner, value in enumerate(call(form, slot.atom, matches.binding, size).tolist()):
+            parts[owner].append((atom, factor))
+    for slot, values, factors in zip(form.calls, matches.called, found.of_calls, strict=True):
+        for owner, value in enumerate(values.tolist()):
             atom = replace(bind(form, slot.atom, bindings[owner]), value=value)
             parts[owner].append((atom, float(factors[owner])))
-    constants = np.broadcast_to(form.evaluate(form.constant, counts), size).tolist()
+    constants = found.constant.tolist()
     return [_ground_rule(form, *row) for row in zip(bindings, parts, constants, strict=True)]
 
 

@@ -16,10 +16,18 @@ from psllite.grounding.forms import Form, Slot, ordinary
 from psllite.grounding.joins import keys
 from psllite.grounding.listings import Part, select
 from psllite.grounding.queries import scan
-from psllite.grounding.rows.conditions import call, holds
+from psllite.grounding.rows.conditions import call, find, holds
 from psllite.grounding.trace import AT_BOUND, atom_values, bind
-from psllite.language import ArithmeticRule, Atom, Comparison, Constant, Filter, Literal, Variable
-from psllite.language.rules import literals
+from psllite.language import (
+    ArithmeticRule,
+    Atom,
+    Comparison,
+    Constant,
+    Filter,
+    Literal,
+    Variable,
+    literals,
+)
 
 # Partial bindings followed at once, shared among the atoms asked about.
 _MOST_BINDINGS = 200_000
@@ -48,8 +56,11 @@ def places(potentials: Potentials, key: str) -> Iterator[tuple[Form, Slot]]:
 def unify(form: Form, slot: Slot, ids: Ids) -> tuple[Indices, dict[str, Ids]]:
     """Which atoms, given as (arity, n) ids, fit the slot, and what they bind its variables to."""
     names, pattern = form.pattern(slot.atom)
-    fits = select(ids, pattern, np.ones(ids.shape[1], bool))
-    return fits.rows.astype(np.int64), dict(zip(names, fits.columns, strict=True))
+    listing = form.listing(slot.atom)
+    fits = select(ids, pattern, listing.symmetric)
+    fits = fits[np.argsort(listing.unmirrored(fits.rows), kind="stable")]
+    atoms = listing.unmirrored(fits.rows).astype(np.int64)
+    return atoms, dict(zip(names, fits.columns, strict=True))
 
 
 def unfired(
@@ -75,12 +86,13 @@ def _fired(
     for piece, start in zip(potentials.origins, potentials.starts, strict=False):
         if piece.rule != form.index:
             continue
-        inside = np.flatnonzero((rows >= start) & (rows < start + len(piece.block)))
-        for position, term in enumerate(slot.atom.arguments):
-            if isinstance(term, Variable):
-                constants = piece.binding(term.name, potentials.catalog, rows[inside] - start)
-                inside = inside[constants == ids[position, owners[inside]]]
-        fired[owners[inside]] = True
+        for turned in (ids, ids[::-1]) if form.listing(slot.atom).symmetric else (ids,):
+            inside = np.flatnonzero((rows >= start) & (rows < start + len(piece.block)))
+            for position, term in enumerate(slot.atom.arguments):
+                if isinstance(term, Variable):
+                    constants = piece.binding(term.name, potentials.catalog, rows[inside] - start)
+                    inside = inside[constants == turned[position, owners[inside]]]
+            fired[owners[inside]] = True
     return fired
 
 
@@ -114,6 +126,10 @@ class _Walk:
                 self._join(index)
         if len(self.owners):
             self._filter()
+            for atom in self.start.summed_numbers:
+                if atom.key in form.catalog.listings:
+                    found = find(form, atom, self.bound.__getitem__, len(self.owners))
+                    self._end(found < 0, partial(self._missing, atom))
             for slot in form.calls:
                 self._call(slot)
             self._satisfied()
@@ -148,8 +164,8 @@ class _Walk:
         else:
             self.rows[index] = np.full(size, -1, np.int32)
             self.rows[index][counts > 0] = table.selection.rows[order[starts[counts > 0]]]
+        rows = self.rows[index] = listing.unmirrored(self.rows[index])
         if slot.settling is not None:
-            rows = self.rows[index]
             settled = (rows >= listing.targets) & (listing.fixed[rows] == slot.settling)
             self._end(settled, lambda row: self._settled(slot, row, "observed"))
 
@@ -225,6 +241,8 @@ class _Walk:
         return f"{text} is missing from the data"
 
     def _settled(self, slot: Slot, row: int, how: str) -> str:
+        if slot.number:
+            return f"{self._text(slot.atom, row)} is 0, which leaves the rule no weight"
         state = "true, which satisfies the rule" if slot.settling else "false"
         return f"{self._text(slot.atom, row)} is {state} ({how} as {slot.settling:g})"
 

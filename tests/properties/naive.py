@@ -1,5 +1,6 @@
 """A grounder that tries every substitution, straight from the definition of the language."""
 
+import math
 import operator
 from collections import Counter
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from psllite.language import (
     Operation,
     SumVariable,
     Variable,
+    coefficient_atoms,
 )
 from psllite.solvers import Block, Problem
 from tests.properties.strategies import OPEN, near
@@ -56,6 +58,9 @@ def ground(case, drop_unlisted=False):
     for index, rule in enumerate(case.program().rules):
         inert = rule.weight == 0 and not rule.weights
         for binding in world.bindings(rule):
+            factors = [world.fill(atom, binding) for atom in rule.factors]
+            if not all(map(world.value, factors)):
+                continue
             if isinstance(rule, LogicalRule):
                 terms = world.clause(rule, binding, drop_unlisted or inert)
             else:
@@ -71,6 +76,8 @@ def ground(case, drop_unlisted=False):
             if coefficients:
                 key = tuple(binding[name] for name in rule.per)
                 weight = dict(rule.weights).get(key, rule.weight)
+                if factors:
+                    weight *= math.prod(map(world.value, factors))
                 equality = getattr(rule, "relation", "") == "="
                 rows.append(Row(index, coefficients, constant, weight, rule.squared, equality))
     return rows
@@ -104,16 +111,31 @@ def _text(argument, binding):
     return argument.text if isinstance(argument, Constant) else binding[argument.name]
 
 
-def _fill(atom, binding):
-    return atom.predicate, tuple(_text(argument, binding) for argument in atom.arguments)
+def _fits(atom, row, binding):
+    return all(
+        constant == (a.text if isinstance(a, Constant) else binding.setdefault(a.name, constant))
+        for a, constant in zip(atom.arguments, row, strict=True)
+    )
 
 
 class _World:
     def __init__(self, case):
         self.observed, self.targets = case.observed, set(case.targets)
+        self.symmetric = case.program().symmetric
         self.listed = [*case.observed, *case.targets]
+        self.listed += [
+            (name, row[::-1])
+            for name, row in self.listed
+            if name.upper() in self.symmetric and row[0] != row[1]
+        ]
         self.constants = sorted({constant for _, row in self.listed for constant in row})
         self.order = int if case.integer_ids else str
+
+    def fill(self, atom, binding):
+        row = tuple(_text(argument, binding) for argument in atom.arguments)
+        if atom.key in self.symmetric and not self.is_listed((atom.predicate, row)):
+            row = row[::-1]
+        return atom.predicate, row
 
     def bindings(self, rule):
         arguments = [argument for atom in rule.atoms() for argument in atom.arguments]
@@ -136,7 +158,9 @@ class _World:
         """The terms of 1 - Σ_N (1 - x) - Σ_P x, or None if the grounding is dropped."""
         signed = [(literal.atom, literal.negated) for literal in rule.body]
         signed += [(literal.atom, not literal.negated) for literal in rule.head]
-        atoms = [(_fill(atom, binding), plus) for atom, plus in signed if isinstance(atom, Atom)]
+        atoms = [
+            (self.fill(atom, binding), plus) for atom, plus in signed if isinstance(atom, Atom)
+        ]
         drivers = [atom for atom, plus in atoms if not plus]
         others = [atom for atom, plus in atoms if plus]
         if not all(map(self.is_listed, drivers)):
@@ -165,48 +189,53 @@ class _World:
                 if not self.holds(term.atom, binding):
                     return None
             elif term.atom is None:
-                summands.append((sign, term.coefficient, [None]))
+                summands.append((sign, term.coefficient, [binding], None))
             else:
-                atoms = self.summed(term.atom, binding, filters)
-                if atoms is None:
+                extended = self.summed(term, binding, filters)
+                if extended is None:
                     return None
-                names = (a.name for a in term.atom.arguments if isinstance(a, SumVariable))
-                counts |= dict.fromkeys(names, len(atoms))
-                summands.append((sign, term.coefficient, atoms))
+                counts |= dict.fromkeys(_summed(term.atom), len(extended))
+                summands.append((sign, term.coefficient, extended, term.atom))
         return [
-            (sign * _number(coefficient, counts), atom)
-            for sign, coefficient, atoms in summands
-            for atom in atoms
+            (sign * self.number(coefficient, counts, each), atom and self.fill(atom, each))
+            for sign, coefficient, extended, atom in summands
+            for each in extended
         ]
 
-    def rows_fitting(self, atom, kinds, binding):
-        """The listed rows that agree with the atom's arguments of these kinds."""
+    def rows_fitting(self, atom, binding):
+        """The listed rows that agree with the atom's constants and bound variables."""
         return [
             row
             for predicate, row in self.listed
-            if predicate == atom.predicate
-            and all(
-                not isinstance(argument, kinds) or _text(argument, binding) == constant
-                for argument, constant in zip(atom.arguments, row, strict=True)
-            )
+            if predicate == atom.predicate and _fits(atom, row, dict(binding))
         ]
 
-    def summed(self, atom, binding, filters):
-        """The ground atoms that an atom stands for, or None if it has no listed match."""
-        matches = self.rows_fitting(atom, Constant | Variable, binding)
-        if not matches:
+    def summed(self, term, binding, filters):
+        """The binding, extended for each summand; None if an atom has no listed match."""
+        atom, numbers = term.atom, list(coefficient_atoms(term.coefficient))
+        if not all(self.rows_fitting(a, binding) for a in [atom, *numbers] if a.key != "NEAR"):
             return None
-        places = {a.name: i for i, a in enumerate(atom.arguments) if isinstance(a, SumVariable)}
-        if atom.predicate in OPEN:
+        places = _summed(atom)
+        inside = [a for a in numbers if any(getattr(v, "name", 0) in places for v in a.arguments)]
+        if atom.predicate in OPEN or inside:
+            matches = self.rows_fitting(atom, binding)
             choices = [tuple(row[place] for place in places.values()) for row in matches]
         else:
-            rows = self.rows_fitting(atom, Constant, binding)
+            rows = [
+                row
+                for predicate, row in self.listed
+                if predicate == atom.predicate
+                and all(
+                    getattr(a, "text", c) == c for a, c in zip(atom.arguments, row, strict=True)
+                )
+            ]
             choices = product(*({row[place] for row in rows} for place in places.values()))
         extended = [binding | dict(zip(places, choice, strict=True)) for choice in choices]
         return [
-            _fill(atom, each)
+            each
             for each in extended
             if all(self.passes(filters[name], each) for name in places if name in filters)
+            and all(self.is_listed(self.fill(number, each)) for number in inside)
         ]
 
     def passes(self, condition, binding):
@@ -215,13 +244,19 @@ class _World:
             return combine(self.passes(part, binding) for part in condition.operands)
         if isinstance(condition.atom, Comparison):
             return self.holds(condition.atom, binding) != condition.negated
-        return (self.value(_fill(condition.atom, binding)) > 0) != condition.negated
+        return (self.value(self.fill(condition.atom, binding)) > 0) != condition.negated
+
+    def number(self, coefficient, counts, binding):
+        if isinstance(coefficient, Cardinality):
+            return counts[coefficient.variable]
+        if isinstance(coefficient, Atom):
+            return self.value(self.fill(coefficient, binding))
+        if isinstance(coefficient, Operation):
+            sides = (self.number(c, counts, binding) for c in (coefficient.left, coefficient.right))
+            return _OPERATORS[coefficient.operator](*sides)
+        return coefficient
 
 
-def _number(coefficient, counts):
-    if isinstance(coefficient, Cardinality):
-        return counts[coefficient.variable]
-    if isinstance(coefficient, Operation):
-        sides = _number(coefficient.left, counts), _number(coefficient.right, counts)
-        return _OPERATORS[coefficient.operator](*sides)
-    return coefficient
+def _summed(atom):
+    """The position of each summed variable."""
+    return {a.name: i for i, a in enumerate(atom.arguments) if isinstance(a, SumVariable)}

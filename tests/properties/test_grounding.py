@@ -1,4 +1,6 @@
 import random
+import re
+from dataclasses import replace
 from itertools import product
 from unittest import mock
 
@@ -7,11 +9,12 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from psllite.errors import GroundingError
+from psllite.errors import GroundingError, RuleError
 from psllite.grounding import ground
 from psllite.grounding.joins import database
+from psllite.grounding.parameters import ground_with_parameters
 from tests.properties import naive
-from tests.properties.strategies import CONSTANTS, Case, cases
+from tests.properties.strategies import CLOSED, CONSTANTS, Case, _Writer, cases
 
 pytestmark = pytest.mark.filterwarnings("ignore::psllite.errors.PSLWarning")
 
@@ -22,7 +25,12 @@ def potentials_of(case, unlisted="drop"):
 
 def atoms_of(potentials):
     atoms = map(potentials.atom, range(potentials.problem.size))
-    return [(atom.predicate, atom.arguments) for atom in atoms]
+    listed = [(atom.predicate, atom.arguments) for atom in atoms]
+    symmetric = potentials.program.symmetric
+    return [
+        (name, (*sorted(row, key=CONSTANTS.index),) if name.upper() in symmetric else row)
+        for name, row in listed
+    ]
 
 
 def cost_by_rule(potentials, values):
@@ -80,6 +88,87 @@ def test_adding_unlisted_atoms_equals_listing_them_one_by_one(case):
     potentials = potentials_of(case, "add")
     assert sorted(atoms_of(potentials)) == sorted(listed.targets)
     assert_same_costs(potentials, rows, listed.targets)
+
+
+class NumbersWriter(_Writer):
+    """Writes observed atoms and functions into coefficients and weights too."""
+
+    def number(self, *summed):
+        if self.pick(True, False):
+            return self.bound_atom([*CLOSED, "Near"], *summed, *summed)
+        return f"Link({self.pick(*summed, 'A')}, {self.pick('A', 'B')})"
+
+    def term(self, atom):
+        shape = self.pick("{n} * {a}", "{n} * {a}", "(1 - {n}) * {c} * {a}", "{a} / (1 + {n})", "")
+        if not shape:
+            return super().term(atom)
+        number = self.number(*re.findall(r"\+(\w+)", atom))
+        return f"({shape.format(a=atom, n=number, c=self.coefficient())})"
+
+    def weight(self):
+        factors = "".join(f" * {self.number()}" for _ in range(self.pick(0, 1, 1, 2)))
+        return re.sub(r"( \[|$)", factors + r"\1", super().weight(), count=1)
+
+
+@st.composite
+def rules_with_numbers(draw):
+    return NumbersWriter(draw, blind_to_names=False).rule(("^2", "^2", "", "."))
+
+
+def made_symmetric(case):
+    def kept(atom):
+        return len(atom[1]) != 2 or CONSTANTS.index(atom[1][0]) <= CONSTANTS.index(atom[1][1])
+
+    names = [name for name in ("Link", "Pair") if name in "".join(case.rules)]
+    assume(names)
+    rules = (f"# symmetric: {', '.join(names)}", *case.rules)
+    observed = {atom: value for atom, value in case.observed.items() if kept(atom)}
+    return replace(case, rules=rules, observed=observed, targets=(*filter(kept, case.targets),))
+
+
+def assert_traces_agree(potentials):
+    """Each row, as `explain` is shown it, is the row that the solver is given."""
+    x = np.linspace(0.1, 0.9, potentials.problem.size)
+    rules = potentials.ground_rules(range(len(potentials)))
+    traced = [
+        rule.constant
+        + np.dot(
+            rule.coefficients, [a.value if a.column is None else x[a.column] for a in rule.atoms]
+        )
+        for rule in rules
+    ]
+    assert traced == pytest.approx(potentials.matrix @ x + potentials.constants, abs=1e-9)
+    assert [np.inf if r.weight is None else r.weight for r in rules] == list(potentials.weights)
+
+
+@settings(max_examples=60)
+@given(cases(rules_with_numbers(), 2), st.booleans(), st.sampled_from([0, 10**5, 10**5, 10**5]))
+def test_it_agrees_on_data_as_numbers_and_on_symmetric_predicates(case, symmetric, small):
+    case = made_symmetric(case) if symmetric else case
+    with mock.patch.object(database, "_SMALL_COST", small):
+        potentials = potentials_of(case)
+    assert_same_costs(potentials, naive.ground(case, drop_unlisted=True), case.targets)
+    assert_traces_agree(potentials)
+
+
+@settings(max_examples=40)
+@given(cases(most_rules=2) | cases(rules_with_numbers(), 1), st.randoms(use_true_random=True))
+def test_parameters_give_the_rows_of_any_values(case, chance):
+    used = sorted({name for name, _ in case.observed if name in "".join(case.rules)})
+    assume(used)
+    names = chance.sample(used, min(2, len(used)))
+    store, options = case.store(), {"functions": case.functions(), "unlisted": "drop"}
+    try:
+        parameters = ground_with_parameters(case.program(), store, names, **options)
+    except RuleError as error:
+        assume("cannot be a coefficient or in a filter" not in str(error))
+        raise
+    atoms = [(name, (*map(str, row[:-1]),)) for name in names for row in store.rows(name)]
+    values = {atom: chance.choice([0.0, 0.4, 1.0]) for atom in atoms}
+    potentials = parameters.at(np.array([*values.values()]))
+    rows = naive.ground(replace(case, observed=case.observed | values), drop_unlisted=True)
+    assert_same_costs(potentials, rows, case.targets)
+    assert_traces_agree(potentials)
 
 
 signs = st.lists(st.tuples(st.sampled_from(CONSTANTS), st.booleans()), max_size=3)

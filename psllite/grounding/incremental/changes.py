@@ -31,7 +31,11 @@ def edits(old: Catalog, new: Catalog) -> dict[str, Edit | None]:
 
 def _edited(old: Listing | None, new: Listing) -> Edit | None:
     """None where the predicate changed as a whole."""
-    if old is None or old.open != new.open or old.types != new.types:
+    if (
+        old is None
+        or old.open != new.open
+        or (old.types, old.symmetric) != (new.types, new.symmetric)
+    ):
         return None
     changed, relisted = [np.zeros((len(new.types), 0), np.int32)], False
     pairs = (old.target_atoms, new.target_atoms), (old.observed_atoms, new.observed_atoms)
@@ -73,7 +77,7 @@ def seeds(form: Form, edited: dict[str, Edit | None]) -> list[Scan] | None:
         if not edit.ids.shape[1]:
             continue
         names, pattern = form.pattern(atom)
-        rows = select(edit.ids, pattern, np.ones(edit.ids.shape[1], bool))
+        rows = select(edit.ids, pattern, form.listing(atom).symmetric)
         places = tuple(place for place, name in enumerate(names) if name in form.variables)
         if len(rows) and not places:
             return None

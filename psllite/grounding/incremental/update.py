@@ -17,7 +17,6 @@ from psllite.grounding.joins.plans import Scan
 from psllite.grounding.potentials import Potentials, Settings, unweighted
 from psllite.grounding.queries import queries, seeded_query
 from psllite.grounding.rows.pieces import Piece
-from psllite.grounding.rows.weights import check_scale
 from psllite.language import Program
 from psllite.solvers.problem import Start
 from psllite.store import Store
@@ -38,7 +37,6 @@ def reground(
         new = ground(program, store, functions=functions, progress=progress, **vars(settings))
         column_map = changes.column_map(old.catalog, new.catalog)
         return new, Start(_moved(answer.values, column_map, new.catalog.size))
-    check_scale(program.rules)
     catalog = open_catalog(program, store, functions, old.catalog)
     forms = [compile_rule(index, rule, catalog) for index, rule in enumerate(program.rules)]
     edits = changes.edits(old.catalog, catalog)
@@ -120,4 +118,4 @@ def _renumbered(piece: Piece, rule: int, column_map: Ids | None) -> Piece:
     block = piece.block
     if column_map is not None:
         block = replace(block, columns=column_map[block.columns])
-    return Piece(rule, block, piece.bindings, piece.keys)
+    return replace(piece, rule=rule, block=block)

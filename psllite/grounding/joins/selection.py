@@ -29,7 +29,7 @@ class Selection:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, part: slice) -> Selection:
+    def __getitem__(self, part: slice | Indices) -> Selection:
         return Selection(self.rows[part], tuple(column[part] for column in self.columns))
 
     def degrees(self, places: Places) -> tuple[Indices, Indices]:

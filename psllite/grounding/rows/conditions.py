@@ -11,7 +11,7 @@ from psllite.errors import GroundingError
 from psllite.grounding.forms import Form, canonical
 from psllite.grounding.joins import keys
 from psllite.grounding.listings import Part
-from psllite.language.rules import Argument, Atom, Comparison, Constant, Junction, Literal
+from psllite.language import Argument, Atom, Comparison, Constant, Junction, Literal
 from psllite.store import ArgumentType
 
 Lookup = Callable[[str], Ids]
@@ -29,10 +29,19 @@ def holds(form: Form, condition: Literal | Junction, lookup: Lookup, size: int) 
     elif operand.key in form.catalog.functions:
         true = call(form, operand, lookup, size) > 0
     else:
-        names, pattern = form.pattern(operand)
-        rows = form.listing(operand).select(pattern, Part.OBSERVED, 0.0)
-        true = keys.find(list(map(lookup, names)), rows.columns) >= 0 if names else len(rows) > 0
+        true = form.listing(operand).values(find(form, operand, lookup, size)) > 0
     return np.broadcast_to(true, size) != condition.negated
+
+
+def find(form: Form, atom: Atom, lookup: Lookup, size: int) -> Ids:
+    """An observed atom's row in its listing, or -1."""
+    names, pattern = form.pattern(atom)
+    listing = form.listing(atom)
+    table = listing.select(pattern, Part.OBSERVED)
+    if not len(table):
+        return np.full(size, -1, np.int32)
+    places = keys.find([*map(lookup, names)], table.columns) if names else np.zeros(size, int)
+    return listing.unmirrored(np.where(places < 0, -1, table.rows.take(places)))
 
 
 def _compare(form: Form, comparison: Comparison, lookup: Lookup) -> Any:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from psllite._util.arrays import Ids, Indices
+from psllite._util.arrays import Floats, Ids, Indices
 from psllite.grounding.catalog import Catalog
 from psllite.grounding.joins import keys
 from psllite.solvers.problem import Block
@@ -27,12 +27,17 @@ class TargetArgument:
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """A block that came from ``rule``. ``keys`` numbers each row's weight, if it has its own."""
+    """A block that came from ``rule``.
+
+    ``keys`` numbers each row's weight, if it has its own. ``scale`` is the product of the observed
+    atoms that multiply that weight.
+    """
 
     rule: int
     block: Block
     bindings: Mapping[str, Ids | TargetArgument]
     keys: Ids | None = None
+    scale: Floats | None = None
 
     def binding(self, variable: str, catalog: Catalog, rows: Indices | slice = slice(None)) -> Ids:
         source = self.bindings[variable]
@@ -66,7 +71,9 @@ class Piece:
             name: source if isinstance(source, TargetArgument) else source[rows]
             for name, source in self.bindings.items()
         }
-        return Piece(self.rule, block, bindings, None if self.keys is None else self.keys[rows])
+        own = None if self.keys is None else self.keys[rows]
+        scale = None if self.scale is None else self.scale[rows]
+        return Piece(self.rule, block, bindings, own, scale)
 
     def around(self, rows: Indices) -> list[Indices | slice]:
         """The other rows, in non-empty parts for `take`: slices, where that saves a long copy."""

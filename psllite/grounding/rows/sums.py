@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices, Mask
-from psllite.grounding.forms import Form, Slot, ordinary
+from psllite.grounding.forms import Form, Slot, ordinary, requires_equal
 from psllite.grounding.joins import keys
 from psllite.grounding.joins.plans import Plan, Scan, plan, seeded_plan
 from psllite.grounding.listings import Part
 from psllite.grounding.queries import Matches, table_scan
-from psllite.grounding.rows.conditions import holds
-from psllite.language.rules import ArithmeticRule, Atom, Junction, Literal, SumVariable, literals
+from psllite.grounding.rows.conditions import call, find, holds
+from psllite.language import ArithmeticRule, Atom, Junction, Literal, SumVariable, literals
 
 Join = Callable[[Plan], list[Ids]]
-Witnesses = list[tuple[Atom, ...]]
-"""Wherever a filter is true, all atoms of one of these sets are. ``[()]`` says nothing."""
+Witnesses = list[tuple[Scan, ...]]
+"""Wherever a filter is true, one of these joins has a row. ``[()]`` says nothing."""
 
 _GRID_CELLS = 1 << 21
 _MOST_ALTERNATIVES = 16
@@ -31,29 +31,48 @@ def _filters(form: Form, slot: Slot) -> dict[str, Literal | Junction]:
 def summed_plans(matches: Matches, slot: Slot) -> list[Plan]:
     """Joins of a summation atom's rows with the ground rules that they may belong to."""
     form = matches.form
-    names, pattern = form.pattern(slot.atom)
-    rows = Scan(names, form.listing(slot.atom).select(pattern, Part.LISTED))
-    filters = _filters(form, slot).items()
-    witnesses = _both(_witnesses(form, condition, name) for name, condition in filters)
-    return _plans(matches, rows, witnesses)
+    rows = _table(form, slot.atom, Part.LISTED)
+    if set(form.variables) <= set(rows.variables):  # each row belongs to one ground rule at most
+        return _plans(matches, rows, [()])
+    numbers = [atom for atom in slot.summed_numbers if atom.key in form.catalog.listings]
+    parts = [[tuple(_table(form, atom, Part.OBSERVED) for atom in numbers)]]
+    parts += [_witnesses(matches, rows, test, name) for name, test in _filters(form, slot).items()]
+    return _plans(matches, rows, _both(parts))
 
 
-def summed(matches: Matches, slot: Slot, join: Join) -> tuple[Ids, Ids]:
-    """The listed atoms that pass the filters: each one's ground rule, and row in its listing."""
-    form = matches.form
+def summed(matches: Matches, slot: Slot, join: Join) -> tuple[Ids, Ids, dict[Atom, Floats]]:
+    """The listed atoms that pass the filters and have a coefficient.
+
+    Gives each one's ground rule, its row in its listing, and the numbers in its coefficient.
+    """
+    form, listing = matches.form, matches.form.listing(slot.atom)
     owners, rows = _union(summed_plans(matches, slot), join)
-    for name, condition in _filters(form, slot).items():
-        ids = form.listing(slot.atom).ids[slot.atom.arguments.index(SumVariable(name))][rows]
-        keep = _passes(matches, condition, name, owners, ids)
+
+    def lookup(name: str) -> Ids:
+        if name in slot.summed:
+            return listing.constants(slot.atom.arguments.index(SumVariable(name)), rows)
+        return matches.binding(name)[owners]
+
+    for condition in _filters(form, slot).values():
+        keep = holds(form, condition, lookup, len(rows))
         rows, owners = rows[keep], owners[keep]
-    return owners, rows
+    numbers: dict[Atom, Floats] = {}
+    for atom in sorted(slot.summed_numbers, key=lambda atom: atom.key in form.catalog.functions):
+        if atom.key in form.catalog.functions:
+            numbers[atom] = call(form, atom, lookup, len(rows))
+            continue
+        found = find(form, atom, lookup, len(rows))
+        numbers[atom], keep = form.listing(atom).values(found), found >= 0
+        numbers = {known: values[keep] for known, values in numbers.items()}
+        rows, owners = rows[keep], owners[keep]
+    return owners, listing.unmirrored(rows), numbers
 
 
 def cardinality(matches: Matches, slot: Slot, owners: Ids, join: Join) -> Floats:
     """|V| for each ground rule. For a closed predicate it counts the unlisted zeros too."""
     form = matches.form
     listing = form.listing(slot.atom)
-    if listing.open:
+    if listing.open or slot.summed_numbers:
         return np.bincount(owners, minlength=matches.size).astype(float)
     # A repeated variable does not narrow the column: only the atom's constants do.
     pattern = tuple(
@@ -63,7 +82,7 @@ def cardinality(matches: Matches, slot: Slot, owners: Ids, join: Join) -> Floats
     rows = listing.select(pattern, Part.LISTED).rows
     counts = np.ones(matches.size)
     for name in slot.summed:
-        domain = np.unique(listing.ids[slot.atom.arguments.index(SumVariable(name))][rows])
+        domain = np.unique(listing.constants(slot.atom.arguments.index(SumVariable(name)), rows))
         if (condition := _filters(form, slot).get(name)) is None:
             counts *= len(domain)
         else:
@@ -84,16 +103,16 @@ def _passing(
     matches: Matches, name: str, condition: Literal | Junction, domain: Ids, join: Join
 ) -> Floats:
     """How many constants of the domain pass the filter, for each ground rule."""
-    outer = {v for literal in literals(condition) for v in ordinary(literal.atom)} - {name}
+    outer = _variables(condition) - {name}
     packed = keys.pack(
         [matches.binding(v) for v in sorted(outer)] or [np.zeros(matches.size, "i4")]
     )
     first, inverse = keys.group(packed)
     cases = matches.take(first)
     passes = partial(_passes, cases, condition, name)
-    witnesses = _witnesses(matches.form, condition, name)
-    if all(any(outer & {*ordinary(atom)} for atom in atoms) for atoms in witnesses):
-        constants = table_scan({name: domain}, len(domain))
+    constants = table_scan({name: domain}, len(domain))
+    witnesses = _witnesses(cases, constants, condition, name)
+    if outer and all(witnesses):
         owners, places = _union(_plans(cases, constants, witnesses), join)
         keep = passes(owners, domain[places])
         return np.bincount(owners[keep], minlength=cases.size).astype(float)[inverse]
@@ -106,17 +125,46 @@ def _passing(
     return counts[inverse]
 
 
-def _witnesses(form: Form, condition: Literal | Junction, name: str) -> Witnesses:
+def _table(form: Form, atom: Atom, part: Part, without: float | None = None) -> Scan:
+    names, pattern = form.pattern(atom)
+    return Scan(names, form.listing(atom).select(pattern, part, without))
+
+
+def _variables(condition: Literal | Junction) -> set[str]:
+    return {name for literal in literals(condition) for name in ordinary(literal.atom)}
+
+
+def _witnesses(matches: Matches, rows: Scan, condition: Literal | Junction, name: str) -> Witnesses:
+    """For a filter on ``name``, which is one of the variables of ``rows``."""
+    form, names = matches.form, sorted(_variables(condition))
+    if isinstance(condition, Literal) and isinstance(condition.atom, Atom):
+        listed = not condition.negated and condition.atom.key in form.catalog.listings
+        if listed and names:
+            return [(_table(form, condition.atom, Part.OBSERVED, 0.0),)]
+    if name not in names:
+        return _tested(form, condition, {v: matches.binding(v) for v in names})
+    if set(names) <= set(rows.variables) and matches.size > _FEW_RULES:
+        return _tested(form, condition, {v: rows.column(v) for v in names})
     if isinstance(condition, Junction):
-        parts = [_witnesses(form, operand, name) for operand in condition.operands]
+        parts = [_witnesses(matches, rows, operand, name) for operand in condition.operands]
         if condition.operator == "&":
             return _both(parts)
-        either = [atoms for part in parts for atoms in part]
+        either = [scans for part in parts for scans in part]
         return either if all(either) else [()]
-    atom = condition.atom
-    if condition.negated or not isinstance(atom, Atom) or atom.key in form.catalog.functions:
-        return [()]
-    return [(atom,)] if name in ordinary(atom) else [()]
+    if requires_equal(form, condition) and len(names) == 2:
+        (outer,) = set(names) - {name}
+        ids = np.unique(matches.binding(outer))
+        return [(table_scan(dict.fromkeys(names, ids), len(ids)),)]
+    return [()]
+
+
+def _tested(form: Form, condition: Literal | Junction, columns: dict[str, Ids]) -> Witnesses:
+    """The rows of these columns that pass a condition on them alone."""
+    cases = dict(
+        zip(columns, keys.distinct([*columns.values()])[0] if columns else (), strict=True)
+    )
+    true = holds(form, condition, cases.__getitem__, max(map(len, cases.values()), default=1))
+    return [(table_scan({name: ids[true] for name, ids in cases.items()}, int(true.sum())),)]
 
 
 def _both(parts: Iterable[Witnesses]) -> Witnesses:
@@ -134,16 +182,12 @@ def _plans(matches: Matches, rows: Scan, witnesses: Witnesses) -> list[Plan]:
     would otherwise pair every person with every other.
     """
     form, plans = matches.form, []
-    for atoms in witnesses:
-        scans = []
-        for atom in atoms:
-            names, pattern = form.pattern(atom)
-            scans.append(Scan(names, form.listing(atom).select(pattern, Part.OBSERVED, 0.0)))
-        scans.append(rows)
+    for witness in witnesses:
+        scans = [*witness, rows]
         used = {name for scan in scans for name in scan.variables}
         outer = {name: matches.binding(name) for name in form.variables if name in used}
         scans.append(table_scan(outer, matches.size))
-        plans.append(plan(scans) if atoms and matches.size > _FEW_RULES else seeded_plan(scans))
+        plans.append(plan(scans) if witness and matches.size > _FEW_RULES else seeded_plan(scans))
     return plans
 
 
