@@ -1,24 +1,20 @@
 """Reading text as people save it: any common encoding, any line ending."""
 
-import codecs
 import os
-import re
 import unicodedata
 from pathlib import Path
+from typing import IO, Any
 
+from psllite._util.diagnostics import warn
 from psllite._util.paths import as_path, similar_file
-from psllite.errors import DataError, LimitError, OptionError
+from psllite.errors import DataError, LimitError, Location, OptionError
 
 MAX_FILE_BYTES = 2**30
 
 _PIECE = 2**24
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    "windows-1252",
 )
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip archive; save the table as CSV",
@@ -32,19 +28,28 @@ def read_bytes(path: str | os.PathLike[str], *, limit: int = MAX_FILE_BYTES) -> 
     try:
         with as_path(path).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
-            pieces: list[bytes] = []
-            total = 0
-            # A pipe reports no size, so the bytes are counted too.
-            while max(size, total) <= limit and (piece := file.read(size + 1 if size else _PIECE)):
-                pieces.append(piece)
-                total += len(piece)
+            if size > limit:
+                raise _too_large(path, limit)
+            return read_stream(file, path, limit, size + 1 if size else _PIECE)[0]
     except FileNotFoundError:
         raise DataError(f"{path}: no such file{similar_file(Path(path))}") from None
     except (OSError, ValueError) as error:
         raise DataError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
-    if max(size, total) > limit:
-        raise LimitError(f"{path} is larger than the limit of {limit:,} bytes for one such file")
-    return b"".join(pieces)
+
+
+def read_stream(file: IO[Any], name: object, limit: int, step: int = _PIECE) -> tuple[bytes, bool]:
+    """The rest of an open file, and whether it was text, which is given as UTF-8."""
+    pieces, total, decoded = [], 0, False
+    while piece := file.read(step):
+        decoded = isinstance(piece, str)
+        pieces.append(piece.encode() if decoded else piece)
+        if (total := total + len(pieces[-1])) > limit:
+            raise _too_large(name, limit)
+    return b"".join(pieces), decoded
+
+
+def _too_large(name: object, limit: int) -> LimitError:
+    return LimitError(f"{name} is larger than the limit of {limit:,} bytes for one such file")
 
 
 def read_text(
@@ -56,7 +61,7 @@ def read_text(
 ) -> str:
     """A file's text with ``\\n`` line ends, composed accents and no byte order mark.
 
-    Without ``encoding``, it is UTF-8, UTF-16, UTF-32 or, failing those, Windows-1252.
+    Without ``encoding``, it is UTF-8, UTF-16, UTF-32 or, with a warning, Windows-1252.
     ``compose=False`` leaves accents as written, for a text that character offsets point into.
     """
     return decode(read_bytes(path, limit=limit), str(path), encoding, compose=compose)
@@ -67,7 +72,7 @@ def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bo
     for signature, kind in _NOT_TEXT.items():
         if data.startswith(signature):
             raise DataError(f"{source} is not text: it is {kind}")
-    chosen = encoding or _encoding_of(data)
+    chosen = encoding or _encoding_of(data, source)
     try:
         text = data.decode(chosen)
     except (LookupError, TypeError):
@@ -80,6 +85,15 @@ def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bo
         ) from None
     if "\0" in text:
         raise DataError(f"{source} is not text, or is damaged: it holds a zero byte")
+    if not (encoding or text.isascii() or chosen.lower().startswith("utf")):
+        at = next(at for at, character in enumerate(text) if not character.isascii())
+        line = text[text.rfind("\n", 0, at) + 1 : at + 20].splitlines()[0]
+        warn(
+            "assumed-encoding",
+            f"this is not Unicode text, so it is read as {chosen}: {line[-60:]!r}; if that is "
+            "wrong, save the file as UTF-8, or name its encoding with the option encoding",
+            Location(source, text.count("\n", 0, at) + 1),
+        )
     text = text.removesuffix("\x1a")  # Windows' copy command ends joined files with it.
     if "\r" in text:
         # Python's csv module writes \r\r\n on Windows, unless it is told not to.
@@ -91,21 +105,12 @@ def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bo
     return unicodedata.normalize("NFC", text) if compose else text
 
 
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    start = data[:4096]
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) * 8 > len(start) and min(even, odd) * 4 < max(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if data.isascii():
-        return "utf-8"
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        # UTF-8 with a few bad bytes must be refused: as Windows-1252 its accents are garbled.
-        rest = data.decode(errors="replace")
-        good = len(re.findall("[^\0-\x7f\ufffd]", rest))
-        return "utf-8" if good * 2 >= rest.count("\ufffd") else "windows-1252"
-    return "utf-8"
+def _encoding_of(data: bytes, source: str) -> str:
+    if data.isascii() and b"\0" not in data:
+        return "ascii"  # There is nothing to detect, and loading chardet takes 0.1 s.
+    import chardet
+
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
+    if found is None:
+        raise DataError(f"{source} is not text, or else the option encoding must name its encoding")
+    return found

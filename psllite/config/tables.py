@@ -13,7 +13,7 @@ from psllite.errors import DataError
 from psllite.language import Program
 from psllite.store import Store
 from psllite.store.folder import TABLE_SUFFIXES, Use, load_folder
-from psllite.store.messages import RowError
+from psllite.tables import RowError
 
 
 def declared_types(declaration: Declaration, integer_ids: bool) -> tuple[str, ...] | None:

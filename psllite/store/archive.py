@@ -8,22 +8,20 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from psllite._util.atomic import write_atomically
+from psllite._util.distinct import first_repeat
 from psllite._util.paths import as_path
 from psllite._util.text import read_bytes
 from psllite.errors import DataError
 from psllite.store import loading, signature
 from psllite.store.atoms import Atoms, Partition
 from psllite.store.constants import ArgumentType, Constants
-from psllite.store.distinct import first_repeat
 from psllite.store.relation import Relation
-from psllite.store.sheet import Sheet
 
 VERSION = 2
 
@@ -103,21 +101,6 @@ def read(path: str | os.PathLike[str]) -> tuple[Constants, dict[str, Relation], 
         raise DataError(f"{path} is damaged, or is not a psllite store ({error})") from None
 
 
-@dataclass(frozen=True)
-class _SavedGuess:
-    """One partition of a saved relation, under each arity that fitted it."""
-
-    readings: Sequence[Relation]
-    partition: Partition
-
-    def arities(self) -> Sequence[int]:
-        return [reading.arity for reading in self.readings]
-
-    def sheet(self, arity: int, numeric: Sequence[bool]) -> Sheet:
-        fitting = (reading for reading in self.readings if reading.arity == arity)
-        return loading.sheet_of(next(fitting, self.readings[0]), self.partition)
-
-
 def _plain(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
@@ -160,7 +143,7 @@ def _relation(
     relation.forced_open, relation.targeted = record["open"], bool(record["targeted"])
     if not record["settled"]:
         filled = [part for part in Partition if any(len(one.editors[part]) for one in readings)]
-        relation.loads = [(part, _SavedGuess(readings, part)) for part in filled]
+        relation.loads = [(part, loading.Stored(readings, part)) for part in filled]
         relation.arities = [reading.arity for reading in readings] if filled else ()
     return relation
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices
-from psllite.store.distinct import GOLDEN
+from psllite._util.distinct import GOLDEN
 from psllite.store.index import Index
 
 Key = tuple[int, ...]

@@ -7,8 +7,9 @@ import numpy as np
 from psllite._util.arrays import Floats, Indices
 from psllite.store import loading
 from psllite.store.atoms import Partition
-from psllite.store.sheet import Column, NumberColumn, Sheet
 from psllite.store.store import Store
+from psllite.tables import Table
+from psllite.tables.columns import Column, NumberColumn
 
 
 def add_coded(
@@ -20,12 +21,13 @@ def add_coded(
 ) -> None:
     """Add atoms whose i-th has ``texts[codes[i]]`` for each ``(texts, codes)`` of ``arguments``.
 
-    It declares the predicate and checks the atoms, but doubts none of the constants.
+    It declares the predicate and checks the atoms, but does not warn of the constants.
     """
     columns = [Column(list(texts), codes.astype(np.int32)) for texts, codes in arguments]
     if values is not None:
         columns.append(NumberColumn(values))
-    sheet = Sheet(name, columns, valued=values is not None)
     with store.lock:
         store.declare(name, len(arguments))
-        loading.add(store.relation(name), partition, sheet)
+        loading.add(
+            store.relation(name), partition, Table(name, columns, valued=True), trusted=True
+        )

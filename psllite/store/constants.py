@@ -1,12 +1,9 @@
 """Constants: their text, their types, and the integer ids that stand for them."""
 
 import math
-import numbers
 import re
 import threading
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from decimal import Decimal
 from enum import StrEnum
 from itertools import repeat
 from typing import Any
@@ -16,6 +13,7 @@ from numpy.typing import NDArray
 
 from psllite._util.arrays import Ids, Indices
 from psllite.store.index import Index
+from psllite.tables.cells import constant_text, is_whole, parse_number  # noqa: F401
 
 Constant = str | int | float
 
@@ -23,29 +21,6 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,400}")
 _SMALL_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _MOST_ANCESTORS = 8
 _LOCKS = ("lock", "_guard")
-
-
-def constant_text(value: object) -> str:
-    """The text of a Python value as a constant: 1.0 is ``'1'``, and outer spaces are trimmed."""
-    if isinstance(value, str):
-        text = str.strip(value)
-        return text if text.isascii() else unicodedata.normalize("NFC", text)
-    if isinstance(value, bool | np.bool_):
-        return str(value)
-    if isinstance(value, numbers.Integral):
-        return str(int(value))
-    if isinstance(value, float | np.floating | Decimal):
-        return str(int(value)) if math.isfinite(value) and value == int(value) else str(value)
-    if isinstance(value, bytes):
-        return constant_text(value.decode(errors="backslashreplace"))
-    return constant_text(str(value))
-
-
-def is_whole(value: object) -> bool:
-    """Whether a Python value is a whole number, and not a Boolean or text."""
-    if isinstance(value, float | np.floating):
-        return float(value).is_integer()
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
 class ArgumentType(StrEnum):
@@ -81,14 +56,6 @@ class ArgumentType(StrEnum):
     def canonical(self, text: str) -> str:
         """The one spelling of a constant of this type: the integer ``007`` is ``7``."""
         return constant_text(self.convert(text)) if self.numeric else text
-
-
-def parse_number(text: str) -> float:
-    """A decimal number, or NaN if the text is not one."""
-    try:
-        return math.nan if "_" in text else float(text)
-    except ValueError:
-        return math.nan
 
 
 class Constants:

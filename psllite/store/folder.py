@@ -7,15 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
-from psllite._util.diagnostics import warn
+from psllite._util.diagnostics import collect, warn
 from psllite._util.paths import as_path
 from psllite._util.spelling import did_you_mean, nearest
 from psllite.errors import DataError, Location, OptionError, PSLError, RuleError
-from psllite.store.options import ReadingOptions, checked
-from psllite.store.sources import source_of
+from psllite.store.roles import UserData
 from psllite.store.store import Store
-
-TABLE_SUFFIXES = (".txt", ".tsv", ".tab", ".csv", ".parquet")
+from psllite.tables import ReadingOptions
+from psllite.tables.options import TABLE_SUFFIXES, checked
 
 _STEM = re.compile(r"(.+)_(obs|observed|observations|targets?|truth)", re.IGNORECASE)
 _LOADERS = {"ob": Store.observe, "ta": Store.target, "tr": Store.truth}
@@ -42,8 +41,9 @@ def read_folder(
     """Load ``NAME_obs``, ``NAME_targets`` and ``NAME_truth`` for each predicate in ``arities``.
 
     Names ignore case, and a bare ``NAME`` holds observations. The extensions are .txt, .tsv, .tab,
-    .csv and .parquet. A table that is named for no predicate is left out, with a warning.
-    ``numeric`` and ``symmetric`` name the predicates to declare so.
+    .csv, .jsonl, .ndjson, .parquet and .xlsx, with or without .gz. A table that is named for no
+    predicate is left out, with a warning. ``numeric`` and ``symmetric`` name the predicates to
+    declare so.
     """
     uses = {name.upper(): Use(name, arity) for name, arity in arities.items()}
     for flag, names in {"numeric": numeric, "symmetric": symmetric}.items():
@@ -60,8 +60,10 @@ def load_folder(path: Path, uses: Mapping[str, Use], options: ReadingOptions) ->
     options = checked(options)
     store, strays = Store(), {}
     for file in _tables_in(path):
-        match = None if file.stem.upper() in uses else _STEM.fullmatch(file.stem)
-        name, suffix = match.groups() if match else (file.stem, "obs")
+        match = (
+            None if _unpacked(file).stem.upper() in uses else _STEM.fullmatch(_unpacked(file).stem)
+        )
+        name, suffix = match.groups() if match else (_unpacked(file).stem, "obs")
         if (use := uses.get(name.upper())) is None:
             strays[file] = name
             continue
@@ -91,14 +93,19 @@ def _tables_in(path: Path) -> list[Path]:
     return [
         file
         for file in files
-        if file.suffix.lower() in TABLE_SUFFIXES and not file.name.startswith((".", "~$"))
+        if _unpacked(file).suffix.lower() in TABLE_SUFFIXES
+        and not file.name.startswith((".", "~$"))
     ]
+
+
+def _unpacked(file: Path) -> Path:
+    return file.with_suffix("") if file.suffix.lower() == ".gz" else file
 
 
 def _has_other_arity(file: Path, arity: int, options: ReadingOptions) -> bool:
     """Whether the rules may be at fault, and not one row of the table."""
-    with suppress(PSLError):
-        arities = source_of(file, str(file), None, options).arities()
+    with suppress(PSLError), collect(hold=True):
+        arities = UserData(file, str(file), options).arities()
         return bool(arities) and arities[0] != arity
     return False
 
@@ -108,14 +115,20 @@ def _check_strays(strays: Mapping[Path, str], uses: Mapping[str, Use], store: St
     names = [use.name for use in uses.values()]
     lacking = [name for name in names if name not in store]
     for file, name in strays.items():
-        if name == file.stem and name.rpartition("_")[0].upper() in uses:
+        if name == _unpacked(file).stem and name.rpartition("_")[0].upper() in uses:
             warn(
-                "unread-file", f"{file} is not read: its name must end in _obs, _targets or _truth"
+                "unread-file",
+                "it is not read: its name must end in _obs, _targets or _truth",
+                Location(str(file)),
             )
         elif meant := nearest(name, lacking, cutoff=0.8):
             raise RuleError(
                 f"no table is named for {meant}; did you mean {name}, as in {file}?",
                 uses[meant.upper()].location,
             )
-        elif (hint := did_you_mean(name, names)) or name != file.stem:
-            warn("unread-file", f"{file} is not read: the rules have no predicate {name}{hint}")
+        elif (hint := did_you_mean(name, names)) or name != _unpacked(file).stem:
+            warn(
+                "unread-file",
+                f"it is not read: the rules have no predicate {name}{hint}",
+                Location(str(file)),
+            )

@@ -1,60 +1,81 @@
-"""Checking a sheet against a relation, and adding its rows as atoms."""
+"""Checking a table against a relation, and adding its rows as atoms."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats, Ids
-from psllite.errors import DataError
+from psllite._util.distinct import factorize, first_listings, first_repeat
+from psllite.errors import DataError, Diagnostic
 from psllite.store import symmetry
 from psllite.store.atoms import Atoms, Partition
-from psllite.store.constants import ArgumentType, is_whole
-from psllite.store.distinct import factorize, first_listings, first_repeat
-from psllite.store.doubts import doubts_about
-from psllite.store.messages import excerpt, wrong_width
+from psllite.store.constants import ArgumentType
 from psllite.store.relation import Load, Relation
-from psllite.store.sheet import Column, NumberColumn, Sheet, Source
+from psllite.store.suspicious import suspicious
+from psllite.store.values import values_in
+from psllite.tables import Table
+from psllite.tables.cells import excerpt, is_whole, ungrouped
+from psllite.tables.columns import Column, NumberColumn
 
-_EXCLUDES = {Partition.OBSERVED: Partition.TARGET, Partition.TARGET: Partition.OBSERVED}
 ROLES = {
     Partition.OBSERVED: "observed",
     Partition.TARGET: "a target",
     Partition.TRUTH: "in the truth",
 }
 
+_EXCLUDES = {Partition.OBSERVED: Partition.TARGET, Partition.TARGET: Partition.OBSERVED}
 _PLAIN_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,8})\n)*+")
 
 
-def add(relation: Relation, partition: Partition, source: Source) -> list[str]:
-    """Add a source's rows, or raise `DataError` and add none. Returns what to warn of."""
-    sheet = source.sheet(relation.arity, [kind.numeric for kind in relation.types])
-    doubts = list(sheet.doubts)
-    if len(sheet):
+@dataclass(frozen=True)
+class Stored:
+    """The atoms of one partition, under each arity that fits them, to be loaded again."""
+
+    readings: Sequence[Relation]
+    partition: Partition
+
+    def arities(self) -> Sequence[int]:
+        return [reading.arity for reading in self.readings]
+
+    def table(self, relation: Relation) -> Table:
+        old = next((one for one in self.readings if one.arity == relation.arity), None)
+        if old is None:
+            arity = self.readings[0].arity
+            raise DataError(f"{relation.name} has arity {arity} in the data, not {relation.arity}")
+        atoms = old.atoms(self.partition)
+        columns: list[Column] = []
+        for ids, constants in zip(atoms.ids, old.decode(atoms.ids), strict=True):
+            codes, first = factorize(ids)
+            columns.append(Column(constants[first].tolist(), codes))
+        return Table(f"{old.name} ({self.partition})", [*columns, NumberColumn(atoms.values)])
+
+
+def add(
+    relation: Relation, partition: Partition, table: Table, *, trusted: bool = False
+) -> list[Diagnostic]:
+    """Add a table's rows, or raise `DataError` and add none. Returns what to warn of."""
+    warnings = list(table.warnings)
+    if len(table):
         _check_partition(relation, partition)
-        _check_width(relation, sheet)
-        values = _values(relation, sheet)
-        ids = np.empty((relation.arity, len(sheet)), np.int32)
-        known = len(relation.constants)
-        for position in range(relation.arity):
-            texts = _texts(relation, sheet, position)
-            ids[position] = relation.constants.intern(texts).take(sheet.columns[position].codes)
+        values, known = values_in(table, relation), len(relation.constants)
+        ids = _ids(relation, table)
+        warnings += () if trusted else suspicious(relation, table, ids, known)
         if relation.symmetric:
             ids = symmetry.ordered(ids, relation.constants)
-            new = _new_pairs(relation, partition, sheet, ids, values)
-        else:
-            _check_new(relation, partition, sheet, ids)
-        doubts += doubts_about(relation, sheet, ids, known)
-        if relation.symmetric:
+            new = _new_pairs(relation, partition, table, ids, values)
             ids, values = ids.compress(new, axis=1), values[new]
+        else:
+            _check_new(relation, partition, table, ids)
         relation.editors[partition].extend(Atoms(ids, values))
-        pairs = zip(relation.whole, sheet.columns, strict=False)
-        relation.whole = [whole or column.whole for whole, column in pairs]
-        if relation.symmetric:
-            relation.whole = [any(relation.whole)] * 2
+        pairs = zip(relation.whole, table.columns, strict=False)
+        whole = [whole or column.whole for whole, column in pairs]
+        relation.whole = [any(whole)] * 2 if relation.symmetric else whole
     relation.targeted |= partition is Partition.TARGET
-    return doubts
+    return warnings
 
 
 def set_atom(
@@ -78,25 +99,14 @@ def set_atom(
     relation.targeted |= partition is Partition.TARGET
 
 
-def reread(
+def refilled(
     old: Relation, types: Sequence[ArgumentType], loads: Sequence[Load]
-) -> tuple[Relation, list[str]]:
+) -> tuple[Relation, list[Diagnostic]]:
     """A relation like ``old`` with other types, filled from ``loads``; and what to warn of."""
-    relation = Relation(old.name, types, old.constants)
-    relation.forced_open, relation.targeted = old.forced_open, old.targeted
-    relation.numeric, relation.symmetric = old.numeric, old.symmetric
-    return relation, [doubt for load in loads for doubt in add(relation, *load)]
-
-
-def sheet_of(relation: Relation, partition: Partition) -> Sheet:
-    """A partition's atoms, as they would be loaded."""
-    table = relation.atoms(partition)
-    columns: list[Column] = []
-    for ids, constants in zip(table.ids, relation.decode(table.ids), strict=True):
-        codes, first = factorize(ids)
-        columns.append(Column(constants[first].tolist(), codes))
-    columns.append(NumberColumn(table.values))
-    return Sheet(f"{relation.name} ({partition})", columns, valued=True)
+    new = Relation(old.name, types, old.constants)
+    new.forced_open, new.targeted = old.forced_open, old.targeted
+    new.numeric, new.symmetric = old.numeric, old.symmetric
+    return new, [one for part, data in loads for one in add(new, part, data.table(new))]
 
 
 def _check_partition(relation: Relation, partition: Partition) -> None:
@@ -107,73 +117,39 @@ def _check_partition(relation: Relation, partition: Partition) -> None:
         )
 
 
-def _check_width(relation: Relation, sheet: Sheet) -> None:
-    row, width, arity = 0, len(sheet.columns), relation.arity
-    if sheet.valued is None:
-        if width in (arity, arity + 1):
-            return
-    elif width == arity + sheet.valued:
-        return
-    elif sheet.short_row is not None:
-        row, width = (sheet.short_row, width - 1) if width <= arity else (sheet.long_row, width)
-    else:
-        raise DataError(
-            f"{sheet.name}: its atoms have {width - sheet.valued} arguments, "
-            f"but {relation.name} has arity {arity}"
-        )
-    cells = [column.cell(row) for column in sheet.columns[:width]]
-    advice = "; the option columns picks some" if width > arity + 1 else ""
-    raise sheet.error(row, wrong_width(cells, arity) + advice)
+def _ids(relation: Relation, table: Table) -> Ids:
+    ids = np.empty((relation.arity, len(table)), np.int32)
+    integers = {}
+    for position, (column, kind) in enumerate(zip(table.columns, relation.types, strict=False)):
+        found = column.integers
+        if found is not None and not (kind.numeric and abs(found).max() >= 2**31):
+            integers[position] = found
+        else:
+            texts = _texts(relation, table, position)
+            ids[position] = relation.constants.intern(texts).take(column.codes)
+    if integers:
+        cells = np.concatenate(list(integers.values()))
+        codes, first = factorize(cells)
+        numbered = relation.constants.intern_integers(cells[first]).take(codes)
+        ids[list(integers)] = numbered.reshape(len(integers), -1)
+    return ids
 
 
-def _values(relation: Relation, sheet: Sheet) -> Floats:
-    if len(sheet.columns) == relation.arity:
-        return np.ones(len(sheet))
-    values = sheet.columns[-1].numbers
-    if relation.numeric:
-        if np.isfinite(values).all():
-            return values + 0.0
-        row = int(np.argmin(np.isfinite(values)))
-        cell = excerpt(sheet.columns[-1].cell(row))
-        raise sheet.error(row, f"the value {cell} is not a finite number")
-    if values.min() >= 0 and values.max() <= 1:
-        return values + 0.0  # A copy, and one without -0.
-    row = int(np.argmin((values >= 0) & (values <= 1)))
-    advice = ""
-    if relation.loads is not None and not sheet.valued:
-        advice = (
-            "; if the last column is an argument, first call "
-            f"store.declare({relation.name!r}, {relation.arity + 1})"
-        )
-    if np.isnan(values).all():
-        advice = "; the options columns and value say which columns to read"
-        advice += ", and separator where they divide" * bool(sheet.lines)
-    elif sheet.lines and sheet.lines[row] == 1 and np.isnan(values[0]):
-        advice += "; if this row is a header, say so with the option header"
-    raise sheet.error(
-        row,
-        f"the value {excerpt(sheet.columns[-1].cell(row))} is not a number "
-        f"in [0, 1] ({relation.name} has arity {relation.arity}, so column "
-        f"{relation.arity + 1} is its value){advice}",
-    )
-
-
-def _texts(relation: Relation, sheet: Sheet, position: int) -> Sequence[str]:
-    column, kind = sheet.columns[position], relation.types[position]
+def _texts(relation: Relation, table: Table, position: int) -> Sequence[str]:
+    column, kind = table.columns[position], relation.types[position]
     argument = f"argument {position + 1} of {relation.name}"
     if (row := column.first_missing()) is not None:
         cell = excerpt(column.cell(row))
-        raise sheet.error(row, f"{argument} is {cell}, which is not a constant")
+        raise table.error(row, f"{argument} is {cell}, which is not a constant")
     texts = column.texts()
     if not kind.numeric or _are_plain_integers(texts):
         return texts
-    canonical = []
+    canonical, written = [], kind is ArgumentType.DOUBLE and column.trimmed
     for code, text in enumerate(texts):
         try:
-            double = kind is ArgumentType.DOUBLE
-            canonical.append(kind.canonical(_pointed(text, column.decimal) if double else text))
+            canonical.append(kind.canonical(ungrouped(text, column.decimal) if written else text))
         except ValueError as error:
-            raise sheet.error(column.first_row(code), f"{argument}: {error}") from None
+            raise table.error(column.first_row(code), f"{argument}: {error}") from None
     return canonical
 
 
@@ -183,62 +159,47 @@ def _are_plain_integers(texts: Sequence[str]) -> bool:
     return lines.count("\n") == len(texts) and bool(_PLAIN_INTEGERS.fullmatch(lines))
 
 
-def _pointed(number: str, decimal: str | None) -> str:
-    """A number with a point for its decimal mark."""
-    if decimal == ",":
-        return (number.replace(".", "") if _grouped(number, ".") else number).replace(",", ".")
-    if decimal is None and _grouped(number, ","):
-        raise ValueError(f"the comma of {number} may mark thousands; give the option decimal")
-    return number.replace(",", ".") if decimal is None else number
+def _check_new(relation: Relation, partition: Partition, table: Table, ids: Ids) -> None:
+    if repeat := first_repeat(ids):
+        earlier, later = repeat
+        atom = relation.atom(ids[:, later].tolist())
+        raise table.error(later, f"{atom} is listed twice; it is also at {table.place(earlier)}")
+    advice = (
+        "" if table.lines else " (store.set changes one atom, and store.clear removes them all)"
+    )
+    _check_absent(relation, partition, table, ids, f"it is listed twice{advice}")
+    _check_role(relation, partition, table, ids)
 
 
-def _grouped(number: str, mark: str) -> bool:
-    return bool(re.match(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}(?!\d)", number))
+def _check_role(relation: Relation, partition: Partition, table: Table, ids: Ids) -> None:
+    if other := _EXCLUDES.get(partition):
+        _check_absent(relation, other, table, ids, "it cannot be observed and a target")
+
+
+def _check_absent(relation: Relation, part: Partition, table: Table, ids: Ids, why: str) -> None:
+    if (
+        len(editor := relation.editors[part])
+        and not (absent := np.isnan(editor.values_of(ids))).all()
+    ):
+        row = absent.argmin()
+        atom = relation.atom(ids[:, row].tolist())
+        raise table.error(row, f"{atom} is already {ROLES[part]}; {why}")
 
 
 def _new_pairs(
-    relation: Relation, partition: Partition, sheet: Sheet, ids: Ids, values: Floats
-) -> Any:
+    relation: Relation, partition: Partition, table: Table, ids: Ids, values: Floats
+) -> NDArray[np.bool_]:
     """Which pairs are not listed yet. One that is listed again must have the same value."""
-    other = _EXCLUDES.get(partition)
-    old, barred = relation.atoms(partition), relation.atoms(other) if other else Atoms.empty(2)
-    before = len(barred) + len(old)
-    first = first_listings(np.concatenate([barred.ids, old.ids, ids], axis=1))[before:]
-    earlier = np.concatenate([np.full(len(barred), np.nan), old.values, values])[first]
-    if len(clashes := np.flatnonzero(earlier != values)):
-        row = int(clashes[0])
-        atom = relation.atom(ids[:, row].tolist())
-        if other and first[row] < len(barred):
-            problem = f"is already {ROLES[other]}; it cannot be observed and a target"
-        else:
-            where = f"at {sheet.place(first[row] - before)}" if first[row] >= before else "already"
-            problem = f"has the value {values[row]:g} here, but {earlier[row]:g} {where}"
-        raise sheet.error(row, f"{atom} {problem} ({relation.name} is symmetric)")
-    return first == np.arange(before, before + len(values))
-
-
-def _check_new(relation: Relation, partition: Partition, sheet: Sheet, ids: Ids) -> None:
-    if repeat := first_repeat(ids):
-        earlier, later = repeat
-        raise sheet.error(
-            later,
-            f"{relation.atom(ids[:, later].tolist())} is listed twice; "
-            f"it is also at {sheet.place(earlier)}",
+    _check_role(relation, partition, table, ids)
+    first, stored = first_listings(ids), relation.editors[partition].values_of(ids)
+    absent = np.isnan(stored)
+    earlier = np.where(absent, values[first], stored)
+    if (earlier != values).any():
+        row = (earlier != values).argmax()
+        where = f"at {table.place(first[row])}" if absent[row] else "already"
+        raise table.error(
+            row,
+            f"{relation.atom(ids[:, row].tolist())} has the value {values[row]} here, but "
+            f"{earlier[row]} {where} ({relation.name} is symmetric)",
         )
-    for other in filter(None, (partition, _EXCLUDES.get(partition))):
-        row = _first_listed(relation, other, ids)
-        if row is not None:
-            why = (
-                "it is listed twice" if other is partition else "it cannot be observed and a target"
-            )
-            if other is partition and not sheet.lines:
-                why += " (store.set changes one atom, and store.clear removes them all)"
-            atom = relation.atom(ids[:, row].tolist())
-            raise sheet.error(row, f"{atom} is already {ROLES[other]}; {why}")
-
-
-def _first_listed(relation: Relation, partition: Partition, ids: Ids) -> int | None:
-    if not len(relation.editors[partition]):
-        return None
-    listed = np.flatnonzero(relation.editors[partition].values_of(ids) > -np.inf)
-    return int(listed[0]) if len(listed) else None
+    return absent & (first == np.arange(len(first)))

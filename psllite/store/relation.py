@@ -2,41 +2,35 @@
 
 import copy
 import re
-from collections.abc import Mapping, Sequence, Set
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psllite._util.arrays import Ids
 from psllite._util.checks import check_choice
+from psllite._util.distinct import factorize
 from psllite.errors import DataError
 from psllite.store.atoms import Atoms, AtomsEditor, Key, Partition
-from psllite.store.constants import ArgumentType, Constants, constant_text
-from psllite.store.distinct import factorize
-from psllite.store.sheet import Source, is_collection, is_constant
+from psllite.store.constants import ArgumentType, Constants
 from psllite.store.symmetry import order_key
+from psllite.tables.cells import constant_text, is_constant
+from psllite.tables.objects import as_row
+
+if TYPE_CHECKING:
+    from psllite.store.roles import Data
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,400}")
 _PARTITIONS = {partition.value: partition for partition in Partition}
 
-Load = tuple[Partition, Source]
+Load = tuple[Partition, "Data"]
 
 
 def partition_named(name: str) -> Partition:
     if not isinstance(name, str) or name not in _PARTITIONS:
         check_choice("partition", name, _PARTITIONS)
     return _PARTITIONS[name]
-
-
-def as_arguments(arguments: Any) -> Sequence[Any]:
-    """One atom's arguments; a bare constant stands for itself alone."""
-    if isinstance(arguments, tuple | list):
-        return arguments
-    if isinstance(arguments, np.ndarray):
-        return list(arguments.ravel().tolist())
-    ordered = is_collection(arguments) and not isinstance(arguments, Set | Mapping)
-    return list(arguments) if ordered else (arguments,)
 
 
 class Relation:
@@ -86,7 +80,7 @@ class Relation:
     def encode(self, arguments: object) -> Key | None:
         """The ids of one atom's arguments, or None if no atom can have them."""
         try:
-            texts = self.texts(as_arguments(arguments))
+            texts = self.texts(as_row(arguments))
         except DataError:
             return None
         key = tuple(map(self.constants.id, texts))

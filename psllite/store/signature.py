@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from psllite._util.checks import check_choice
-from psllite.errors import DataError, LimitError, OptionError
+from psllite.errors import DataError, Diagnostic, LimitError, OptionError
 from psllite.store import loading
 from psllite.store.atoms import Partition
-from psllite.store.constants import ArgumentType, is_whole
+from psllite.store.constants import ArgumentType
 from psllite.store.relation import Relation
-from psllite.store.sheet import Source, is_collection
+from psllite.store.roles import Data
+from psllite.tables.cells import is_collection, is_whole
 
 MAX_ARITY = 1000
 
@@ -41,27 +42,27 @@ def declared_types(
     return tuple(map(ArgumentType, names))
 
 
-def with_types(relation: Relation, types: Types) -> tuple[Relation, list[str]]:
+def with_types(relation: Relation, types: Types) -> tuple[Relation, list[Diagnostic]]:
     """The relation itself if it has these types, or else a new reading; and what to warn of."""
     if types == relation.types:
         return relation, []
     return _read_again(relation, types)
 
 
-def _read_again(relation: Relation, types: Types) -> tuple[Relation, list[str]]:
+def _read_again(relation: Relation, types: Types) -> tuple[Relation, list[Diagnostic]]:
     if relation.loads is not None:
-        other, doubts = loading.reread(relation, types, relation.loads)
+        other, warnings = loading.refilled(relation, types, relation.loads)
         other.loads, other.arities = relation.loads, relation.arities
-        return other, doubts
+        return other, warnings
     if len(types) != relation.arity:
         raise DataError(f"{relation.name} has arity {relation.arity} in the data, not {len(types)}")
     filled = [part for part, rows in relation.editors.items() if len(rows)]
-    return loading.reread(relation, types, [(p, loading.sheet_of(relation, p)) for p in filled])
+    return loading.refilled(relation, types, [(p, loading.Stored([relation], p)) for p in filled])
 
 
 def redeclared(
     relation: Relation, types: Types | None, numeric: bool | None, symmetric: bool | None
-) -> tuple[Relation, list[str]]:
+) -> tuple[Relation, list[Diagnostic]]:
     """`with_types`, for all that a declaration may say of the data. None changes nothing."""
     wanted = copy.copy(relation)
     wanted.numeric = relation.numeric if numeric is None else bool(numeric)
@@ -72,40 +73,40 @@ def redeclared(
         if len(types) != 2 or types[0] != types[1]:
             raise OptionError(f"to be symmetric, {relation.name} needs two arguments of one type")
     if (wanted.numeric, wanted.symmetric) == (relation.numeric, relation.symmetric):
-        other, doubts = with_types(relation, types or relation.types)
+        other, warnings = with_types(relation, types or relation.types)
     elif relation.symmetric > wanted.symmetric and any(map(len, relation.editors.values())):
         raise DataError(f"{relation.name} already holds its atoms as symmetric; clear it first")
     elif types is None and relation.loads is not None:
-        other, doubts = loading.reread(wanted, relation.types, [])
+        other, warnings = loading.refilled(wanted, relation.types, [])
         other.loads = []
         for load in relation.loads:
             other, _ = add_guessing(other, *load)
     else:
-        other, doubts = _read_again(wanted, types or relation.types)
+        other, warnings = _read_again(wanted, types or relation.types)
     if types is not None:
         other.loads = None
-    return other, doubts
+    return other, warnings
 
 
-def with_arity(relation: Relation, arity: int) -> tuple[Relation, list[str]]:
+def with_arity(relation: Relation, arity: int) -> tuple[Relation, list[Diagnostic]]:
     """`with_types`, for a relation whose arity is still a guess."""
     return with_types(relation, default_types(relation.name, arity))
 
 
 def add_guessing(
-    relation: Relation, partition: Partition, source: Source
-) -> tuple[Relation, list[str]]:
-    """Add a source under the likeliest arity that fits it and all that came before."""
+    relation: Relation, partition: Partition, data: Data
+) -> tuple[Relation, list[Diagnostic]]:
+    """Add data under the likeliest arity that fits it and all that came before."""
     assert relation.loads is not None
-    arities = narrowed(relation.arities, source.arities())
+    arities = narrowed(relation.arities, data.arities())
     if relation.numeric:
-        arities = sorted(arities)
+        arities = sorted(arities, key=lambda arity: arity != max(arities) - 1)
     failures = []
     size = len(relation.constants)
     for arity in sorted(arities, key=lambda arity: arity != relation.arity or not relation.arities):
         try:
-            reading, doubts = with_arity(relation, arity)
-            doubts += loading.add(reading, partition, source)
+            reading, warnings = with_arity(relation, arity)
+            warnings += loading.add(reading, partition, data.table(reading))
         except DataError as error:
             relation.constants.roll_back(size)
             failures.append(error)
@@ -114,11 +115,11 @@ def add_guessing(
     else:
         if failures:
             raise failures[0]
-        # Either the source is empty, or it fits no earlier load, and this says why.
-        reading, doubts = relation, loading.add(relation, partition, source)
-    relation.loads.append((partition, source))
+        # Either the data is empty, or it fits no earlier load, and this says why.
+        reading, warnings = relation, loading.add(relation, partition, data.table(relation))
+    relation.loads.append((partition, data))
     reading.arities = arities or relation.arities
-    return reading, doubts
+    return reading, warnings
 
 
 def narrowed(earlier: Sequence[int], new: Sequence[int]) -> Sequence[int]:

@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,18 +11,19 @@ from types import MappingProxyType
 from typing import Any, TypeVar, Unpack, cast
 
 from psllite._util.checks import checked_keywords
-from psllite._util.diagnostics import warn
+from psllite._util.diagnostics import report
 from psllite._util.display import counted, html_table, text_table
 from psllite._util.spelling import did_you_mean
-from psllite.errors import DataError, OptionError
+from psllite.errors import DataError, Diagnostic, OptionError, Severity
 from psllite.store import loading, signature
 from psllite.store.atoms import Atoms, AtomsEditor, Partition
 from psllite.store.constants import ArgumentType, Constants
-from psllite.store.messages import excerpt
-from psllite.store.options import ReadingOptions
-from psllite.store.relation import Relation, as_arguments, partition_named
-from psllite.store.sheet import parse_value
-from psllite.store.sources import source_of
+from psllite.store.relation import Relation, partition_named
+from psllite.store.roles import UserData
+from psllite.store.values import allowed
+from psllite.tables import ReadingOptions
+from psllite.tables.cells import excerpt, parse_value
+from psllite.tables.objects import as_row
 
 _NAME = re.compile(r"\w+", re.ASCII)
 _HEADER = ("predicate", "kind", "observed", "targets", "truth")
@@ -125,19 +125,20 @@ class Store:
         if opened and (relation.numeric if numeric is None else numeric):
             raise DataError(f"{relation.name} cannot be both numeric and inferred")
         with self._undone_on_failure():
-            relation, doubts = signature.redeclared(relation, wanted, numeric, symmetric)
+            relation, warnings = signature.redeclared(relation, wanted, numeric, symmetric)
         closing = open is False and relation.forced_open is not False
         if open is not None:
             relation.forced_open = bool(open)
         if closing and len(relation.editors[Partition.TARGET]):
-            doubts.append(_closed_targets(relation))
-        self._keep(relation, doubts)
+            warnings.append(_closed_targets(relation))
+        self._keep(relation, warnings)
 
     def observe(self, name: str, data: object, **options: Unpack[ReadingOptions]) -> None:
         """Add observed atoms: rows of arguments, each with a value in [0, 1] or else true.
 
         ``data`` is rows, a mapping from arguments to values, a NumPy array, a pandas, Polars or
-        Arrow table, a networkx graph, or the path of a text or Parquet file.
+        Arrow table, a networkx graph, a DuckDB relation, a database cursor, or a path or an open
+        file: text, JSON Lines, Parquet or a workbook.
         """
         self._load(name, Partition.OBSERVED, data, options)
 
@@ -159,23 +160,24 @@ class Store:
         partition: Partition | str = "observed",
     ) -> None:
         """Add one atom, or change its value, in amortised constant time."""
-        part, arguments = partition_named(partition), as_arguments(arguments)
+        part, arguments = partition_named(partition), as_row(arguments)
         number = value if type(value) is float else parse_value(value)
         relation = self._known_or_new(name)
-        if not (math.isfinite(number) if relation.numeric else 0 <= number <= 1):
-            allowed = "a finite number" if relation.numeric else "in [0, 1]"
-            raise DataError(f"{name}{tuple(arguments)!r}: the value {value!r} is not {allowed}")
+        if not allowed(number, relation):
+            wanted = "a finite number" if relation.numeric else "in [0, 1]"
+            raise DataError(f"{name}{tuple(arguments)!r}: the value {value!r} is not {wanted}")
+        number = number if relation.numeric else min(max(number, 0.0), 1.0)
         if relation.loads is None:
             loading.set_atom(relation, part, arguments, number)
             self._keep(relation)
         else:
             with self._undone_on_failure():
-                relation, doubts = signature.with_arity(relation, len(arguments))
+                relation, warnings = signature.with_arity(relation, len(arguments))
                 loading.set_atom(relation, part, arguments, number)
             relation.loads = None
-            self._keep(relation, doubts)
+            self._keep(relation, warnings)
         if part is Partition.TARGET and not relation.open:
-            warn("closed-targets", _closed_targets(relation))
+            report(_closed_targets(relation))
 
     @_locked
     @checked_keywords
@@ -183,7 +185,7 @@ class Store:
         self, name: str, arguments: object, partition: Partition | str = "observed"
     ) -> float | None:
         """One atom's value, or None if it is not listed."""
-        part, arguments = partition_named(partition), as_arguments(arguments)
+        part, arguments = partition_named(partition), as_row(arguments)
         relation = self._fitting(name, arguments)
         key = relation.encode(arguments)
         return None if key is None else relation.editors[part].get(key)
@@ -192,15 +194,15 @@ class Store:
     @checked_keywords
     def remove(self, name: str, arguments: object, partition: Partition | str = "observed") -> None:
         """Remove one atom, in amortised constant time. It must be listed."""
-        part, arguments = partition_named(partition), as_arguments(arguments)
+        part, arguments = partition_named(partition), as_row(arguments)
         relation = self._fitting(name, arguments)
         key = relation.encode(arguments)
         if key is None or relation.editors[part].get(key) is None:
             raise DataError(f"{relation.name}{tuple(arguments)!r} is not {loading.ROLES[part]}")
-        relation, doubts = signature.with_types(self.relation(name), relation.types)
+        relation, warnings = signature.with_types(self.relation(name), relation.types)
         relation.editors[part].remove(relation.encode(arguments) or key)
         relation.loads = None
-        self._keep(relation, doubts)
+        self._keep(relation, warnings)
 
     @_locked
     @checked_keywords
@@ -225,8 +227,8 @@ class Store:
         if relation.loads is not None:
             relation.loads = [load for load in relation.loads if load[0] not in parts]
             relation.arities = ()
-            for _, source in relation.loads:
-                relation.arities = signature.narrowed(relation.arities, source.arities())
+            for _, data in relation.loads:
+                relation.arities = signature.narrowed(relation.arities, data.arities())
         self._keep(relation)
 
     @_locked
@@ -328,26 +330,27 @@ class Store:
             relation.other_readings[arity] = other
         return relation.other_readings[arity]
 
-    @_locked
     def _load(self, name: str, partition: Partition, data: object, options: ReadingOptions) -> None:
-        relation = self._known_or_new(name)
-        known = relation.arity if relation.loads is None else None
-        source = source_of(data, f"{relation.name} ({partition})", known, options)
-        with self._undone_on_failure():
-            if relation.loads is None:
-                doubts = loading.add(relation, partition, source)
-            else:
-                relation, doubts = signature.add_guessing(relation, partition, source)
-        if partition is Partition.TARGET and not relation.open and len(relation.editors[partition]):
-            doubts.append(_closed_targets(relation))
-        self._keep(relation, doubts)
+        with self.lock:
+            label = f"{self._known_or_new(name).name} ({partition})"
+        rows = UserData(data, label, options)  # Other threads need not wait for a file or a query.
+        with self.lock:
+            relation = self._known_or_new(name)
+            with self._undone_on_failure():
+                if relation.loads is None:
+                    warnings = loading.add(relation, partition, rows.table(relation))
+                else:
+                    relation, warnings = signature.add_guessing(relation, partition, rows)
+            if partition is Partition.TARGET and not relation.open and relation.editors[partition]:
+                warnings.append(_closed_targets(relation))
+            self._keep(relation, warnings)
 
-    def _keep(self, relation: Relation, doubts: Sequence[str] = ()) -> None:
+    def _keep(self, relation: Relation, warnings: Sequence[Diagnostic] = ()) -> None:
         self._relations[relation.name.upper()] = relation
         self._revisions[relation.name.upper()] = next(_REVISIONS)
         relation.other_readings = {}
-        for doubt in doubts:
-            warn("suspicious-data", doubt)
+        for warning in warnings:
+            report(warning)
 
     @contextmanager
     def _undone_on_failure(self) -> Iterator[None]:
@@ -359,5 +362,6 @@ class Store:
             raise
 
 
-def _closed_targets(relation: Relation) -> str:
-    return f"{relation.name} is declared closed, so its targets are not inferred"
+def _closed_targets(relation: Relation) -> Diagnostic:
+    message = f"{relation.name} is declared closed, so its targets are not inferred"
+    return Diagnostic(Severity.WARNING, "closed-targets", message)

@@ -3,6 +3,7 @@ import unicodedata
 
 import pytest
 
+from psllite._util.diagnostics import collect
 from psllite._util.text import read_text
 from psllite.errors import DataError, LimitError, OptionError
 
@@ -15,7 +16,11 @@ TEXT = "José “ñ”\n€ 5\n"
 )
 def test_encodings_and_line_ends(tmp_path, encoding, end):
     (tmp_path / "a").write_bytes(TEXT.replace("\n", end).encode(encoding))
-    assert read_text(tmp_path / "a") == TEXT
+    with collect(hold=True) as said:
+        assert read_text(tmp_path / "a") == TEXT
+    assert [(one.code, one.place.line) for one in said] == [("assumed-encoding", 1)] * (
+        encoding == "cp1252"
+    )
 
 
 def test_accents_are_composed_and_joined_files_lose_their_marks(tmp_path):
@@ -35,7 +40,7 @@ def test_a_named_encoding(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("é\né\n".encode() + b"\xe9\n", r"a:3: this is not utf-8.*option encoding"),
+        (b"\xff\xfea\0\n\0\0\xd8", "option encoding"),
         (b"PK\x03\x04rest", "workbook"),
         (b"\x1f\x8b\x08", "gzip"),
         (b"some text, then\0 more of it", "zero byte"),

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
+from psllite._util.distinct import factorize, first_repeat
 from psllite.errors import DataError, LimitError, OptionError, PSLWarning
 from psllite.store import Partition, Store
-from psllite.store.distinct import factorize, first_repeat
 
 
 def contents(store):

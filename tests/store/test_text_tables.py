@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from psllite.errors import DataError, LimitError, PSLError, PSLWarning
-from psllite.store import Store, fields
+from psllite.store import Store
+from psllite.tables import fields
 
 PAIRS = [("José", "007", 0.25), ("ann lee", "NA", 1.0)]
 SINGLES = [("ann", 0.25), ("bob", 1.0)]

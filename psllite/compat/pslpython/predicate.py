@@ -10,7 +10,7 @@ from psllite.compat.pslpython._legacy import takes_closed, with_integers
 from psllite.compat.pslpython._tables import pandas, read_rows
 from psllite.compat.pslpython.partition import Partition
 from psllite.errors import DataError, PSLError
-from psllite.store.messages import wrong_width
+from psllite.store.roles import wrong_width
 
 __all__ = ["Predicate", "PredicateError"]
 

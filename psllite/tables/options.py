@@ -1,4 +1,4 @@
-"""The options of a bulk load."""
+"""The options of reading a table."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -6,8 +6,9 @@ from typing import TypedDict
 from psllite._util.checks import check_choice
 from psllite._util.spelling import did_you_mean
 from psllite.errors import OptionError
-from psllite.store.sheet import is_collection
+from psllite.tables.cells import is_collection
 
+TABLE_SUFFIXES = (".txt", ".tsv", ".tab", ".csv", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 TEXT_OPTIONS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")
 
 _SEPARATOR_NAMES = {
@@ -26,6 +27,7 @@ class ReadingOptions(TypedDict, total=False):
     For text files: ``separator`` (one character), ``header`` (whether a row names the columns),
     ``skip_rows`` (lines to pass over first), ``decimal`` (``"."`` or ``","``), ``encoding``, and
     ``quoted`` (whether double quotes wrap cells, and are not part of them).
+    For workbooks: ``sheet`` (its name), ``header``, ``skip_rows`` and ``decimal``.
     For any table: ``columns`` (the names or positions from 0 to read, in order) and ``value``
     (the column, or a graph's edge attribute, that holds the values).
     """
@@ -36,6 +38,7 @@ class ReadingOptions(TypedDict, total=False):
     decimal: str | None
     encoding: str | None
     quoted: bool | None
+    sheet: str | None
     columns: Sequence[str | int] | None
     value: str | int | None
 
@@ -65,6 +68,8 @@ def checked(options: ReadingOptions) -> ReadingOptions:
         raise OptionError(f"skip_rows must be a whole number from 0, not {skip!r}")
     if (decimal := options.get("decimal")) not in (None, ".", ","):
         raise OptionError(f"decimal must be '.' or ',', not {decimal!r}")
+    if not isinstance(options.get("sheet"), str | None):
+        raise OptionError(f"sheet must be the name of a sheet, not {options['sheet']!r}")
     if (columns := options.get("columns")) is not None:
         if not is_collection(columns):
             raise OptionError("columns must be a list of names or positions")
@@ -80,11 +85,14 @@ def chosen_columns(
     def position(column: str | int) -> int:
         if column in names:
             return list(names).index(column)
+        if folded.count(_folded(column)) == 1 and isinstance(column, str):
+            return folded.index(_folded(column))
         if isinstance(column, int) and -width <= column < width:
             return column % width
         known = f"its columns are {', '.join(map(str, names))}" if names else f"it has {width}"
         raise OptionError(f"{source} has no column {column!r}; {known}")
 
+    folded = list(map(_folded, names))
     columns, value = options.get("columns"), options.get("value")
     chosen = list(range(width)) if columns is None else list(map(position, columns))
     if value is not None:
@@ -92,3 +100,8 @@ def chosen_columns(
     if len(chosen) <= (value is not None):
         raise OptionError(f"{source}: no column is left for the arguments")
     return chosen
+
+
+def _folded(name: object) -> str:
+    """A column's name, whatever its letter case and whatever joins its words."""
+    return "".join(filter(str.isalnum, str(name).casefold()))

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats, Ids, Indices
-from psllite.store.distinct import GOLDEN, factorize
-from psllite.store.sheet import Column, LazyColumn
+from psllite._util.distinct import GOLDEN, factorize
+from psllite.tables.columns import Column, LazyColumn
 
 Words = list[NDArray[np.uint64]]
 

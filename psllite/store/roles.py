@@ -1,0 +1,265 @@
+"""Which columns of a table are a predicate's arguments, and which holds its values."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from psllite import tables
+from psllite._util.display import counted
+from psllite.errors import DataError
+from psllite.store.relation import Relation
+from psllite.store.separators import separator_for
+from psllite.tables import TAB, Grid, ReadingOptions, Table, Text
+from psllite.tables.cells import excerpt, is_blank, is_number, parse_value
+from psllite.tables.columns import Column, NumberColumn, column_of
+from psllite.tables.headers import PAIRS, is_value_name
+from psllite.tables.options import checked, chosen_columns
+
+HOW_TO_PICK = "remove or reorder columns, or in Python pick them with columns= and value="
+
+
+class Data(Protocol):
+    """Rows whose columns get their roles once the predicate's arity is known."""
+
+    def arities(self) -> Sequence[int]:
+        """The arities that it may have, likeliest first; none if it is empty."""
+
+    def table(self, relation: Relation) -> Table:
+        """A column for each argument, and then the values if there are any."""
+
+
+class UserData:
+    """Anything that `Store.observe` takes."""
+
+    def __init__(self, data: object, name: str, options: ReadingOptions) -> None:
+        self._options = options = checked(options)
+        self._picking = options.get("columns") is not None or options.get("value") is not None
+        self._source = tables.read(data, name, options)
+        self._arities: Sequence[int] | None = None
+
+    def arities(self) -> Sequence[int]:
+        if self._arities is None:
+            source = self._source
+            # With no tabs, each line may be one constant, whatever its commas and quotes.
+            whole = isinstance(source, Text) and source.separators != [TAB]
+            try:
+                found = _arities(self._picked(self._found(None), None))
+            except DataError:
+                if not (whole and isinstance(source, Text) and not source.is_csv):
+                    raise
+                found = (1,)
+            self._arities = (*found, 1) if whole and len(found) == 2 and 1 not in found else found
+        return self._arities
+
+    def table(self, relation: Relation) -> Table:
+        table = self._picked(self._found(relation), relation)
+        if not len(table):
+            return table
+        arity = relation.arity
+        if table.uneven:
+            return _with_all_values(table, relation)
+        if table.valued and table.width != arity + 1:
+            raise DataError(
+                f"its atoms have {counted(table.width - 1, 'argument')}, but {relation.name} has "
+                f"arity {arity}",
+                table.place(None),
+            )
+        if table.width - arity not in (0, 1):
+            advice = f"; {HOW_TO_PICK}" * (table.width > arity)
+            raise table.error(0, wrong_width(table.cells(0), arity) + advice)
+        return table
+
+    def _found(self, relation: Relation | None) -> Table:
+        source = self._source
+        if not isinstance(source, Text):
+            return source if isinstance(source, Table) else self._in_grid(source, relation)
+        separator, warnings = separator_for(source, relation)
+        grid = source.cut(separator)
+        table = self._in_grid(grid, relation)
+        if separator == TAB and self._options.get("quoted") is None and source.quoted_cell:
+            # In a file that LINQS PSL could read, quotes are part of the constants.
+            last = table.cells(0)[-1] if len(table) else ""
+            valued = relation is None or table.width > relation.arity
+            if (
+                not table.lines
+                or table.lines[0] > grid.head[0].line
+                or (valued and last[:1] == '"')
+            ):
+                table = self._in_grid(source.cut(TAB, quoted=True), relation)
+            else:
+                message = (
+                    f"the quotes of {excerpt(source.quoted_cell)} are read as part of the "
+                    "constant, as in LINQS PSL; the option quoted says whether they are"
+                )
+                warnings.append(table.warning("quotes-kept", None, message))
+        return table.warned(*warnings)
+
+    def _in_grid(self, grid: Grid, relation: Relation | None) -> Table:
+        """The predicate tells which columns need numbers, and so helps to find the header."""
+        order: Sequence[int] = range(grid.width)
+        if self._picking:
+            picked = [*(self._options.get("columns") or ()), self._options.get("value")]
+            if not grid.head or any(isinstance(column, str) for column in picked):
+                return tables.table_in(grid)
+            order = chosen_columns(
+                grid.name, (), max(grid.width, len(grid.head[0].cells)), self._options
+            )
+        if relation is None:
+            values = [0 <= parse_value(row[-1].strip('"'), None) <= 1 for _, row in grid.head[1:]]
+            valued = len(order) > 1 and sum(values) * 2 > len(values)
+            return tables.table_in(grid, order[-1:] if valued else ())
+        numeric = [*(kind.numeric for kind in relation.types), True]
+        return tables.table_in(grid, [at for at, must in zip(order, numeric, strict=False) if must])
+
+    def _picked(self, table: Table, relation: Relation | None) -> Table:
+        """Without the columns that have no role, and with the values last."""
+        if not len(table) or (table.valued and self._options.get("value") in table.names):
+            return table
+        from_file = not isinstance(self._source, Table)
+        if self._picking:
+            if table.uneven and not from_file:
+                raise table.error(min(table.uneven), "this row differs in length from other rows")
+            chosen = chosen_columns(table.name, table.names, table.width, self._options)
+            table = replace(table, valued=self._options.get("value") is not None)
+        elif table.valued or (table.uneven and not from_file):
+            return table
+        else:
+            chosen = _filled_columns(table, relation, from_file)
+            table, chosen = _by_names(table, chosen, relation)
+        for row, cells in (table.uneven or {}).items():
+            if not max(chosen) < len(cells) <= table.width:
+                raise table.error(row, _uneven(cells, table, relation))
+        if not table.uneven and chosen == list(range(table.width)):
+            return table
+        return replace(table.select(chosen), uneven=None)
+
+
+def wrong_width(cells: Sequence[object], arity: int) -> str:
+    """The message for a row with too few or too many columns."""
+    return (
+        f"{excerpt(list(cells))} has {counted(len(cells), 'column')}, but arity "
+        f"{arity} needs {arity}, or {arity + 1} with a value"
+    )
+
+
+def _uneven(cells: Sequence[str], table: Table, relation: Relation | None) -> str:
+    problem = f"other rows have {table.width} columns, but {excerpt(cells)} has {len(cells)}"
+    fitting = (relation.arity, relation.arity + 1) if relation else ()
+    if table.width in fitting and len(cells) not in fitting:
+        problem = wrong_width(cells, fitting[0])
+    quotes = any(cell.startswith('"') for cell in cells)
+    return problem + "; if quotes wrap cells, say so with the option quoted" * quotes
+
+
+def _filled_columns(table: Table, relation: Relation | None, from_file: bool) -> list[int]:
+    """All but the row numbers that pandas and R write, and empty columns that are not needed."""
+    every = list(range(table.width))
+    last, arity = table.columns[-1], relation.arity if relation else 1
+    nameless = [at for at, name in enumerate(table.names) if _is_unnamed(name)]
+    spare = table.width > arity + 1 or (from_file and table.width > arity)
+    if relation and table.width == arity + 1 and spare:
+        spare = not 0 <= parse_value(last.cell(0), None) <= 1
+        spare = spare and not (relation.numeric and is_number(last.cell(0)))
+    spare = spare and (from_file or (relation is not None and bool(table.names)))
+    kept = [at for at in every if not ((spare or at in nameless) and table.columns[at].blank)]
+    if len(kept) < arity:
+        return every
+    if nameless[:1] == kept[:1] == [0] and len(kept) > 1 and str(table.cells(0)[0]).isdigit():
+        # The numbers are an argument only if one is lacking.
+        values = _has_fractions(last) or is_value_name(table.names[-1])
+        return kept if len(kept) <= arity + values else kept[1:]
+    return kept
+
+
+def _is_unnamed(name: object) -> bool:
+    return isinstance(name, str) and (is_blank(name) or name.startswith("Unnamed: "))
+
+
+def _by_names(table: Table, kept: list[int], relation: Relation | None) -> tuple[Table, list[int]]:
+    """A column whose name says that it holds the values is not read as an argument."""
+    named = [at for at in kept if table.names and is_value_name(table.names[at])]
+    if relation is None or len(named) != 1 or named[0] == kept[-1] or len(kept) <= relation.arity:
+        return table, kept
+    value, position = named[0], kept.index(named[0])
+    others = [at for at in kept if at != value]
+    names = [str(table.names[at]) for at in others]
+    column, last = table.columns[value], table.columns[kept[-1]]
+    if len(others) > relation.arity:
+        if position != relation.arity:
+            return table, kept
+        message = f"{excerpt(names[position:])} is left out, as it comes after the values"
+        return table.warned(table.warning("column-left-out", None, message)), kept[: position + 1]
+    fits = relation.numeric or bool(((last.numbers >= 0) & (last.numbers <= 1)).all())
+    if fits and not np.isnan(last.numbers).any():
+        if relation.types[position].numeric and _has_fractions(last):
+            return table, kept
+        if relation.types[position] == "Double" or not _has_fractions(column):
+            message = (
+                f"{table.names[value]!r} is read as an argument, and the last column as values"
+            )
+            warning = table.warning("values-as-argument", None, f"{message}; if not, {HOW_TO_PICK}")
+            return table.warned(*[warning] * (not relation.types[position].numeric)), kept
+    if not position and len(names) > 1 and " ".join(names).lower() not in PAIRS:
+        message = (
+            f"the values come first, and the arguments are taken in the order {excerpt(names)}"
+        )
+        table = table.warned(table.warning("column-order", None, message))
+    return table, [*others, value]
+
+
+def _has_fractions(column: Column) -> bool:
+    return bool((column.numbers % 1 > 0).any())
+
+
+def _with_all_values(table: Table, relation: Relation) -> Table:
+    """Rows from Python, some of which leave out their value."""
+    uneven, arity = table.uneven or {}, relation.arity
+    wrong = [row for row, cells in uneven.items() if len(cells) - arity not in (0, 1)]
+    if table.width != arity + 1:
+        wrong += [next((row for row in range(len(table)) if row not in uneven), 0)] * (not wrong)
+    if wrong:
+        raise table.error(min(wrong), wrong_width(table.cells(min(wrong)), arity))
+    values = [1.0 if row in uneven else table.columns[-1].cell(row) for row in range(len(table))]
+    usual = next(table.cells(row)[-2] for row in range(len(table)) if row not in uneven)
+    for row, cells in uneven.items():
+        if _is_value_unlike(cells[-1], usual):
+            message = f"{excerpt(cells[-1])} is read as an argument; is one missing before it?"
+            table = table.warned(table.warning("values-as-argument", row, message))
+            break
+    return replace(
+        table, columns=[*table.columns[:-1], column_of(values)], uneven=None, valued=True
+    )
+
+
+def _is_value_unlike(cell: Any, usual: Any) -> bool:
+    number, other = parse_value(cell), parse_value(usual)
+    return 0 <= number <= 1 and (np.isnan(other) or (number % 1 > 0 and other % 1 == 0))
+
+
+def _arities(table: Table) -> Sequence[int]:
+    width = table.width
+    if not len(table):
+        return ()
+    if width == 1:
+        return (1,)
+    if table.valued or table.uneven:
+        return (width - 1,)
+    last = table.columns[-1]
+    values = last.numbers
+    known = values[~np.isnan(values)]
+    if isinstance(last, NumberColumn) and len(known) < len(values):
+        return (width - 1,)
+    # Fractions are values unless a declaration says otherwise, so a bad one is caught now.
+    words = last.textual or not len(known) or (last.trimmed and len(known) * 2 < len(values))
+    if not words and (known != np.rint(known)).any():
+        return (width - 1,)
+    named = [at for at, name in enumerate(table.names) if is_value_name(name)]
+    if named and (last.trimmed or _has_fractions(table.columns[named[0]])):
+        return (width - 1, width, *(at for at in named[:1] if 0 < at < width - 1))
+    first = last.cell(0)
+    whole = first.isdigit() if isinstance(first, str) else type(first) is int
+    if words or whole or known.min() < 0 or known.max() > 1:
+        return (width, width - 1)
+    return (width - 1, width)

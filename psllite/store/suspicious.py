@@ -1,0 +1,97 @@
+"""Data that is legal, but probably not what was meant."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from psllite._util.arrays import Ids
+from psllite.errors import Diagnostic
+from psllite.store.relation import Relation
+from psllite.tables import Table
+from psllite.tables.cells import parse_value
+from psllite.tables.headers import is_value_name
+from psllite.tables.table import Header
+
+_SAMPLE = 20
+_WHOLE_AS_FLOAT = re.compile(r"-?\d+\.0|-?\d\.\d+[eE]\+\d\d")
+_FORMATTED_INTEGER = re.compile(r"\d+\.0|\d([.,]\d+)?E\+\d\d|[1-9]\d{0,2}([, \xa0\u202f]\d{3})+")
+_FRACTION = re.compile(r"0?\.\d+|0,\d*[1-9]\d*|[\d.,]+ ?%|\d([.,]\d+)?[eE]-\d+")
+
+
+def suspicious(relation: Relation, table: Table, ids: Ids, known: int) -> Iterator[Diagnostic]:
+    """Warnings for a table that gave ``ids`` when the store had ``known`` constants."""
+    if _starts_with_header(table, ids, known):
+        yield table.warning(
+            "possible-header",
+            0,
+            f"{relation.atom(ids[:, 0].tolist())} is read as an atom, but may be a header; "
+            "the option header says whether there is one",
+        )
+    empty = relation.constants.id("")
+    for position, (kind, column) in enumerate(zip(relation.types, table.columns, strict=False)):
+        if kind.numeric:
+            continue
+        argument = f"argument {position + 1} of {relation.name}"
+        if empty is not None and len(rows := np.flatnonzero(ids[position] == empty)):
+            yield table.warning("empty-argument", int(rows[0]), f"{argument} is empty")
+        if column.rounded:
+            message = f"{argument} holds floats too large to be exact; use integers"
+            yield table.warning("inexact-ids", None, message)
+        if column.textual or (column.integers is not None and not table.names):
+            continue
+        texts = relation.constants.texts(ids[position, :_SAMPLE]).tolist()
+        if _are_values(texts, table, position, relation):
+            which = "the last column" if position == table.width - 1 else "a column"
+            yield table.warning(
+                "values-as-argument",
+                None,
+                f"{which} looks like values, but is read as {argument}; "
+                "if no column is missing or out of place, declare that argument a Double",
+            )
+        elif column.trimmed and all(map(_WHOLE_AS_FLOAT.fullmatch, texts)):
+            yield table.warning(
+                "inexact-ids",
+                0,
+                f"{argument} is the text {texts[0]!r}, which does not match "
+                f"{float(texts[0]):.0f}; save ids as integers",
+            )
+        elif column.trimmed and (code := _reformatted_id(texts, column.cells)) is not None:
+            yield table.warning(
+                "inexact-ids",
+                column.first_row(code),
+                f"{argument} is the text {column.cells[code]!r} among integers, and matches none "
+                "of them; did a spreadsheet format it as a number?",
+            )
+
+
+def _reformatted_id(first: Sequence[str], cells: Sequence[str]) -> int | None:
+    """Which of a column's distinct cells is an integer id written as 1.001E+03 or 1,001."""
+    if not any(map(str.isdigit, first)) or "".join(cells).isdigit():
+        return None
+    odd = [code for code, cell in enumerate(cells) if not cell.isdigit()]
+    formatted = odd and all(_FORMATTED_INTEGER.fullmatch(cells[code]) for code in odd)
+    return odd[0] if formatted else None
+
+
+def _are_values(texts: list[str], table: Table, position: int, relation: Relation) -> bool:
+    last = position == table.width - 1
+    if not all(0 <= parse_value(text, None) <= 1 for text in texts):
+        return last and relation.numeric and not np.isnan(table.columns[-1].numbers).any()
+    if last and table.names and is_value_name(table.names[-1]):
+        return True
+    if not any(map(_FRACTION.fullmatch, texts)):
+        return False
+    return table.width == relation.arity or not (
+        table.valued or (table.columns[-1].numbers % 1).any()
+    )
+
+
+def _starts_with_header(table: Table, ids: Ids, known: int) -> bool:
+    """Whether a doubtful first row has only constants that are met nowhere else."""
+    first, rest = ids[:, 0], ids[:, 1:]
+    if table.header is Header.NO or (table.header < Header.LIKELY and (first < known).any()):
+        return False
+    if any((rest == constant).any() for constant in first):
+        return False
+    return table.header >= Header.POSSIBLE or (len(table) > 2 and bool((rest < known).all()))

@@ -1,0 +1,117 @@
+"""Telling a header, and titles above it, from the first rows of data."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from psllite.tables.cells import is_number, parse_value
+from psllite.tables.table import Header
+
+Cells = Sequence[str]
+
+PAIRS = ("source target", "src dst", "from to", "head tail", "subject object", "user item")
+"""The names of two columns that no one takes for data, in their usual order."""
+
+_VALUE_NAMES = frozenset(
+    "confidence prob probability rating score sim similarity truth val value weight".split()  # noqa: SIM905
+)
+_NAMES = _VALUE_NAMES.union(
+    " ".join(PAIRS).split(),
+    """arg argument attribute author category child class col column dest destination doc document
+    edge entity field friend group id index key label mention movie name neighbor neighbour node
+    paper parent people person predicate product relation tag token topic type var vertex
+    word""".split(),  # noqa: SIM905
+)
+# What stands in a cell that should hold a number: NA, #DIV/0!, about 0.5.
+_SPOILT = re.compile(
+    r"^(nan?|n/a|null|none|nil|missing|inf(inity)?|yes|no|error)$|^#\S+[!?A]$|\b\d[.,]?\d*$", re.I
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+_DIGITS = re.compile(r"\d+")
+
+
+def judge(row: Cells, below: Sequence[Cells], numeric: Collection[int]) -> tuple[Header, bool]:
+    """How surely a row is a header, and whether it is so plain that leaving it out needs no word.
+
+    ``numeric`` holds the positions at which a row of data must have a number.
+    """
+    row = [cell.strip('"') for cell in row]
+    columns = [[cell.strip('"') for cell in cells] for cells in zip(*below, strict=True)]
+    pairs = [(name, cells) for name, cells in zip(row, columns, strict=False) if name]
+    numbers = [name for name, cells in pairs if all(map(is_number, cells[:3]))]
+    names = list(filter(None, row))
+    if len(row) > 1 and row[:-1] == list(map(str, range(len(row) - 1))):
+        # pandas numbers unnamed columns, and pslpython calls the last of them "truth".
+        if len(row) - 1 in numeric and is_value_name(row[-1]):
+            return Header.CERTAIN, True
+        if row[-1] == str(len(row) - 1) and columns:
+            if not any(map(is_number, columns[0])):
+                return Header.CERTAIN if len(row) - 1 in numeric and row[
+                    -1
+                ] != "1" else Header.LIKELY, True
+            if len(row) - 1 in numeric and row[-1] != "1":
+                values = all(0 <= parse_value(cell, None) <= 1 for cell in columns[-1])
+                return Header.CERTAIN if values else Header.NO, False
+    if not row[0] and columns and all(map(str.isdigit, columns[0])) and is_heading(names):
+        return Header.CERTAIN, True  # pandas gives its row numbers no name.
+    if not all(map(is_name, names)) or any(_SPOILT.search(row[at]) for at in numeric):
+        return Header.NO, False
+    if numeric and any(map(is_value_name, numbers if below else names)):
+        return Header.CERTAIN, True
+    if not {cell for cells in columns for cell in cells}.isdisjoint(names):
+        return Header.NO, False
+    usual = all(map(_is_usual_name, names))
+    if any(_DIGITS.search(name) and _shape(name) == _shape(cells[0]) for name, cells in pairs):
+        return Header.POSSIBLE if usual else Header.NO, False
+    plain = all(map(_is_usual_name, names[:-1] or names))
+    if numbers and any(row[at] for at in numeric):
+        return Header.CERTAIN, plain
+    numbered = any(
+        len(cells) > 2 and not _DIGITS.search(name) and all(map(_DIGITS.search, cells))
+        for name, cells in pairs
+    )
+    if usual and not any(all(map(_is_usual_name, cells)) for cells in below[:3]):
+        return Header.LIKELY, bool(numbers) or numbered or " ".join(names).lower() in PAIRS
+    if numbered or (numbers and len(below) > 1):
+        return Header.LIKELY, False
+    ids = any(map(_DIGITS.search, names)) and any(_DIGITS.search(c[0]) for _, c in pairs)
+    return Header.NO if ids else Header.POSSIBLE, False
+
+
+def is_heading(names: Cells) -> bool:
+    """Whether these cells could all name columns, in words or by pandas' numbers."""
+    return all(is_name(name) or name == str(at) for at, name in enumerate(names))
+
+
+def is_title(row: Cells, below: Sequence[Cells]) -> bool:
+    """Whether a row that does not fit its table is prose, and not a row with a mistake."""
+    words = " ".join(row).replace(",", " ").replace(";", " ").split()
+    if words and words[0].startswith(("#", "%", "//")):
+        return True
+    seen = {cell for other in below for cell in other}
+    prose = sum(map(bool, row)) == 1 and len(words) > 1 and any(map(is_name, words))
+    return prose and sum(word in seen for word in words) * 2 < len(words)
+
+
+def is_name(cell: str) -> bool:
+    return cell.lstrip('#%_ "')[:1].isalpha() and len(cell) <= 64 and not is_number(cell)
+
+
+def is_spoilt(cell: str) -> bool:
+    return bool(_SPOILT.search(cell))
+
+
+def is_value_name(name: object) -> bool:
+    words = _WORD.findall(str(name).partition("(")[0])
+    return bool(words) and words[-1].lower().removesuffix("s") in _VALUE_NAMES
+
+
+def _is_usual_name(cell: str) -> bool:
+    words = [word.lower() for word in _WORD.findall(cell)]
+    if words[-1:] in (["id"], ["name"]):
+        return True
+    long = [word for word in words if len(word) > 1]
+    return bool(long) and all(word in _NAMES or word.removesuffix("s") in _NAMES for word in long)
+
+
+def _shape(cell: str) -> str:
+    return _DIGITS.sub("0", cell)

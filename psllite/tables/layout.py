@@ -1,0 +1,156 @@
+"""Where the table in a grid starts and ends: below titles and header, and above a total.
+
+Rows that LINQS PSL would read are never left out unasked: they get a warning.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from psllite.errors import DataError, Diagnostic, Location, Severity
+from psllite.tables import headers
+from psllite.tables.cells import excerpt, is_number
+from psllite.tables.grid import TAB, Grid
+from psllite.tables.table import Header, Table
+
+_MOST_TITLES = 20
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+
+
+def table_in(grid: Grid, numeric: Collection[int] = ()) -> Table:
+    """The table in a grid. ``numeric`` holds the columns in which data must have numbers."""
+    if not grid.head:
+        return Table(grid.name, [])
+    return _Layout(grid, [at for at in numeric if at < grid.width]).table()
+
+
+class _Layout:
+    def __init__(self, grid: Grid, numeric: Sequence[int]) -> None:
+        self.grid, self.numeric, self.width = grid, numeric, grid.width
+        self.rows = [cells for _, cells in grid.head]
+        self.warnings = list(grid.warnings)
+
+    def table(self) -> Table:
+        options, top = self.grid.options, self._top()
+        told = options.get("header")
+        picked = [*(options.get("columns") or ()), options.get("value")]
+        if told is None and any(isinstance(column, str) for column in picked):
+            told = True
+        verdict, plain = self._judge(top) if told is None else (Header.NO, True)
+        if told is not False and top and self._is_uneven_header(top - 1, told):
+            top, verdict, plain = top - 1, Header.CERTAIN, True
+        linqs = self.grid.separator == TAB and not top
+        headed = told or verdict is Header.CERTAIN or (verdict is Header.LIKELY and not linqs)
+        self._check_titles(top, bool(headed))
+        if not headed:
+            if verdict is Header.POSSIBLE and (self.grid.separator == TAB or self.width == 1):
+                verdict = Header.UNLIKELY
+            return replace(self._from(top, self.width, linqs), header=verdict)
+        names = [cell.strip('"') for cell in self.rows[top]]
+        if not plain:
+            self._warn(
+                "header-left-out",
+                top,
+                f"{excerpt(names)} is taken for a header and left out; "
+                "the option header says whether there is one",
+            )
+        # R gives its row labels no name, and the last columns may be empty in most rows.
+        names = [""] * (self.width - len(names)) + names
+        width = max((len(row) for row in self.rows[top + 1 :] if len(row) <= len(names)), default=0)
+        width = len(names) if any(picked) or told else max(width, self.width)
+        return replace(self._from(top + 1, width, linqs=False), names=names[:width])
+
+    def _from(self, start: int, width: int, linqs: bool) -> Table:
+        if start >= len(self.rows):
+            return Table(self.grid.name, [])
+        line = self.grid.head[start].line
+        table = self.grid.body(line, width)
+        label, *sums = table.cells(len(table) - 1)
+        sums = list(filter(None, sums))
+        if len(table) > 1 and _TOTAL.fullmatch(label) and sums and all(map(is_number, sums)):
+            fate = "is read as data" if linqs else "is left out"
+            message = f"{excerpt([label, *sums])} looks like a row of totals, and {fate}"
+            self.warnings.append(table.warning("total-row", len(table) - 1, message))
+            table = table if linqs else self.grid.body(line, width, -1)
+        return table.warned(*self.warnings)
+
+    def _judge(self, at: int) -> tuple[Header, bool]:
+        if len(self.rows[at]) != self.width:
+            return Header.NO, False
+        below = [row for row in self.rows[at + 1 :] if len(row) == self.width]
+        return headers.judge(self.rows[at], below, self.numeric)
+
+    def _after_gap(self, at: int) -> bool:
+        return self.grid.head[at].line > self.grid.head[at - 1].line + 1
+
+    def _top(self) -> int:
+        """The first row of the table: its header or its first row of data."""
+        top = next((at for at, row in enumerate(self.rows) if len(row) == self.width), 0)
+        if self.grid.options.get("skip_rows") is not None or top > _MOST_TITLES:
+            return int(top == 1 and self._is_uneven_header(0, self.grid.options.get("header")))
+        # A title or a comment may be as wide as the table.
+        for later in range(top + 1, min(top + _MOST_TITLES, len(self.rows))):
+            above, below = self.rows[top:later], self.rows[later:]
+            comments = all(row[0][:2] == "# " for row in above)
+            if comments and below[0][0][:2] == "# ":
+                continue
+            if not comments and (later > top + 4 or self._holds_numbers(above[-1])):
+                break
+            verdict, plain = self._judge(later)
+            prose = self.width == 1 and headers.is_title(above[0], below)
+            prose = prose and not any(" " in row[0] for row in below)
+            if verdict is Header.CERTAIN and (plain or comments or self._after_gap(later)):
+                return later
+            if comments and self._judge(top)[0] is Header.CERTAIN:
+                break
+            if comments or (self._after_gap(later) and (prose or verdict is Header.LIKELY)):
+                if self.grid.separator != TAB or top:
+                    return later
+                message = (
+                    "is read as data; if it is a title, pass over it with the option skip_rows"
+                )
+                self._warn("possible-title", 0, f"{self._text(0)} {message}")
+                break
+        return top
+
+    def _holds_numbers(self, row: Sequence[str]) -> bool:
+        return any(is_number(row[at]) for at in self.numeric if at < len(row))
+
+    def _is_uneven_header(self, at: int, told: bool | None) -> bool:
+        """Whether a row heads a table whose row labels have no name, or whose end is empty."""
+        names, below = self.rows[at], self.rows[at + 1 :]
+        if not headers.is_heading(list(filter(None, names))) or self._after_gap(at + 1):
+            return False
+        if len(names) > self.width:
+            return bool(told) or any(map(headers.is_value_name, names))
+        numbered = all(row[0].strip('"') == str(n) for n, row in enumerate(below, 1))
+        return len(names) == self.width - 1 and numbered and not headers.is_title(names, below)
+
+    def _check_titles(self, top: int, headed: bool) -> None:
+        """Refuse rows above the table that may be data with a mistake in it."""
+        if not top:
+            return
+        below, line = self.rows[top:], self.grid.head[top].line
+        seen = {cell for row in below for cell in row}
+        announced = headed or self._after_gap(top)
+        for at, row in enumerate(self.rows[:top]):
+            if not (headers.is_title(row, below) or (announced and not seen.issuperset(row))):
+                raise DataError(
+                    f"the rows below have {self.width} columns, but {excerpt(row)} has {len(row)}; "
+                    f"if it is a title, pass over it with the option skip_rows={line - 1}",
+                    Location(self.grid.name, self.grid.head[at].line),
+                )
+        if not headed or self._judge(top)[0] is not Header.CERTAIN:
+            self._warn(
+                "title-left-out",
+                0,
+                f"{self._text(0)} is taken for a title, so the table starts on line {line}; "
+                "the option skip_rows says where",
+            )
+
+    def _text(self, at: int) -> str:
+        return excerpt((self.grid.separator or " ").join(self.rows[at]))
+
+    def _warn(self, code: str, at: int, message: str) -> None:
+        place = Location(self.grid.name, self.grid.head[at].line)
+        self.warnings.append(Diagnostic(Severity.WARNING, code, message, place))

@@ -1,0 +1,169 @@
+"""A text file: which characters could separate its columns, and its rows under each."""
+
+import csv
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import dropwhile, islice
+from typing import Any
+
+from psllite.errors import DataError, Location
+from psllite.tables import fields
+from psllite.tables.cells import excerpt
+from psllite.tables.grid import HEAD_ROWS, TAB, Grid, Row, filled, usual_width
+from psllite.tables.options import ReadingOptions
+from psllite.tables.table import MAX_COLUMNS, Table, check_size
+
+_MOST_TITLES = 5
+_LINE = re.compile(r".*\n|.+")
+_EXCEL_HINT = re.compile(r'\s*"?sep=([^\n])(?:(?<!\t)")? *(?:\n|$)', re.IGNORECASE)
+_SEPARATING_COMMA = re.compile(r"(?<!\d),\S|,[^\d\s]")
+_WITH_QUOTE = re.compile(r'(?<![^\t\n])[^\t\n"]*+"[^\t\n]*')
+_WRAPPED = re.compile(r'\s*"(?:[^"]|"")*+"\s*')
+
+
+class Text:
+    """``content`` is decoded. ``declared`` is the separator of Excel's ``sep=`` line, if any."""
+
+    def __init__(self, name: str, content: str, options: ReadingOptions) -> None:
+        self.name, self.options = name, options
+        self.is_csv = name.lower().removesuffix(".gz").endswith(".csv")
+        if content.startswith("```") and content.rstrip().endswith("\n```"):
+            content = content.rstrip()[content.index("\n") : -3]  # Copied with its code fence.
+        skip = options.get("skip_rows") or 0
+        rest = content.split("\n", min(skip, len(content)))
+        self.content = "\n" * (len(rest) - 1) + rest[-1] * (len(rest) > skip) if skip else content
+        self._hint = _EXCEL_HINT.match(self.content)
+        self.declared = self._hint[1] if self._hint else None
+        self._cuts: dict[tuple[str, bool], Grid] = {}
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first lines that hold something. Comments are passed over, if there is more."""
+        lines = (line[0].rstrip("\n") for line in _LINE.finditer(self.content))
+        first = list(islice(filter(str.strip, lines), HEAD_ROWS))
+        return [line for line in first if line[:2] != "# " or TAB in line.strip()] or first
+
+    @cached_property
+    def separators(self) -> list[str]:
+        """The characters that divide most lines alike, best first; or else a space.
+
+        A tab wins wherever it divides the lines, as in LINQS PSL. A comma may be a decimal mark or
+        part of a name, so the rarer characters come before it.
+        """
+        if given := self.options.get("separator") or self.declared:
+            return [given]
+        tabbed = sum(TAB in line.strip() for line in self.sample)
+        if tabbed * 2 >= len(self.sample):
+            return [TAB]
+        scores = {separator: self._evenly_divided(separator) for separator in ";|,"}
+        best = max(scores.values())
+        if tabbed and tabbed >= best:
+            return [TAB]
+        found = [separator for separator, score in scores.items() if score == best > 0]
+        if found[1:] and not _SEPARATING_COMMA.search("\n".join(self.sample)):
+            found = [separator for separator in found if separator != ","]
+        return found or [" "]
+
+    def _evenly_divided(self, separator: str) -> int:
+        lines = list(dropwhile(lambda line: separator not in line, self.sample))
+        if len(lines) + _MOST_TITLES < len(self.sample):
+            return 0
+        # Only the shape of a row matters here, and the csv module limits a cell's length.
+        rows = [next(_reader([line[:100_000]], separator)) for line in lines]
+        widths = [len(row.cells) for row in filled(enumerate(map(list, rows)))]
+        width = usual_width(widths)
+        if width == 1:  # One column, with separators as padding.
+            return len(lines) * all(len(row) > 1 and not row[-1].strip() for row in rows)
+        divided = sum(width > 1 for width in widths)
+        return widths.count(width) * (divided * 2 > len(widths))
+
+    @cached_property
+    def quoted_cell(self) -> str | None:
+        """A cell that shows that a program has put quotes around cells between tabs.
+
+        Programs quote where they must, or else everywhere, and leave no quote bare.
+        """
+        cells = _WITH_QUOTE.findall(self.content) if '"' in self.content else []
+        if not cells or not all(map(_WRAPPED.fullmatch, cells)):
+            return None
+        needed = (cell for cell in cells if re.search('[",;]', cell.strip()[1:-1]))
+        lines = sum(map(bool, map(str.strip, self.content.split("\n"))))
+        return next(needed, cells[0] if len(cells) * 2 > lines else None)
+
+    def cut(self, separator: str, quoted: bool | None = None) -> Grid:
+        """By default, quotes wrap cells unless tabs separate them."""
+        choices = (self.options.get("quoted"), quoted, separator != TAB)
+        key = separator, next(choice for choice in choices if choice is not None)
+        if key not in self._cuts:
+            content = self.content
+            if self._hint and (separator != TAB or self.declared == TAB):
+                content = "\n" * self._hint[0].count("\n") + content[self._hint.end() :]
+            self._cuts[key] = _Cut(self.name, self.options, content, *key)
+        return self._cuts[key]
+
+
+class _Cut(Grid):
+    def __init__(
+        self, name: str, options: ReadingOptions, content: str, separator: str, quoted: bool
+    ) -> None:
+        super().__init__(name, options)
+        self.separator, self._quoted, self._content = separator, quoted and '"' in content, content
+        self._bodies: dict[tuple[int, int], Table] = {}
+
+    def rows(self) -> Iterator[Row]:
+        return filled(self._parsed() if self._quoted else self._split())
+
+    def _lines(self) -> Iterator[str]:
+        for number, match in enumerate(_LINE.finditer(self._content), 1):
+            line = match[0]
+            if len(line) > MAX_COLUMNS:
+                check_size(f"{self.name}:{number}", 0, line.count(self.separator) + 1)
+            yield line.replace(TAB, " ").lstrip(" ") if self.separator == " " else line
+
+    def _split(self) -> Iterator[tuple[int, list[str]]]:
+        for number, line in enumerate(self._lines(), 1):
+            cells = line.rstrip("\n").split(self.separator)
+            yield number, list(filter(None, cells)) if self.separator == " " else cells
+
+    def _parsed(self) -> Iterator[tuple[int, list[str]]]:
+        # The csv module passes over plain spaces before a quote, but not over no-break ones.
+        spaces = re.compile(rf'(^|{re.escape(self.separator)})[^\S\t\n]++(?=")')
+        lines = (line if line.isascii() else spaces.sub(r"\1 ", line) for line in self._lines())
+        reader, number = _reader((line.rstrip("\n") + "\n" for line in lines), self.separator), 1
+        try:
+            for cells in reader:
+                # A cell seldom spans lines; a quote left open swallows the rows below it.
+                if not self.options.get("quoted") and "\n" in "".join(cells):
+                    raise DataError(
+                        f'a quote in {excerpt(cells)} is not closed on its line; write the cell " '
+                        'as """", or say with the option quoted whether quotes wrap cells, which '
+                        "may then span lines",
+                        Location(self.name, number),
+                    )
+                yield number, cells
+                number = reader.line_num + 1
+        except csv.Error as error:
+            place = Location(self.name, number)
+            raise DataError(f"{error}; is a quote left open?", place) from None
+
+    def body(self, line: int, width: int, end: int | None = None) -> Table:
+        if end is not None:
+            return super().body(line, width, end)
+        if (line, width) not in self._bodies:
+            self._bodies[line, width] = self._regular(line, width) or super().body(line, width)
+        return self._bodies[line, width]
+
+    def _regular(self, line: int, width: int) -> Table | None:
+        """The fast path: every line has all its cells, and no quotes."""
+        if self._quoted or self.separator == " " or not self.separator.isascii():
+            return None
+        data = (self._content.split("\n", line - 1)[-1].rstrip() + "\n").encode()
+        columns = fields.split(data, self.separator.encode(), width, self.options.get("decimal"))
+        if not columns or columns[0].has_empty or columns[-1].has_empty:
+            return None
+        return Table(self.name, columns, lines=range(line, line + len(columns[0])))
+
+
+def _reader(lines: Iterator[str] | list[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
