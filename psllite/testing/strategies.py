@@ -81,14 +81,16 @@ def stores(
             grid = [row for row in product(*pool) if not symmetric or row[0] <= row[1]]
             found = {row: draw(observation(key)) for row in grid}
             found = {row: value for row, value in found.items() if absent.isdisjoint(row)}
+            if key in opened and None not in found.values():
+                found[next(iter(found))] = None  # so that there is something to infer
             name = names[key]
             made.declare(
                 name, len(pool), open=key in opened, numeric=key in numeric, symmetric=symmetric
             )
             if observed := [(*row, value) for row, value in found.items() if value is not None]:
                 made.observe(name, observed)
-            if key in opened and (unknown := [row for row in found if found[row] is None]):
-                made.target(name, unknown)
+            if key in opened:
+                made.target(name, [row for row in found if found[row] is None])
         if currently_in_test_context():
             note(as_code(made))
         return made
