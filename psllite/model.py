@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from psllite._util.atomic import write_atomically
 from psllite._util.checks import check_callable, checked_keywords
 from psllite._util.diagnostics import collect, warn
-from psllite._util.display import html_table
+from psllite._util.display import Html, html_table
 from psllite._util.progress import Progress, silent
 from psllite.edits import as_rules
 from psllite.errors import OptionError
@@ -198,7 +198,12 @@ class Model:
         return format_rules(self.rules).rstrip()
 
     def _repr_html_(self) -> str:
-        rows: list[list[Any]] = [[index, str(rule)] for index, rule in enumerate(self.rules)]
+        from psllite.language.highlighting import rule_html
+
+        rows = [
+            [rule.name or index, Html(f"<code>{rule_html(rule)}</code>")]
+            for index, rule in enumerate(self.rules)
+        ]
         return html_table(["", "rule"], rows)
 
 

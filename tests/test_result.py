@@ -41,3 +41,17 @@ def test_a_time_limit_gives_the_best_values_so_far():
         result = model.infer(store, time_limit=1e-9)
     assert result.status == "feasible"
     assert result.objective * (1 - result.gap) <= model.infer(store).objective < result.objective
+
+
+def test_a_named_rule_is_called_by_its_name(tmp_path):
+    named = "# name: evidence\n5: Hint(X) -> Ripe(X) ^2\n# name: cap\nRipe(X) <= 0.5 ."
+    result = Model(named).infer(store_with({}))
+    assert "rule evidence, distance 0.5" in str(result.explain("Ripe(a)"))
+    assert "rule evidence, distance 0.5" in str(result.explain("Hint(a)"))
+    assert "rule evidence" in str(result.explain("Ripe(b)"))
+    assert result.rule_summary()["evidence"].violated == 1
+    assert result.update(weights={"evidence": 2}).objective == pytest.approx(0.5, abs=1e-3)
+    result.report(tmp_path / "report.html")
+    assert ">evidence</td>" in (tmp_path / "report.html").read_text()
+    with pytest.warns(PSLWarning, match="rule cap"):
+        result.update(add_rules="Ripe(X) >= 0.6 .")

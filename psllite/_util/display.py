@@ -4,6 +4,10 @@ import html
 from collections.abc import Sequence
 
 
+class Html(str):
+    """A cell that is markup already."""
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -28,11 +32,12 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def html_table(header: Sequence[str], rows: Sequence[Sequence[object]], caption: str = "") -> str:
-    """A table in which every cell stays text."""
+    """A table in which every cell stays text, unless it is `Html`."""
 
     def cell(tag: str, value: object) -> str:
         side = "right" if isinstance(value, int | float) else "left"
-        return f'<{tag} style="text-align:{side}">{html.escape(_cell(value))}</{tag}>'
+        text = value if isinstance(value, Html) else html.escape(_cell(value))
+        return f'<{tag} style="text-align:{side}">{text}</{tag}>'
 
     title = f"<caption>{html.escape(caption)}</caption>" if caption else ""
     head = "".join(cell("th", name) for name in header)

@@ -11,7 +11,7 @@ from psllite._util.display import clip, counted
 from psllite.analysis.outline import Line, Outlined, Section
 from psllite.grounding import GroundAtom, GroundRule, Potentials
 from psllite.grounding.trace import atom_value
-from psllite.language import Rule
+from psllite.language import Rule, rule_label
 from psllite.solvers import Solution, Status, find_conflict
 
 _MOST_LINES = 12
@@ -51,7 +51,10 @@ class Conflict(Outlined):
             place = self._rules[index].location
             in_file = place and not place.source.startswith("<")
             where = f"  ({Path(place.source).name}:{place.line})" if place and in_file else ""
-            lines += [Line(f"rule {index}", clip(ground) + where) for ground in own[:most]]
+            lines += [
+                Line(rule_label(index, self._rules[index]), clip(ground) + where)
+                for ground in own[:most]
+            ]
             if len(own) > most:
                 lines.append(Line("", f"and {counted(len(own) - most, 'more ground rule')} of it"))
         return lines

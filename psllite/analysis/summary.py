@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from psllite._util.display import clip, html_table, text_table
+from psllite._util.display import Html, clip, html_table, text_table
 from psllite.grounding import Potentials
-from psllite.language import Rule
+from psllite.language import Rule, Rules
 from psllite.solvers import Solution, Status
 from psllite.solvers.certificate import MAX_VIOLATION
 
@@ -39,26 +39,32 @@ class RuleSummary:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, index: int) -> RuleStatistics:
+    def __getitem__(self, index: int | str) -> RuleStatistics:
+        """By a rule's number or name."""
+        if isinstance(index, str):
+            rules = Rules(row.rule for row in self)
+            index = rules.index(rules[index])
         return self._rows[index]
 
     def __iter__(self) -> Iterator[RuleStatistics]:
         return iter(self._rows)
 
-    def _table(self) -> tuple[list[str], list[list[object]]]:
+    def _table(self, show: Callable[[str], str] = str) -> tuple[list[str], list[list[object]]]:
         rows: list[list[object]] = []
         for index, row in enumerate(self):
             priced = not row.rule.hard and math.isfinite(row.cost)
             cost = [round(row.cost, 6), round(100 * row.share, 1)] if priced else [None, None]
-            counts = index, row.ground_rules, row.violated
-            rows.append([*counts, *cost, round(row.seconds, 3), clip(row.rule)])
+            counts = row.rule.name or index, row.ground_rules, row.violated
+            rows.append([*counts, *cost, round(row.seconds, 3), show(clip(row.rule))])
         return ["#", "ground rules", "violated", "cost", "share %", "seconds", "rule"], rows
 
     def __repr__(self) -> str:
         return text_table(*self._table())
 
     def _repr_html_(self) -> str:
-        return html_table(*self._table())
+        from psllite.language.highlighting import rule_html
+
+        return html_table(*self._table(lambda text: Html(f"<code>{rule_html(text)}</code>")))
 
 
 def summarize(potentials: Potentials, solution: Solution) -> RuleSummary:

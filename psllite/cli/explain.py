@@ -64,7 +64,10 @@ def _as_object(result: Result, found: list[Explanation], changes: Changes | None
         "status": str(result.status),
         "objective": result.objective,
         "explanations": list(map(_explanation, found)),
-        "rules": [vars(row) | {"rule": str(row.rule)} for row in result.rule_summary()],
+        "rules": [
+            vars(row) | {"rule": str(row.rule), "name": row.rule.name}
+            for row in result.rule_summary()
+        ],
         "conflict": conflict
         and {
             "ground_rules": list(map(_ground_rule, conflict.ground_rules)),

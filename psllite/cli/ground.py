@@ -37,7 +37,10 @@ def command(output: Path | None, as_json: bool, **flags: Any) -> None:
         {
             "ground_rules": len(potentials),
             "targets": potentials.problem.size,
-            "rules": [{"rule": str(r), "ground_rules": n, "seconds": s} for r, n, s in rules],
+            "rules": [
+                {"rule": str(r), "name": r.name, "ground_rules": n, "seconds": s}
+                for r, n, s in rules
+            ],
             "seconds": rounded(job.seconds),
         }
     )

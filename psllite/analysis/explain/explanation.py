@@ -28,7 +28,7 @@ from psllite.analysis.outline import Line, Outlined, Section
 from psllite.grounding import GroundAtom, Potentials
 from psllite.grounding.trace import atom_values, truth_value
 from psllite.grounding.unfired import Unfired, unfired
-from psllite.language import Rule
+from psllite.language import Rule, rule_label
 from psllite.solvers import Solution, Status
 
 _MOST_FORCES = 200
@@ -79,7 +79,10 @@ class Explanation(Outlined):
             for heading, lines in (
                 ("Pushed up by", self._pushing(1, _PRINTED)),
                 ("Pushed down by", self._pushing(-1, _PRINTED)),
-                ("Ground rules that rest on it, and how they would push it", _lines(self.uses)),
+                (
+                    "Ground rules that rest on it, and how they would push it",
+                    self._lines(self.uses),
+                ),
                 ("Did not fire", self._silent()),
             )
             if lines
@@ -100,10 +103,12 @@ class Explanation(Outlined):
         for force in side:
             if force.rule is not None and id(force) not in shown:
                 rest.setdefault(force.rule, []).append(force)
-        sums = sorted((_sum(own, rule) for rule, own in rest.items()), key=lambda f: -abs(f.force))
+        sums = sorted(
+            (self._sum(own, rule) for rule, own in rest.items()), key=lambda f: -abs(f.force)
+        )
         if len(sums) > most:
-            sums[most - 1 :] = [_sum(sums[most - 1 :], None)]
-        return _lines(kept + sums)
+            sums[most - 1 :] = [self._sum(sums[most - 1 :], None)]
+        return self._lines(kept + sums)
 
     def _silent(self) -> list[Line]:
         """A rule that fired for other bindings is mentioned only while such misses are few."""
@@ -111,28 +116,29 @@ class Explanation(Outlined):
         misses = [miss for miss in self.unfired if few or not miss.partly]
         lines = []
         for rule, own in groupby(misses, lambda miss: miss.rule):
-            lines.append(Line(f"rule {rule}", clip(self._rules[rule])))
+            lines.append(Line(rule_label(rule, self._rules[rule]), clip(self._rules[rule])))
             for miss in own:
                 more = f"; {miss.count - 1:,} more like it" if miss.count > 1 else ""
                 lines.append(Line("", f"  as {miss.place}: {miss.reason}{more}"))
         return lines
 
+    def _sum(self, forces: Sequence[Force], rule: int | None) -> Force:
+        return summed_force(
+            sum(f.force for f in forces), rule, sum(f.count for f in forces), self._rules
+        )
 
-def _sum(forces: Sequence[Force], rule: int | None) -> Force:
-    return summed_force(sum(f.force for f in forces), rule, sum(f.count for f in forces))
-
-
-def _lines(forces: Sequence[Force]) -> list[Line]:
-    lines = []
-    for force in forces:
-        detail = ""
-        if (rule := force.ground_rule) is not None:
-            hard = " (hard)" * (rule.weight is None)
-            detail = f"rule {rule.rule}{hard}, distance {truth_value(force.distance or 0.0)}; "
-            detail += atom_values(rule.atoms)
-        figure = f"{force.force:+.4g}" if abs(force.force) < 1000 else f"{force.force:+,.0f}"
-        lines.append(Line(figure, clip(force.text), detail))
-    return lines
+    def _lines(self, forces: Sequence[Force]) -> list[Line]:
+        lines = []
+        for force in forces:
+            detail = ""
+            if (rule := force.ground_rule) is not None:
+                hard = " (hard)" * (rule.weight is None)
+                label = rule_label(rule.rule, self._rules[rule.rule])
+                detail = f"{label}{hard}, distance {truth_value(force.distance or 0.0)}; "
+                detail += atom_values(rule.atoms)
+            figure = f"{force.force:+.4g}" if abs(force.force) < 1000 else f"{force.force:+,.0f}"
+            lines.append(Line(figure, clip(force.text), detail))
+        return lines
 
 
 def explain(
@@ -152,7 +158,8 @@ def explain(
         return Explanation(atom, kind, conflict=conflict, note=note)
     solution = without_idle_forces(potentials.problem, solution)
     if atom.column is None:
-        return Explanation(atom, kind, uses=leaning_on(potentials, solution, atom), note=note)
+        uses = leaning_on(potentials, solution, atom)
+        return Explanation(atom, kind, uses=uses, note=note, _rules=potentials.program.rules)
     [root] = explain_targets(potentials, solution, np.array([atom.column]), _MOST_FORCES)
     return replace(root, causes=_causes(potentials, solution, root, depth))
 
@@ -175,7 +182,8 @@ def explain_targets(
     loose = np.isin(columns, potentials.undetermined)
     explanations = []
     for place, column in enumerate(columns.tolist()):
-        forces = as_forces(pushes[place], shown[place], rules, solution.values.item(column))
+        value = solution.values.item(column)
+        forces = as_forces(pushes[place], shown[place], rules, value, potentials.program.rules)
         explanations.append(
             Explanation(
                 valued(potentials.atom(column), solution),

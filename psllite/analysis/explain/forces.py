@@ -6,7 +6,7 @@ zero, unless a bound of [0, 1] takes up the rest.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from psllite._util.arrays import Floats, Indices, Mask
 from psllite._util.display import counted
 from psllite.grounding import GroundAtom, GroundRule, Potentials
 from psllite.grounding.trace import AT_BOUND
+from psllite.language import Rule, rule_label
 from psllite.solvers import Problem, Solution
 from psllite.solvers.certificate import weight_range
 
@@ -130,13 +131,13 @@ def bound_force(value: float, forces: Floats) -> Force | None:
     return None
 
 
-def summed_force(force: float, rule: int | None, count: int) -> Force:
-    source = "other rules" if rule is None else f"rule {rule}"
+def summed_force(force: float, rule: int | None, count: int, rules: Sequence[Rule]) -> Force:
+    source = "other rules" if rule is None else rule_label(rule, rules[rule])
     return Force(force, f"{counted(count, 'more ground rule')} of {source}", rule, count)
 
 
 def as_forces(
-    pushes: Pushes, shown: Mask, rules: Mapping[int, Force], value: float
+    pushes: Pushes, shown: Mask, rules: Mapping[int, Force], value: float, written: Sequence[Rule]
 ) -> tuple[Force, ...]:
     """The ``shown`` pushes and the bound, strongest first; then the rest, summed by rule."""
     pairs = zip(pushes.rows[shown].tolist(), pushes.forces[shown].tolist(), strict=True)
@@ -147,7 +148,7 @@ def as_forces(
     for side in (pushes.forces > 0, pushes.forces < 0):
         for rule in np.unique(pushes.rules[side & ~shown]).tolist():
             rest = pushes.forces[side & ~shown & (pushes.rules == rule)]
-            summed.append(summed_force(float(rest.sum()), rule, len(rest)))
+            summed.append(summed_force(float(rest.sum()), rule, len(rest), written))
     return tuple(
         force for part in (single, summed) for force in sorted(part, key=lambda f: -abs(f.force))
     )

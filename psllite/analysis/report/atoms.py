@@ -15,6 +15,7 @@ from psllite.analysis.explain.explanation import explain_targets
 from psllite.analysis.explain.forces import pushes_by_block
 from psllite.analysis.explain.idle import without_idle_forces
 from psllite.grounding import GroundAtom, Potentials
+from psllite.language import rule_label
 from psllite.solvers import Solution
 
 MOST_LISTED = 50_000
@@ -41,7 +42,12 @@ def atom_data(potentials: Potentials, solution: Solution, truth: Floats) -> str:
     rows = _within(_rows(potentials, solution, truth, columns), TABLE_BYTES)
     explained = columns[: min(len(rows), MOST_EXPLAINED)]
     explanations = _within(_explanations(potentials, solution, explained), EXPLANATION_BYTES)
-    rules = as_json([clip(rule) for rule in potentials.program.rules])
+    rules = as_json(
+        [
+            [clip(rule), f"all of {rule_label(i, rule)}"]
+            for i, rule in enumerate(potentials.program.rules)
+        ]
+    )
     return (
         f'{{"targets":{len(truth)},"rules":{rules},"atoms":[{",".join(rows)}],'
         f'"explanations":[{",".join(explanations)}]}}'

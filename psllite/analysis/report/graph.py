@@ -36,7 +36,7 @@ def predicate_graph(potentials: Potentials) -> nx.DiGraph:
         for source, head in product(atoms, heads):
             if source is not head:
                 graph.add_edge(source.key, head.key)
-                graph.edges[source.key, head.key].setdefault("rules", set()).add(index)
+                graph.edges[source.key, head.key].setdefault("rules", set()).add((index, rule.name))
     return graph
 
 
@@ -72,7 +72,7 @@ def draw(graph: nx.DiGraph) -> str:
         else:
             end += (y - end) / height * _HALF_HEIGHT * 1.5
             path = f"M{x} {y:.1f}C{x + 55} {y:.1f} {x + 55} {end:.1f} {xs[head]} {end:.1f}"
-        label = clip(f"rules {', '.join(map(str, sorted(rules)))}")
+        label = clip(f"rules {', '.join(name or str(index) for index, name in sorted(rules))}")
         thickness = 1 + math.log2(len(rules)) / 2
         parts.append(
             f'<path class="edge" d="{path}" stroke-width="{thickness:.1f}" '

@@ -90,7 +90,8 @@ def _cautions(potentials: Potentials, solution: Solution) -> str:
         notes.append(
             f"In no ground rule, so given the value 0: {counted(count, 'target')}, {example}."
         )
-    if empty := [str(index) for index, count in enumerate(potentials.counts) if not count]:
+    rules = zip(potentials.program.rules, potentials.counts, strict=True)
+    if empty := [rule.name or str(index) for index, (rule, count) in enumerate(rules) if not count]:
         notes.append(clip(f"No ground rules: rule {', '.join(empty)}."))
     return "".join(f'<p class="caution">{html.escape(note)}</p>' for note in notes)
 

@@ -58,7 +58,7 @@ function byRule(row) {
   const forces = [];
   for (let i = 0; i < row.forces.length; i += 2) {
     const rule = row.forces[i];
-    const label = rule < 0 ? ["other rules", ""] : [data.rules[rule], `all of rule ${rule}`];
+    const label = rule < 0 ? ["other rules", ""] : data.rules[rule];
     forces.push([row.forces[i + 1], ...label]);
   }
   const net = Number(forces.reduce((sum, [force]) => sum + force, 0).toPrecision(4));
