@@ -44,7 +44,7 @@ def test_a_time_limit_gives_the_best_values_so_far():
 
 
 def test_a_named_rule_is_called_by_its_name(tmp_path):
-    named = "# name: evidence\n5: Hint(X) -> Ripe(X) ^2\n# name: cap\nRipe(X) <= 0.5 ."
+    named = "# name: evidence\n5: Hint(X) -> Ripe(X) ^2\n# name: cap\nRipe('a') <= 0.5 ."
     result = Model(named).infer(store_with({}))
     assert "rule evidence, distance 0.5" in str(result.explain("Ripe(a)"))
     assert "rule evidence, distance 0.5" in str(result.explain("Hint(a)"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -64,17 +65,28 @@ def unify(form: Form, slot: Slot, ids: Ids) -> tuple[Indices, dict[str, Ids]]:
 
 
 def unfired(
-    potentials: Potentials, values: Floats, key: str, ids: Ids, pushing: Sequence[Indices]
+    potentials: Potentials,
+    values: Floats,
+    key: str,
+    ids: Ids,
+    pushing: Sequence[Indices],
+    most: float = math.inf,
 ) -> list[list[Unfired]]:
-    """The reasons for some targets of a predicate. ``pushing`` has the rows that push each."""
+    """The reasons for some targets of a predicate. ``pushing`` has the rows that push each.
+
+    Later rules are not followed for a target that has ``most`` reasons.
+    """
     found: list[list[Unfired]] = [[] for _ in pushing]
     owners = np.repeat(np.arange(len(pushing)), list(map(len, pushing)))
-    rows = np.concatenate(pushing)
+    rows, wanting = np.concatenate(pushing), np.arange(len(pushing))
     for form, slot in places(potentials, key):
-        fitting, bound = unify(form, slot, ids)
+        fitting, bound = unify(form, slot, ids[:, wanting])
         if len(fitting):
             fired = _fired(potentials, form, slot, ids, owners, rows)
-            _Walk(form, slot, values, fired, found, fitting, bound).run()
+            _Walk(form, slot, values, fired, found, wanting[fitting], bound).run()
+            wanting = wanting[[len(found[owner]) < most for owner in wanting.tolist()]]
+            if not len(wanting):
+                break
     return found
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -56,6 +57,7 @@ class Explanation(Outlined):
     conflict: Conflict | None = None
     note: str = ""
     _rules: tuple[Rule, ...] = field(default=(), compare=False)
+    _cut_short: bool = field(default=False, compare=False)
     _heading: str = field(default="", compare=False)
     _direction: int = field(default=0, compare=False)  # of the forces that a chain follows
 
@@ -120,6 +122,8 @@ class Explanation(Outlined):
             for miss in own:
                 more = f"; {miss.count - 1:,} more like it" if miss.count > 1 else ""
                 lines.append(Line("", f"  as {miss.place}: {miss.reason}{more}"))
+        if self._cut_short:
+            lines.append(Line("", "For any later rules, run psllite explain."))
         return lines
 
     def _sum(self, forces: Sequence[Force], rule: int | None) -> Force:
@@ -165,9 +169,16 @@ def explain(
 
 
 def explain_targets(
-    potentials: Potentials, solution: Solution, columns: Indices, most: int, why_not: bool = True
+    potentials: Potentials,
+    solution: Solution,
+    columns: Indices,
+    most: int,
+    why_not: float = math.inf,
 ) -> list[Explanation]:
-    """Explain distinct targets in one pass, each with ``most`` single forces in each direction."""
+    """Explain distinct targets in one pass, each with ``most`` single forces in each direction.
+
+    The search for rules that did not fire ends for a target when it has ``why_not`` reasons.
+    """
     pushes = pushes_on(potentials, solution, columns)
     shown = [strongest(own, most) for own in pushes]
     rows = np.concatenate([own.rows[mask] for own, mask in zip(pushes, shown, strict=True)])
@@ -177,7 +188,9 @@ def explain_targets(
         inside = np.flatnonzero((columns >= span.start) & (columns < span.stop))
         if len(inside):
             ids = potentials.catalog.listings[key].target_atoms.ids[:, columns[inside] - span.start]
-            found = unfired(potentials, solution.values, key, ids, [pushes[i].rows for i in inside])
+            found = unfired(
+                potentials, solution.values, key, ids, [pushes[i].rows for i in inside], why_not
+            )
             silent.update(zip(inside.tolist(), found, strict=True))
     loose = np.isin(columns, potentials.undetermined)
     explanations = []
@@ -192,6 +205,7 @@ def explain_targets(
                 tuple(silent.get(place, ())),
                 note=_note(solution, bool(loose[place]), bool(forces)),
                 _rules=potentials.program.rules,
+                _cut_short=len(silent.get(place, ())) >= why_not > 0,
             )
         )
     return explanations
@@ -222,7 +236,7 @@ def _causes(
                     links[column] = direction, parent.atom
         if not links:
             break
-        found = explain_targets(potentials, solution, np.array([*links]), _PRINTED, why_not=False)
+        found = explain_targets(potentials, solution, np.array([*links]), _PRINTED, why_not=0)
         level = []
         for cause, (direction, effect) in zip(found, links.values(), strict=True):
             heading = (

@@ -23,6 +23,7 @@ MOST_EXPLAINED = 2_000
 TABLE_BYTES = 4_000_000
 EXPLANATION_BYTES = 5_000_000
 _FORCES = 6
+_REASONS = 8
 _RULES = 4
 _BATCH = 250
 # A long sum has to be traced whole, however little of it is shown.
@@ -136,7 +137,9 @@ def _names(potentials: Potentials, columns: Indices) -> list[str]:
 def _explanations(potentials: Potentials, solution: Solution, columns: Indices) -> Iterator[object]:
     traced = 0
     for begin in range(0, len(columns), _BATCH):
-        batch = explain_targets(potentials, solution, columns[begin : begin + _BATCH], _FORCES)
+        batch = explain_targets(
+            potentials, solution, columns[begin : begin + _BATCH], _FORCES, _REASONS
+        )
         yield from (explanation._sections() for explanation in batch)
         rules = {id(f.ground_rule): f.ground_rule for found in batch for f in found.forces}
         traced += sum(len(rule.atoms) for rule in rules.values() if rule)
