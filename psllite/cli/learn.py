@@ -8,25 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from psllite.cli.inputs import model_options, solver_options
+from psllite.cli.inputs import learner_options, model_options, solver_options
 from psllite.cli.job import Job
 from psllite.cli.output import echo_json, json_option, rounded
-from psllite.cli.paths import OUTPUT_FILE, check_distinct
+from psllite.cli.paths import INPUT, OUTPUT_FILE, check_distinct
 
 if TYPE_CHECKING:
+    from psllite.analysis.probabilities import ProbabilityTable
     from psllite.config import Setup
     from psllite.language import Rule
 
 
 @click.command("learn")
 @model_options
-@click.option("--method", metavar="NAME", help="gradient (the default), perceptron or search.")
-@click.option("--loss", metavar="NAME", help="squared, cross-entropy or ranking [by evaluation].")
+@learner_options
+@click.option("--start", type=INPUT, help="For em: a .psl file whose rules give the first guess.")
 @click.option(
-    "--steps", type=click.IntRange(1), metavar="N", help="The most steps to take [40; search 200]."
+    "--validation",
+    metavar="SHARE|PATH",
+    help="Stop early on a share of the truth, as in 0.2, or on other data, given like --data.",
 )
-@click.option("--regularization", type=float, help="The pull towards the given weights [1].")
-@click.option("--seed", type=click.IntRange(0), metavar="N", help="For the search [0].")
 @solver_options
 @click.option(
     "--output",
@@ -34,20 +35,28 @@ if TYPE_CHECKING:
     help="A .psl file for the learned rules. Without it they are printed.",
 )
 @json_option
-def command(output: Path | None, as_json: bool, **flags: Any) -> None:
-    """Learn the rules' weights from the truth of the targets.
+def command(
+    start: Path | None, validation: str | None, output: Path | None, as_json: bool, **flags: Any
+) -> None:
+    """Learn the rules' weights from the truth of the targets, or without truth by em.
 
     MODEL is a .psl file, or a LINQS PSL config in JSON or YAML, whose `learn` data is used.
     """
+    from psllite.language import file_text, rule_label
     from psllite.model import Model
 
     if output is not None and output.suffix.lower() in (".json", ".yaml", ".yml", ".data"):
         raise click.BadParameter("it receives rules, so name a .psl file", param_hint="--output")
-    check_distinct([flags["data"]], [output])  # the rules may be replaced by the learned ones
+    held_out = None if validation is None else _share_or_path(validation)
+    other = held_out if isinstance(held_out, Path) else None
+    check_distinct([flags["data"], start, other], [output])  # the learned rules may replace MODEL
     job = Job(flags)
     with job.working():
         setup = job.load("learn")
-        learned = job.learn(setup)
+        keywords: dict[str, Any] = {} if start is None else {"start": Model.from_file(start)}
+        if held_out is not None:
+            keywords["validation"] = job.other_store(setup, other) if other else held_out
+        learned = job.learn(setup, **keywords)
     model, history = Model(setup.unrelaxed(learned.rules)), learned.history
     if output is not None:
         model.save(output)
@@ -56,7 +65,28 @@ def command(output: Path | None, as_json: bool, **flags: Any) -> None:
         return
     if history:  # a comment, so that the printed rules are a .psl file too
         click.echo(f"# loss {history[0]:.4g} -> {history[-1]:.4g} in {len(history) - 1} steps")
-    click.echo(repr(model) if output is None else f"wrote {output}")
+    for index, table in _tables(model.rules).items():
+        lines = f"{rule_label(index, model.rules[index])}: {table!r}".splitlines()
+        click.echo("".join(f"# | {line}\n" for line in lines))
+    click.echo(file_text(model.rules).rstrip() if output is None else f"wrote {output}")
+
+
+def _share_or_path(text: str) -> float | Path:
+    if Path(text).exists():
+        return Path(text)
+    try:
+        return float(text)
+    except ValueError:
+        raise click.BadParameter(
+            f"{text} is neither a share, such as 0.2, nor a file or folder",
+            param_hint="--validation",
+        ) from None
+
+
+def _tables(rules: Sequence[Rule]) -> dict[int, ProbabilityTable]:
+    from psllite.analysis.probabilities import ProbabilityTable
+
+    return {i: ProbabilityTable(rule) for i, rule in enumerate(rules) if rule.given is not None}
 
 
 def learning_object(

@@ -22,7 +22,7 @@ class Step(NamedTuple):
     """``gradient`` gives that of the loss's logarithm in the weights' logarithms."""
 
     loss: float
-    values: Floats
+    values: Floats | None
     gradient: Callable[[], Floats]
 
 

@@ -1,5 +1,7 @@
 """The default learner: a supervised loss, differentiated through the optimum."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from psllite._util.arrays import Floats
@@ -8,28 +10,43 @@ from psllite.learning import losses
 from psllite.learning.descent import TINY, Step, descend
 from psllite.learning.sensitivity import NotConvergedError, Sensitivity
 from psllite.learning.training import Training
+from psllite.solvers import Problem
+
+# A linear hinge is taken for a square up to about this distance.
+_SMOOTHING = 0.2
+_FIRST_ROUNDS = 3
+_SMOOTHED_TOLERANCE = 1e-3
+_ACCURACY = 0.02
 
 
 def fit(training: Training) -> None:
     weights, goals, chosen = training.weights, training.goals, training.options.loss
     names = [str(chosen or losses.suited_to(goal)) for goal in goals]
     examples = np.array([losses.evidence(*pair) for pair in zip(goals, names, strict=True)])
-    sensitivity = Sensitivity(weights.problem(weights.given))
+    given = weights.problem(weights.given)
+    linear = any(block.exponent == 1 for block in given.blocks)
+    sensitivity = Sensitivity(given, _ACCURACY, warm=True)
+    solve = training.solve.another(_SMOOTHED_TOLERANCE * linear)
+    values = np.full(given.size, 0.5)
+    for _ in range(_FIRST_ROUNDS * linear):
+        values = solve(_as_squares(given, values)).values
     errors = []
 
     def objective(current: Floats) -> Step:
         """The geometric mean of the predicates' losses, which differ in scale."""
-        problem = weights.problem(current)
-        solution = training.solve(problem)
+        nonlocal values
+        problem = _as_squares(weights.problem(current), values)
+        solution = solve(problem)
+        values = solution.values
         total, slope = 1.0, np.zeros(problem.size)
         for goal, name, share in zip(goals, names, examples / examples.sum(), strict=True):
-            loss, gradient = losses.LOSSES[name](goal, goal.pick(solution.values))
+            loss, gradient = losses.LOSSES[name](goal, goal.pick(values))
             total *= (loss + TINY) ** share
             slope[goal.columns] += share * gradient[: len(goal.columns)] / (loss + TINY)
-        errors.append(np.array([goal.error(solution.values) for goal in goals]))
+        errors.append(_errors(training, values))
         return Step(
             float(total),
-            solution.values,
+            None if linear else values,
             lambda: weights.collect(sensitivity(problem, solution, slope).log_weights),
         )
 
@@ -43,9 +60,33 @@ def fit(training: Training) -> None:
         )
     finally:
         # A loss of our choosing only stands in for the metric, so the metric has the last word.
-        unchecked = chosen is None and training.validation is None and training.best_step
-        if unchecked and np.all(errors[training.best_step] > 1.01 * errors[0]):
-            _keep_given(training)
+        if chosen is None and training.validation is None and training.best_step:
+            before, after = errors[0], errors[training.best_step]
+            if linear and not training.deadline.passed:
+                exact = solve.another()
+                before = _errors(training, exact(given).values)
+                after = _errors(training, exact(weights.problem(training.best)).values)
+            if np.all(after > 1.01 * before):
+                _keep_given(training)
+
+
+def _as_squares(problem: Problem, values: Floats) -> Problem:
+    """Each linear hinge as the square that pulls as hard at these values, but for its smoothing.
+
+    The optimum of linear hinges moves in jumps, and takes long to find. Repeated as the weights
+    change, this is reweighted least squares for w·(d - s·log(1 + d/s)), which has neither fault.
+    """
+    blocks = (
+        replace(b, exponent=2, weights=b.weights / (2 * (b.distances(values) + _SMOOTHING)))
+        if b.exponent == 1
+        else b
+        for b in problem.blocks
+    )
+    return Problem(problem.size, tuple(blocks))
+
+
+def _errors(training: Training, values: Floats) -> Floats:
+    return np.array([goal.error(values) for goal in training.goals])
 
 
 def _keep_given(training: Training) -> None:

@@ -1,5 +1,7 @@
 """Solves one ground problem again and again as its weights change."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from psllite.errors import GroundingError
@@ -15,11 +17,11 @@ class OutOfTimeError(Exception):
 
 
 class WarmSolver:
-    """Starts each solve from the last answer, and counts the solves that did not converge."""
+    """Starts each solve from the last answer, and notes how it ended."""
 
     def __init__(self, options: Options, deadline: Deadline) -> None:
         self._options, self._deadline = options, deadline
-        self.solves = self.unfinished = 0
+        self.statuses: list[Status] = []
         self._last: tuple[Problem, Solution] | None = None
 
     def __call__(self, problem: Problem) -> Solution:
@@ -31,14 +33,16 @@ class WarmSolver:
                 "cannot learn: the hard rules cannot all hold on the training data; "
                 "inference on that data names the conflict"
             )
-        self.solves += 1
-        self.unfinished += solution.status is not Status.OPTIMAL
+        self.statuses.append(solution.status)
         self._last = problem, solution
         return solution
 
-    def another(self) -> "WarmSolver":
-        """One with the same limits, for another problem."""
-        return WarmSolver(self._options, self._deadline)
+    def another(self, tolerance: float = 0.0) -> "WarmSolver":
+        """One for another problem, with at least this tolerance. Its statuses are noted here."""
+        options = replace(self._options, tolerance=max(self._options.tolerance, tolerance))
+        other = WarmSolver(options, self._deadline)
+        other.statuses = self.statuses
+        return other
 
     def _start(self, problem: Problem) -> Start | None:
         if self._last is None:

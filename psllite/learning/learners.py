@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,11 +20,11 @@ from psllite.evaluation.evaluators import Evaluation
 from psllite.evaluation.scoring import Scored, default_evaluations, select
 from psllite.language import Program
 from psllite.learning.inference import OutOfTimeError, WarmSolver, ground_like
-from psllite.learning.options import Options
+from psllite.learning.options import BOOLEAN_METHODS, Options
 from psllite.learning.training import OverfittingError, Training
 from psllite.learning.validation import Validation, check_rankable, hold_out
 from psllite.learning.weights import Weights
-from psllite.solvers import Deadline
+from psllite.solvers import Deadline, Problem, Status
 from psllite.store import Store
 
 if TYPE_CHECKING:
@@ -59,10 +60,11 @@ def learn(
         steps = counted(max(len(training.history) - 1, 0), "step")
         kept = "best so far" if training.best_step else "given ones"
         warn("time-limit", f"learning ran out of time after {steps}; the weights are the {kept}")
-    if training.solve.unfinished:
+    statuses = training.solve.statuses
+    if unfinished := statuses.count(Status.ITERATION_LIMIT):
         warn(
             "iteration-limit",
-            f"{training.solve.unfinished} of the {training.solve.solves} solves stopped at the "
+            f"{unfinished} of the {len(statuses)} solves stopped at the "
             "iteration limit, so the learned weights may be rough",
         )
     return Learned(training.weights.program(training.best), tuple(training.history))
@@ -73,11 +75,16 @@ def _training(
 ) -> Training:
     if isinstance(options.evaluations, Iterator):
         options = replace(options, evaluations=[*options.evaluations])
+    weights = None
+    if options.method == "em":
+        from psllite.learning.em import prepare
+
+        potentials, weights = prepare(potentials)
     truth = potentials.truth()
     goals = _goals(potentials, truth, options.evaluations)
-    if not goals:
-        raise DataError("cannot learn: no target has a truth value")
-    weights, solve = Weights(potentials), WarmSolver(options, deadline)
+    if options.method != "em":
+        _check_supervised(potentials.program, goals)
+    weights, solve = weights or Weights(potentials), WarmSolver(options, deadline)
     validation = None
     if isinstance(options.validation, Store):
         validation = _on_other_data(potentials, options.validation, weights, options, solve)
@@ -85,12 +92,10 @@ def _training(
         goals, held = hold_out(goals, options.validation, options.seed)
         for goal in held:
             truth[goal.columns] = np.nan
-        predict = solve.another()
+        predict = _predictor(potentials.problem, options, solve)
         validation = Validation(
             held,
-            lambda given, values: (
-                predict(weights.problem(given)).values if values is None else values
-            ),
+            lambda given, values: predict(weights.problem(given)) if values is None else values,
             options,
         )
     if options.loss == "ranking":
@@ -108,12 +113,35 @@ def _on_other_data(
     goals = _goals(other, other.truth(), options.evaluations)
     if not goals:
         raise DataError("cannot validate: no target of the validation data has a truth value")
-    predict = solve.another()
+    predict = _predictor(other.problem, options, solve)
     return Validation(
-        goals,
-        lambda given, _: predict(other.reweighted(weights.program(given)).problem).values,
-        options,
+        goals, lambda given, _: predict(other.reweighted(weights.program(given)).problem), options
     )
+
+
+def _predictor(first: Problem, options: Options, solve: WarmSolver) -> Callable[[Problem], Floats]:
+    """From a problem like ``first`` to its values, in the reading that the method learns for."""
+    if options.method in BOOLEAN_METHODS:
+        from psllite.discrete import Expectation
+
+        expect = cache(lambda: Expectation(first))
+        return lambda problem: expect()(problem).probabilities
+    own = solve.another()
+    return lambda problem: own(problem).values
+
+
+def _check_supervised(program: Program, goals: list[Scored]) -> None:
+    tables = [rule for rule in program.rules if rule.given is not None and not rule.frozen]
+    if not goals:
+        hint = "; the em method learns conditional tables without any" if tables else ""
+        raise DataError(f"cannot learn: no target has a truth value{hint}")
+    for rule in tables:
+        warn(
+            "not-probabilities",
+            "this table is learned as plain weights; only the em method keeps them -log "
+            "probabilities",
+            rule.location,
+        )
 
 
 def _goals(

@@ -11,6 +11,7 @@ import numpy as np
 from psllite._util.arrays import Floats
 from psllite.learning.descent import TINY, Step, descend
 from psllite.learning.inference import WarmSolver
+from psllite.learning.rows import row_weights
 from psllite.learning.training import Training
 from psllite.solvers import Block, Problem
 
@@ -42,7 +43,7 @@ def fit(training: Training) -> None:
         gap = max(gaps.sum(), 0.0)
         # Weights of 0 would close any gap, so it is measured against the weight that acts on an
         # atom (the geometric mean over atoms), as the likelihood's normaliser would have it.
-        acting = _row_weights(problem) * (at_optimum + at_truth > 0)
+        acting = row_weights(problem) * (at_optimum + at_truth > 0)
         load = squares.T @ acting
         loaded = load > 0
         if not loaded.any():
@@ -55,15 +56,9 @@ def fit(training: Training) -> None:
     descend(training, objective, float(np.sum(~latent)))
 
 
-def _row_weights(problem: Problem) -> Floats:
-    return np.concatenate(
-        [np.broadcast_to(0.0 if b.hard else b.weights, len(b)) for b in problem.blocks]
-    )
-
-
 def _energies(problem: Problem, values: Floats) -> Floats:
     distances = [block.distances(values) ** block.exponent for block in problem.blocks]
-    return _row_weights(problem) * np.concatenate(distances)
+    return row_weights(problem) * np.concatenate(distances)
 
 
 def _given_truth(problem: Problem, truth: Floats, solve: WarmSolver) -> list[Block]:

@@ -10,6 +10,7 @@ A soft row a then has ∂loss/∂log w = -y·(a·u) and ∂loss/∂b = -curvatur
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +18,17 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, minres, splu
 
 from psllite._util.arrays import Floats
+from psllite.learning.rows import per_row, row_weights
 from psllite.solvers import Block, Problem, Solution
 from psllite.solvers.factors import cost_in_passes
 
-# With linear hinges the optimum moves in jumps, so their kinks are rounded over this distance.
-_SMOOTHING = 0.2
-_RIDGE = 1e-9
+# Pins atoms whose optimum is not unique, and is too weak to bend a chain of 100,000.
+_RIDGE = 1e-12
+_ROUNDING = 1e-15
+_GIVE = 1e-9
 _TOUCHING = 1e-3
-_FEW_ITERATIONS = 300
+_CHECK_EVERY = 8
+_FEW_ITERATIONS = 500
 _MOST_ITERATIONS = 20_000
 
 
@@ -40,64 +44,57 @@ class Gradients(NamedTuple):
 
 
 class Sensitivity:
-    """For problems that share one matrix. ``accuracy`` bounds the system's relative residual."""
+    """For problems of squared and hard rows that share one matrix.
 
-    def __init__(self, problem: Problem, accuracy: float = 1e-2) -> None:
-        self._accuracy = accuracy
+    ``accuracy`` bounds the linear system's relative residual. If ``warm``, each solve starts from
+    the last one's answer.
+    """
+
+    def __init__(self, problem: Problem, accuracy: float, warm: bool = False) -> None:
+        self._accuracy, self._warm = accuracy, warm
         self._matrix = problem.matrix()
-        self._equality = problem_rows(problem, lambda block: block.equality)
-        self._hard = problem_rows(problem, lambda block: block.hard)
-        self._linear = np.flatnonzero(problem_rows(problem, lambda block: block.exponent == 1))
-        self._smoothed = np.bincount(self._matrix[self._linear].indices, None, problem.size) > 0
+        self._equality = per_row(problem, lambda block: block.equality, bool)
+        self._hard = per_row(problem, lambda block: block.hard, bool)
+        self._adjoint, self._reactions = np.zeros(problem.size), np.zeros(problem.rows)
 
     def __call__(self, problem: Problem, solution: Solution, slope: Floats) -> Gradients:
         """``slope`` is ∂loss/∂x."""
         values, forces = solution.values, np.concatenate(list(solution.multipliers))
         curvature = self._curvature(problem, values, forces)
-        rows = np.flatnonzero(curvature)
-        matrix, hard = self._matrix[rows], self._hard[rows]
-        curvature, forces = curvature[rows] * ~hard, forces[rows]
-        squares = matrix.power(2).T
-        stiffness = squares @ curvature
+        rows, walls = (np.flatnonzero((curvature > 0) & side) for side in (~self._hard, self._hard))
+        soft, hard = self._matrix[rows], self._matrix[walls]
+        stiffness = _squares(soft).T @ curvature[rows]
         typical = float(np.median(stiffness[stiffness > 0])) if stiffness.any() else 1.0
         diagonal = np.where(stiffness > 0, stiffness, typical)
-
-        push = matrix.T @ forces
-        wanted = values - push / diagonal
+        wanted = values - (soft.T @ forces[rows] + hard.T @ forces[walls]) / diagonal
         held = (values < _TOUCHING) & (wanted <= 0) | (values > 1 - _TOUCHING) & (wanted >= 1)
-        # Among linear hinges most atoms rest on a bound, so the bounds are rounded as well.
-        extra = _RIDGE * diagonal + (held & self._smoothed) * np.abs(push) / _SMOOTHING
-        free = ((stiffness > 0) | (squares @ hard > 0)) & (~held | self._smoothed)
+        free = ~held & ((stiffness > 0) | (np.bincount(hard.indices, None, problem.size) > 0))
 
-        # Scaled so that the system's diagonal, and each hard row's length, is about 1.
-        scale = free / np.sqrt(diagonal + extra)
-        lengths = np.sqrt(squares.T @ scale**2)
-        row_scale = np.where(hard, (lengths > 0) / (lengths + (lengths == 0)), np.sqrt(curvature))
-        matrix.data *= np.repeat(row_scale, np.diff(matrix.indptr)) * scale[matrix.indices]
-        soft, walls = (matrix[~hard], matrix[hard]) if hard.any() else (matrix, matrix[:0])
-        system = _System(soft, walls, extra * scale**2 + ~free)
-        adjoint, reactions = system.solve(slope * scale, self._accuracy)
+        # Scaled so that the system's diagonal, and each hard row's length, is 1.
+        scale, root = free / np.sqrt(diagonal), np.sqrt(curvature[rows])
+        lengths = np.sqrt(_squares(hard) @ scale**2)
+        shrink = (lengths > 0) / (lengths + (lengths == 0))
+        for matrix, by_row in ((soft, root), (hard, shrink)):
+            matrix.data *= np.repeat(by_row, np.diff(matrix.indptr)) * scale[matrix.indices]
+        guess = np.append(
+            self._adjoint * free * np.sqrt(diagonal), self._reactions[walls] * lengths
+        )
+        system = _System(soft, hard, _RIDGE + ~free)
+        adjoint, reactions = system.solve(slope * scale, guess, self._accuracy)
+        if self._warm:
+            self._adjoint, self._reactions[walls] = scale * adjoint, shrink * reactions
 
         moves = soft @ adjoint
         gradients = Gradients(np.zeros(problem.rows), np.zeros(problem.rows))
-        gradients.constants[rows[hard]] = -row_scale[hard] * reactions
-        gradients.constants[rows[~hard]] = -row_scale[~hard] * moves
-        effect = -forces[~hard] * moves / row_scale[~hard]
-        if len(self._linear):
-            # Scaling every weight changes nothing, though rounded bounds would say that it does.
-            size = np.abs(effect)
-            effect -= effect.sum() * size / (size.sum() or 1.0)
-        gradients.log_weights[rows[~hard]] = effect
+        gradients.log_weights[rows] = -forces[rows] * moves / root
+        gradients.constants[rows] = -root * moves
+        gradients.constants[walls] = -shrink * reactions
         return gradients
 
     def _curvature(self, problem: Problem, values: Floats, forces: Floats) -> Floats:
         """Each soft row's second derivative, and 1 for each active hard row."""
-        excess = self._matrix @ values + problem_rows(problem, lambda block: block.constants)
-        weights = problem_rows(problem, lambda block: 1.0 if block.hard else block.weights)
-        curvature = 2 * weights * ((excess > 0) | self._equality)
-        linear, hard = self._linear, self._hard
-        sides = 1 + self._equality[linear]
-        curvature[linear] = sides * weights[linear] / (2 * (np.abs(excess[linear]) + _SMOOTHING))
+        excess = self._matrix @ values + per_row(problem, lambda block: block.constants)
+        curvature, hard = 2 * row_weights(problem) * ((excess > 0) | self._equality), self._hard
         if hard.any():
             # At the optimum a row's force or its slack is 0, so the larger of the two decides.
             slack = -excess[hard]
@@ -106,9 +103,12 @@ class Sensitivity:
         return curvature
 
 
-def problem_rows(problem: Problem, read: Callable[[Block], object]) -> np.ndarray:
-    """What ``read`` gives for each block, as one array over all rows."""
-    return np.concatenate([np.broadcast_to(read(block), len(block)) for block in problem.blocks])  # type: ignore[call-overload]
+def _squares(matrix: sparse.csr_array) -> sparse.csr_array:
+    return sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+
+
+class _SolvedError(Exception):
+    """SciPy's MINRES stops by a test of its own, which a large answer passes too soon."""
 
 
 class _System:
@@ -118,50 +118,68 @@ class _System:
         self._soft, self._hard, self._extra = soft, hard, extra
         self._transposed = soft.T, hard.T
 
-    def solve(self, slope: Floats, accuracy: float) -> list[Floats]:
-        """u and λ. Each attempt is judged by its true residual, whatever its solver says."""
+    def solve(self, slope: Floats, guess: Floats, accuracy: float) -> list[Floats]:
+        """u and λ, from a guess at both. Each attempt is judged by its true residual."""
+        wanted = np.append(slope, np.zeros(self._hard.shape[0]))
         length = np.linalg.norm(slope)
-        wanted = np.append(slope, np.zeros(self._hard.shape[0])) / (length or 1.0)
-        answer, residual = np.zeros(len(wanted)), wanted
-        attempts = self._attempts(accuracy)
-        while not np.linalg.norm(residual) <= accuracy:
+        answer, residual = guess, wanted - self._product(guess)
+        if not np.linalg.norm(residual) < length:
+            answer, residual = np.zeros(len(wanted)), wanted
+        attempts = self._attempts(float(accuracy * length))
+        while not _small(residual, answer, float(accuracy * length)):
             attempt = next(attempts, None)
             if attempt is None:
                 raise NotConvergedError(
-                    f"the linear solve for the gradient left {np.linalg.norm(residual):.1g} of "
-                    f"its residual, where {accuracy:.1g} is allowed"
+                    "the linear solve for the gradient did not converge: its relative residual is "
+                    f"{np.linalg.norm(residual) / length:.1g}, where {accuracy:.1g} is allowed"
                 )
             answer = answer + attempt(residual)
             residual = wanted - self._product(answer)
-        return np.split(length * answer, [len(slope)])
+        return np.split(answer, [len(slope)])
 
-    def _attempts(self, accuracy: float) -> Iterator[Callable[[Floats], Floats]]:
+    def _attempts(self, allowed: float) -> Iterator[Callable[[Floats], Floats]]:
         """MINRES, and a factor where it creeps: on chains and other thin graphs, that is cheap."""
-        yield partial(self._iterate, accuracy / 100, _FEW_ITERATIONS)
-        yield partial(self._iterate, accuracy / 1000, _FEW_ITERATIONS)
+        yield partial(self._iterate, allowed, _FEW_ITERATIONS)
         rows = sparse.vstack([self._soft, self._hard], "csr")
         pattern = Block(
             rows.indices, rows.data, np.zeros(rows.shape[0]), np.ones(1), 2, starts=rows.indptr
         )
         if cost_in_passes(Problem(rows.shape[1], (pattern,))) < 10 * _MOST_ITERATIONS:
             yield from [self._factor()] * 3
-        else:
-            yield from [partial(self._iterate, accuracy * 1e-6, _MOST_ITERATIONS // 2)] * 2
+        yield partial(self._iterate, allowed, _MOST_ITERATIONS)
 
     def _product(self, vector: Floats) -> Floats:
-        atoms, reactions = np.split(vector, [len(self._extra)])
+        atoms, reactions = vector[: len(self._extra)], vector[len(self._extra) :]
         forces = self._transposed[0] @ (self._soft @ atoms) + self._extra * atoms
         if not len(reactions):
             return forces
-        return np.append(forces + self._transposed[1] @ reactions, self._hard @ atoms)
+        return np.concatenate([forces + self._transposed[1] @ reactions, self._hard @ atoms])
 
-    def _iterate(self, tolerance: float, most: int, wanted: Floats) -> Floats:
+    def _iterate(self, allowed: float, most: int, wanted: Floats) -> Floats:
+        iterations = count(1)
+
+        def check(answer: Floats) -> None:
+            due = next(iterations) % _CHECK_EVERY == 0
+            if due and _small(wanted - self._product(answer), answer, allowed):
+                raise _SolvedError(answer)
+
         operator = LinearOperator((len(wanted),) * 2, self._product, dtype=np.float64)
-        return minres(operator, wanted, rtol=tolerance, maxiter=most)[0]
+        length = np.linalg.norm(wanted)
+        wanted, allowed = wanted / length, allowed / length
+        try:
+            return length * minres(operator, wanted, rtol=0, maxiter=most, callback=check)[0]
+        except _SolvedError as solved:
+            return length * solved.args[0]
 
     def _factor(self) -> Callable[[Floats], Floats]:
         hessian = self._soft.T @ self._soft + sparse.diags_array(self._extra)
         # Hard rows may repeat each other, which without this would make the system singular.
-        give = -_RIDGE * sparse.eye_array(self._hard.shape[0])
+        give = -_GIVE * sparse.eye_array(self._hard.shape[0])
         system = sparse.block_array([[hessian, self._hard.T], [self._hard, give]], format="csc")
         return splu(system, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}).solve
+
+
+def _small(residual: Floats, answer: Floats, allowed: float) -> bool:
+    """Along a direction that the ridge alone holds, the answer is so large that rounding shows."""
+    rounding = min(_ROUNDING * float(np.linalg.norm(answer)), 1e4 * allowed)
+    return bool(np.linalg.norm(residual) <= allowed + rounding)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Mask
+from psllite._util.arrays import Floats
 from psllite.errors import DataError
 from psllite.evaluation.scoring import Scored
 from psllite.learning.losses import LOSSES, can_rank, suited_to
@@ -34,6 +34,8 @@ class Validation:
 
 def hold_out(goals: list[Scored], share: float, seed: int) -> tuple[list[Scored], list[Scored]]:
     """The goals to learn from, and those held out. An item's categories stay together."""
+    if not goals:
+        raise DataError("cannot validate: no target has a truth value to hold out")
     kept, held = [], []
     for goal in goals:
         groups = np.arange(len(goal.truth)) if goal.items is None else goal.items
@@ -45,8 +47,8 @@ def hold_out(goals: list[Scored], share: float, seed: int) -> tuple[list[Scored]
             drawn = drawn[np.argsort(goal.positive[drawn], kind="stable")]
         size = int(np.clip(round(share * count), 1, count - 1))
         hidden = np.isin(groups, drawn[((np.arange(size) + 0.5) * count / size).astype(int)])
-        kept.append(_part(goal, ~hidden))
-        held.append(_part(goal, hidden))
+        kept.append(goal.part(~hidden))
+        held.append(goal.part(hidden))
     return kept, held
 
 
@@ -56,14 +58,3 @@ def check_rankable(goals: list[Scored], which: str) -> None:
             raise DataError(
                 f"the ranking loss needs both true and false atoms in the {which} of {goal.name}"
             )
-
-
-def _part(goal: Scored, chosen: Mask) -> Scored:
-    inferred, fixed = np.split(chosen, [len(goal.columns)])
-    return replace(
-        goal,
-        columns=goal.columns[inferred],
-        fixed=goal.fixed[fixed],
-        truth=goal.truth[chosen],
-        items=None if goal.items is None else np.unique(goal.items[chosen], return_inverse=True)[1],
-    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.diagnostics import warn
-from psllite.language import Program
+from psllite.language import Program, Rule
+from psllite.learning.rows import row_weights
 from psllite.solvers import Problem
 
 if TYPE_CHECKING:
@@ -28,18 +30,27 @@ class Weights:
     to 0 shrinks a rule towards the model as written, and a constant towards its rule.
     """
 
-    def __init__(self, potentials: Potentials) -> None:
+    def __init__(
+        self,
+        potentials: Potentials,
+        wanted: Callable[[Rule], bool] = lambda rule: not (rule.hard or rule.frozen),
+        keys: Mapping[int, Sequence[tuple[str, ...]]] | None = None,
+    ) -> None:
+        """``wanted`` picks the rules to learn. ``keys`` may lengthen a rule's ``weight_keys``."""
         self._rules = rules = potentials.program.rules
         self._problem = potentials.problem
-        self._keys = {index: keys for index, keys in potentials.weight_keys.items() if keys}
+        self._scales = [origin.scale for origin in potentials.origins]
+        self._keys = {
+            i: own for i, own in {**potentials.weight_keys, **(keys or {})}.items() if own
+        }
+        self._listed = {index: potentials.listed_weights(index) for index in self._keys}
         self._first: dict[int, int] = {}
         given = [rule.weight or 0.0 for rule in rules]
         owners = list(range(len(rules)))
-        for index, keys in self._keys.items():
-            listed = dict(rules[index].weights)
+        for index, own in self._keys.items():
             self._first[index] = len(given)
-            given += [listed.get(key, given[index]) for key in keys]
-            owners += [index] * len(keys)
+            given += [self._listed[index].get(key, given[index]) for key in own]
+            owners += [index] * len(own)
         self.given = np.array(given, dtype=np.float64)
         self.rules = np.array(owners, dtype=np.int64)
         self.shared = np.arange(len(given)) < len(rules)
@@ -51,7 +62,7 @@ class Weights:
         ]
         self.rows = self.collect(np.ones(self._problem.rows))
         grounded = np.bincount(self.rules, self.rows, len(rules)) > 0
-        asked = np.array([not (rule.hard or rule.frozen) for rule in rules], dtype=bool)
+        asked = np.array([wanted(rule) for rule in rules], dtype=bool)
         for index in np.flatnonzero(asked & ~grounded).tolist():
             warn(
                 "no-ground-rules",
@@ -65,6 +76,10 @@ class Weights:
         positive = np.where(self.given > 0, self.given, floor)
         self._base = positive[self.rules]
         self.start = np.log(positive / self._base) * self.learnable
+
+    def entries(self, rule: int) -> slice:
+        """Where the weights of a rule's constants are."""
+        return slice(self._first[rule], self._first[rule] + len(self._keys[rule]))
 
     def at(self, offsets: Floats) -> Floats:
         """The weights for these offsets."""
@@ -89,26 +104,44 @@ class Weights:
                 )
         return totals
 
+    def counts(self, distances: Floats) -> Floats:
+        """The energy's derivative in each weight, given each ground rule's d^p."""
+        if any(scale is not None for scale in self._scales):
+            distances = distances * self.per_row(np.ones(len(self.given)))
+        return self.collect(distances)
+
+    def per_row(self, weights: Floats) -> Floats:
+        """Each ground rule's weight; 0 if it is hard."""
+        return row_weights(self.problem(weights))
+
     def problem(self, weights: Floats) -> Problem:
-        blocks = zip(self._problem.blocks, self._entries, strict=True)
-        return Problem(
-            self._problem.size,
-            tuple(b if b.hard else replace(b, weights=weights[entries]) for b, entries in blocks),
-        )
+        """A ground rule's weight is its entry, times the data that scales it."""
+        blocks = []
+        for block, entries, scale in zip(
+            self._problem.blocks, self._entries, self._scales, strict=True
+        ):
+            own = weights[entries] if scale is None else weights[entries] * scale
+            blocks.append(block if block.hard else replace(block, weights=own))
+        return Problem(self._problem.size, tuple(blocks))
 
     def program(self, weights: Floats) -> Program:
         """The rules with these weights. A listed constant that the data lacks keeps its weight."""
         rounded = [
-            float(new if new == old else f"{new:.{_DIGITS}g}")
-            for new, old in zip(weights, self.given, strict=True)
+            new if new == old else float(f"{new:.{_DIGITS}g}")
+            for new, old in zip(weights.tolist(), self.given.tolist(), strict=True)
         ]
         rules = list(self._rules)
         for index in np.flatnonzero(self.learnable & self.shared).tolist():
-            listed = dict(rules[index].weights)
-            for entry, key in enumerate(self._keys.get(index, ()), self._first.get(index, 0)):
-                if key in listed or rounded[entry] != rounded[index]:
-                    listed[key] = rounded[entry]
-            rules[index] = replace(
-                rules[index], weight=rounded[index], weights=tuple(sorted(listed.items()))
-            )
+            rule, shared = rules[index], rounded[index]
+            table = rule.weights
+            if index in self._keys:
+                # Written entries keep their places, so that a saved file keeps its layout.
+                listed = dict(self._listed[index])
+                for key, weight in sorted(
+                    zip(self._keys[index], rounded[self.entries(index)], strict=True)
+                ):
+                    if key in listed or weight != shared or rule.given is not None:
+                        listed[key] = weight
+                table = tuple(listed.items())
+            rules[index] = replace(rule, weight=shared, weights=table)
         return Program(tuple(rules))

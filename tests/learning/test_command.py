@@ -58,3 +58,16 @@ def test_mistakes_write_nothing(config, tmp_path):
     assert run(config, "--output", config).exit_code == 2
     assert list(tmp_path.iterdir()) == [config]
     assert json.loads(config.read_text()) == CONFIG
+
+
+def test_validation_is_a_share_or_other_data(config, tmp_path):
+    """The other data is fitted by the given weights, so every step loses on it."""
+    other = tmp_path / "other"
+    other.mkdir()
+    for name, row in {"hint_obs": "d\t1", "label_targets": "d", "label_truth": "d\t0.5"}.items():
+        (other / f"{name}.txt").write_text(row)
+    report = json.loads(run(config, "--validation", other, "--json").stdout)
+    assert (report["weights"], len(report["history"])) == ([1, 1], 7)
+    report = json.loads(run(config, "--validation", 0.5, "--json").stdout)
+    assert report["weights"] == pytest.approx([3, 1], rel=0.1)
+    assert "neither a share" in run(config, "--validation", tmp_path / "missing").stderr

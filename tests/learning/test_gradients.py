@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from psllite import Model, PSLWarning
 from psllite.evaluation.evaluators import Evaluation
 from psllite.evaluation.scoring import Scored
+from psllite.learning import sensitivity
 from psllite.learning.losses import LOSSES
 from psllite.learning.sensitivity import Sensitivity
 from psllite.learning.weights import Weights
-from psllite.solvers import solve
-from tests.learning.planted import PLANTED, RULES, grounded, network
+from psllite.solvers import Block, Problem, solve
+from tests.learning.planted import EVEN, PLANTED, RULES, grounded, network, planted
 
 
 def differences(function, point, step):
@@ -49,8 +51,9 @@ def test_ranking_loss_is_close_to_the_share_of_wrong_pairs():
         "Label(X, +C) <= 1.4 .",
         "Label(X, +C) = 0.3 .",
         "0.7 [C] {'a': 2.0}: Guess(X, C) -> !Label(X, C) ^2",
+        "0.7 * Score(X, C) [C]: Guess(X, C) -> !Label(X, C) ^2",
     ],
-    ids=["squared", "equality", "inequality", "at the bounds", "per constant"],
+    ids=["squared", "equality", "inequality", "at the bounds", "per constant", "factor"],
 )
 def test_weight_gradients_match_finite_differences(extra):
     weights = Weights(grounded(RULES.format(*PLANTED) + extra, network(8)))
@@ -66,3 +69,29 @@ def test_weight_gradients_match_finite_differences(extra):
     expected = differences(loss, weights.start, 1e-3)
     found = weights.to_offsets(weights.collect(rows))
     assert found == pytest.approx(expected, abs=1e-3 * np.abs(expected).max())
+
+
+def test_the_gradient_is_exact_on_a_long_chain():
+    """Springs from 0 to 1. The middle sits at v / (v + w), and MINRES would need n steps."""
+    n = 1500
+    links = np.column_stack([np.arange(2 * n - 2), np.arange(1, 2 * n - 1)]).astype(np.int32)
+
+    def springs(columns, coefficients, constant=0.0):
+        constants = np.full(len(columns), constant)
+        return Block(columns, np.array(coefficients), constants, np.ones(1), 2, equality=True)
+
+    ends = springs(links[:1, :1], [1.0]), springs(links[-1:, 1:].copy(), [1.0], -1.0)
+    problem = Problem(2 * n - 1, (ends[0], springs(links, [1.0, -1.0]), ends[1]))
+    solution = solve(problem, tolerance=1e-9)
+    slope = 1.0 * (np.arange(problem.size) == n - 1)
+    rows = Sensitivity(problem, 1e-6)(problem, solution, slope).log_weights
+    assert [rows[:n].sum(), rows[n:].sum()] == pytest.approx([-0.25, 0.25], rel=1e-3)
+
+
+def test_a_linear_solve_that_did_not_converge_stops_the_learning(monkeypatch):
+    monkeypatch.setattr(sensitivity, "_FEW_ITERATIONS", 1)
+    monkeypatch.setattr(sensitivity, "_MOST_ITERATIONS", 1)
+    model = Model(RULES.format(0.01, 100, 0.01, 0.01))
+    with pytest.warns(PSLWarning, match="stopped at step 0.*did not converge"):
+        learned = model.learn(planted(RULES.format(*EVEN)))
+    assert learned.rules == model.rules

@@ -10,7 +10,6 @@ from psllite.evaluation.evaluators import Evaluation
 from psllite.evaluation.scoring import evaluate
 from psllite.grounding import ground
 from psllite.language import format_rules, parse_rules
-from psllite.learning import METHODS
 from psllite.store import Store
 from tests.learning.planted import (
     EVEN,
@@ -51,7 +50,7 @@ def test_planted_weights_are_recovered(method, extra, every):
     assert (found * PLANTED[0] / found[0])[:3] == pytest.approx(PLANTED[:3], rel=0.1)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["gradient", "perceptron", "search"])
 def test_every_learner_improves_keeps_frozen_weights_and_repeats(method):
     store = planted(RULES.format(*PLANTED), size=10)
     potentials = grounded(RULES.format("frozen 4.0", 3, 0, 2), store)
@@ -164,6 +163,9 @@ def test_data_that_cannot_teach_is_refused():
         ({"loss": "rank"}, "did you mean ranking"),
         ({"method": "perceptron", "loss": "squared"}, "takes no loss"),
         ({"loss": max}, "only the search"),
+        ({"start": "1: !Label(X, C)"}, "only the em method"),
+        ({"validation": 1}, "share of the truth"),
+        ({"time_limit": 0}, "time_limit must"),
         ({"steps": 0}, "steps must"),
         ({"seed": -1}, "seed must"),
         ({"regularization": float("nan")}, "regularization must"),
@@ -236,3 +238,22 @@ def test_an_evaluation_without_truth_is_reported():
     model = Model("1: Hot(X) = 1 ^2  1: !Hot(X) ^2  1: Hot(X) -> Dry(X) ^2")
     with pytest.warns(PSLWarning, match="Dry has no truth"):
         model.learn(store, evaluations=Evaluation("Dry", "auc"), steps=1)
+
+
+@pytest.mark.parametrize("method", ["gradient", "perceptron"])
+def test_the_factor_of_a_weight_that_data_scales_is_learned(method):
+    text = "{} * Guess(X, C): Score(X, C) -> Label(X, C) ^2\nfrozen 1: !Label(X, C) ^2"
+    learned = Model(text.format(1)).learn(planted(text.format(5), size=10), method=method)
+    assert learned.rules[0].weight == pytest.approx(5, rel=0.05)
+    assert learned.rules[0].factors == Model(text.format(1)).rules[0].factors
+
+
+def test_a_listed_weight_is_known_by_any_spelling_of_its_integer():
+    store = Store()
+    store.declare("Says", types=["UniqueIntID", "UniqueStringID"])
+    store.observe("Says", [(7, item) for item in "abcd"] + [(8, item) for item in "cdefgh"])
+    store.target("Ripe", list("abcdefgh"))
+    store.truth("Ripe", [(item, float(item in "abcd")) for item in "abcdefgh"])
+    text = "1 [J] {{'{}': 5}}: Says(J, X) -> Ripe(X) ^2\nfrozen 1: !Ripe(X) ^2"
+    padded, plain = (Model(text.format(key)).learn(store, steps=3) for key in ("007", "7"))
+    assert (padded.history, padded.rules) == (plain.history, plain.rules)
