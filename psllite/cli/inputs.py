@@ -10,7 +10,7 @@ from psllite.cli.paths import INPUT
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # The keywords that the flags below stand for.
-TABLE_FLAGS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted")
+TABLE_FLAGS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted", "sheet")
 GROUNDING_FLAGS = ("unlisted", "memory_limit")
 SOLVER_FLAGS = ("solver", "tolerance", "max_iterations", "time_limit")
 LEARNER_FLAGS = ("method", "loss", "steps", "regularization", "seed")
@@ -43,6 +43,7 @@ model_options = together(
     click.option("--decimal", type=click.Choice([".", ","]), help="Tables: the decimal mark."),
     click.option("--encoding", help="Tables: the text encoding, as in cp1250."),
     click.option("--quoted/--no-quoted", default=None, help="Tables: do quotes wrap the cells?"),
+    click.option("--sheet", metavar="NAME", help="Workbooks: the sheet to read."),
 )
 
 time_limit_option = click.option(

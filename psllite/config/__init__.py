@@ -3,7 +3,8 @@
 Only `load` and `Evaluation` are public.
 """
 
-from psllite.config.loading import ModelFiles, Setup, load
+from psllite.config.loaded import load
+from psllite.config.loading import ModelFiles, Setup
 from psllite.evaluation import Evaluation
 
 __all__ = ["Evaluation", "ModelFiles", "Setup", "load"]

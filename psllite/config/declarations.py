@@ -32,7 +32,10 @@ class DataEntry:
 
 @dataclass
 class Declaration:
-    """``open`` is None where the targets decide. ``java`` names the class that computes it."""
+    """``open`` is None where the targets decide. ``java`` names the class that computes it.
+
+    ``neural`` holds the options of a ``DeepPredicate``.
+    """
 
     name: str
     arity: int
@@ -41,6 +44,7 @@ class Declaration:
     location: Location | None
     open: bool | None = None
     java: str | None = None
+    neural: Mapping[str, Any] | None = None
     data: list[DataEntry] = field(default_factory=list)
     evaluations: list[Any] = field(default_factory=list)
 
@@ -49,6 +53,8 @@ class Declaration:
         return [one.value for one in wanted if one.partition == partition]
 
     def open_in(self, phase: str) -> bool:
+        if self.neural is not None:
+            return False
         return bool(self.entries("targets", phase)) if self.open is None else self.open
 
 
@@ -60,7 +66,10 @@ def config_declarations(predicates: object, folder: Path) -> list[Declaration]:
             document.text(*document.field(block, n)) for n in ("function", "type") if block.get(n)
         )
         java = next((name for name in classes if not name.endswith("StandardPredicate")), None)
-        declaration = _declare(key, block, folder, java)
+        neural = java is not None and java.endswith("DeepPredicate")
+        declaration = _declare(key, block, folder, None if neural else java)
+        if neural:
+            declaration.neural = entries(*document.field(block, "options"))
         if block.get("force-open") is not None:
             declaration.open = document.flag(*document.field(block, "force-open")) or None
         declaration.evaluations = items(*document.field(block, "evaluations"))

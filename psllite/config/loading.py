@@ -6,13 +6,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from psllite._util.checks import check_choice, checked_keywords
+from psllite._util.checks import check_choice
 from psllite._util.paths import as_path
 from psllite._util.progress import Progress, silent
 from psllite.config.declarations import Declaration
 from psllite.config.document import where
 from psllite.config.embedded import config_rules
-from psllite.config.options import Options, option_block, read_evaluation, read_options
+from psllite.config.neural import Features, add_inputs
+from psllite.config.options import (
+    CALL_OPTIONS,
+    Options,
+    option_block,
+    read_evaluation,
+    read_options,
+)
 from psllite.config.reading import CONFIG_SUFFIXES, Config, config_of, read_config, read_legacy
 from psllite.config.relaxation import relax
 from psllite.config.tables import declared_types, load_tables, open_data
@@ -27,13 +34,17 @@ _Path = str | PathLike[str]
 
 @dataclass(frozen=True)
 class Setup:
-    """One phase of a model. ``written`` is ``program`` before its hard rules were relaxed."""
+    """One phase of a model. ``written`` is ``program`` before its hard rules were relaxed.
+
+    ``inputs`` has the features of each neural predicate's entities.
+    """
 
     program: Program
     store: Store | None
     evaluations: tuple[Evaluation, ...]
     options: Options
     written: Program
+    inputs: Mapping[str, Features]
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -122,7 +133,14 @@ class ModelFiles:
             _check_declared(written, self._declarations)
         evaluations = self._evaluations(phase)
         store = self._store(self._declarations, self._data, written, phase, options, progress)
-        return Setup(relax(written, options), store, evaluations, options, written)
+        inputs = {
+            each.name: add_inputs(store, each)
+            for each in self._declarations or ()
+            if store is not None
+            and each.neural is not None
+            and each.name.upper() in written.arities
+        }
+        return Setup(relax(written, options), store, evaluations, options, written, inputs)
 
     def other_store(self, setup: Setup, data: _Path, progress: Progress = silent) -> Store:
         """What ``data`` would give in place of the model's own."""
@@ -138,6 +156,10 @@ class ModelFiles:
             return None
         declarations = self._declarations
         return self._store(declarations, None, setup.written, "validation", setup.options, progress)
+
+    def deciding_options(self, phase: str) -> list[str]:
+        """The names of the options that say how to ground, solve or learn."""
+        return [name for name in self._option_block(phase) if name in CALL_OPTIONS[phase]]
 
     def _option_block(self, phase: str) -> dict[str, Any]:
         blocks = self._config.options
@@ -197,23 +219,6 @@ class ModelFiles:
             if types and key in store:
                 store.declare(key, types=types)
         return store
-
-
-@checked_keywords
-def load(
-    model: _Path | Mapping[str, Any],
-    *,
-    data: _Path | None = None,
-    rules: _Path | None = None,
-    phase: str = "infer",
-    options: Mapping[str, Any] | None = None,
-    reading: Mapping[str, Any] | None = None,
-    base: _Path = ".",
-    progress: Progress = silent,
-) -> Setup:
-    """One phase of a model; see `ModelFiles`. The store is None if the model names no data."""
-    files = ModelFiles(model, data=data, rules=rules, options=options, reading=reading, base=base)
-    return files.load(phase, progress=progress)
 
 
 def _check_declared(program: Program, declarations: list[Declaration]) -> None:

@@ -108,6 +108,12 @@ _FIELDS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
     "runtime.inference.output.groundrules": ("print_ground_rules", flag),
     "runtime.inference.output.groundrules.path": ("ground_rules_path", _path),
 }
+_SOLVING = ("unlisted", "solver", "max_iterations")
+# By phase, the options that become keywords of `Model.infer` or `Model.learn`.
+CALL_OPTIONS = {
+    phase: {name for name, (field, _) in _FIELDS.items() if field in fields}
+    for phase, fields in (("infer", _SOLVING), ("learn", (*_SOLVING, "learner", "steps", "seed")))
+}
 _EVALUATION = (
     "eval.closetruth",
     "eval.includeobs",

@@ -101,7 +101,19 @@ class Phases:
         return self.model(setup).learn(self.store(setup), **self.learning(setup, asked))
 
     def model(self, setup: Setup) -> Model:
-        return Model(setup.rules)
+        if setup.inputs:
+            name = next(iter(setup.inputs))
+            outputs = [one.name for one in self.store(setup).relations.values() if one.open]
+            raise OptionError(
+                f"{name} is a neural predicate, so its network is given in Python:\n"
+                f"    setup = psllite.config.load({self.files.name!r})\n"
+                "    model = psllite.Model(setup.rules)\n"
+                "    layer = psllite.torch.Layer(model, setup.store, "
+                f"inputs={list(setup.inputs)}, outputs={outputs})\n"
+                f"    features = torch.from_numpy(setup.inputs[{name!r}])\n"
+                f"    values = layer({name}=network(features).flatten())"
+            )
+        return Model(setup.program.rules)
 
     def grounding(self, setup: Setup, asked: Mapping[str, Any]) -> dict[str, Any]:
         """The keywords of a call that grounds."""

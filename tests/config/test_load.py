@@ -244,3 +244,54 @@ def test_file_sizes_are_limited(tmp_path, name):
 def test_the_number_of_values_is_limited(write, name, text, message):
     with pytest.raises(LimitError, match=message):
         load(write(name, text))
+
+
+def test_a_loaded_config_follows_its_options_or_says_that_they_are_left_behind():
+    predicates = {"Ad/1": {"observations": [["a"], ["b"]]}, "Sale/1": {"targets": [["a"]]}}
+    rules = ["1: Ad(P) -> Sale(P) ^2", "1: !Sale(P) ^2"]
+    setup = load({"rules": rules, "predicates": predicates, "options": {"pam.throw": "no"}})
+    assert dict(setup.infer()["Sale"]) == pytest.approx({"a": 0.5}, abs=1e-3)
+    with pytest.warns(PSLWarning, match=r"does not know the config's pam\.throw"):
+        assert len(setup.rules) == 2
+
+
+def test_validation_data_stops_the_learner():
+    def learned(**truth):
+        sale = {"targets": [["a"]], "truth": {"learn": [["a", 0.9]], **truth}}
+        predicates = {"Ad/1": {"observations": [["a"]]}, "Sale/1": sale}
+        rules = ["1: Ad(P) -> Sale(P) ^2", "1: !Sale(P) ^2"]
+        return load({"rules": rules, "predicates": predicates}, phase="learn").learn().rules
+
+    assert learned()[0].weight > 1
+    assert learned(validation=[["a", 0.5]])[0].weight == 1
+
+
+def test_data_as_numbers_and_symmetry_are_known_from_the_rules(tmp_path):
+    (tmp_path / "m.psl").write_text(
+        "# symmetric: Link\nLink(A, B) * Cost(A, B) <= 2 .\n1: Link(A, B) = 1 ^2"
+    )
+    (tmp_path / "cost.txt").write_text("a\tb\t8\n")
+    (tmp_path / "link_targets.txt").write_text("b\ta\n")
+    predicates = {
+        "Cost/2": {"observations": ["cost.txt"]},
+        "Link/2": {"targets": ["link_targets.txt"]},
+    }
+    config = {"rules": "m.psl", "predicates": predicates}
+    for setup in (load(tmp_path / "m.psl", data=tmp_path), load(config, base=tmp_path)):
+        assert setup.infer()["Link"]["a", "b"] == pytest.approx(0.25, abs=1e-3)
+
+
+def test_a_deep_predicate_lists_its_inputs_in_the_order_of_its_entity_map(tmp_path):
+    (tmp_path / "map.txt").write_text("7\t0.5\t1\n3\t0\t2\n9\t4\t4\n")
+    options = {"entity-data-map-path": "map.txt", "entity-argument-indexes": "0", "class-size": 2}
+    neural = {"type": "DeepPredicate", "options": options, "targets": [[3, 0], [7, 1]]}
+    predicates = {"Net/2": neural, "Digit/2": {"targets": [[3, 0], [7, 1]]}}
+    config = {"rules": ["1: Net(I, D) = Digit(I, D) ^2"], "predicates": predicates}
+    setup = load(config, base=tmp_path)
+    assert [f"{i}{d}" for i, d, _ in setup.store.rows("Net")] == ["70", "71", "30", "31"]
+    assert setup.inputs["Net"].tolist() == [[0.5, 1], [0, 2]]
+    with pytest.raises(PSLError, match=r"inputs=\['Net'\], outputs=\['Digit'\]"):
+        setup.infer()
+    neural["targets"].append([4, 0])
+    with pytest.raises(PSLError, match="its entity is not in"):
+        load(config, base=tmp_path)
