@@ -23,6 +23,7 @@ from psllite.solvers import Deadline, SolverOptions
 from psllite.store import Store
 
 if TYPE_CHECKING:
+    from psllite.analysis.probabilities import ProbabilityTable
     from psllite.evaluation import Evaluation
 
 # The learners whose weights are for the Boolean reading of the rules.
@@ -68,6 +69,14 @@ class Model:
     def history(self) -> tuple[float, ...]:
         """The loss at each step of the learning that made this model; empty if none did."""
         return self._history
+
+    def table(self, rule: int | str) -> ProbabilityTable:
+        """The conditional weight table of a rule, given by name or number, as probabilities."""
+        from psllite.analysis.probabilities import ProbabilityTable
+
+        if not isinstance(rule, str) and rule not in range(-len(self.rules), len(self.rules)):
+            raise OptionError(f"there is no rule {rule!r}; they are numbered from 0")
+        return ProbabilityTable(self.rules[rule])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.psl`` file that reads back as the same rules, with the same weights.

@@ -43,6 +43,7 @@ def test_a_time_limit_gives_the_best_values_so_far():
     assert result.objective * (1 - result.gap) <= model.infer(store).objective < result.objective
 
 
+@pytest.mark.filterwarnings("ignore:.*undetermined")
 def test_a_named_rule_is_called_by_its_name(tmp_path):
     named = "# name: evidence\n5: Hint(X) -> Ripe(X) ^2\n# name: cap\nRipe('a') <= 0.5 ."
     result = Model(named).infer(store_with({}))
@@ -55,3 +56,13 @@ def test_a_named_rule_is_called_by_its_name(tmp_path):
     assert ">evidence</td>" in (tmp_path / "report.html").read_text()
     with pytest.warns(PSLWarning, match="rule cap"):
         result.update(add_rules="Ripe(X) >= 0.6 .")
+
+
+def test_a_conditional_table_reads_as_probabilities(tmp_path):
+    store = Store()
+    store.target("Label", [("i", "no"), ("i", "yes")])
+    model = Model("1 [T |] {'no': 0.2877, 'yes': 1.3863}: !Label(I, T)\nLabel(I, +T) = 1 .")
+    [probabilities] = model.table(0).values()
+    assert probabilities == pytest.approx({"no": 0.75, "yes": 0.25}, abs=1e-4)
+    model.infer(store).report(tmp_path / "report.html")
+    assert ">0.75</td>" in (tmp_path / "report.html").read_text()

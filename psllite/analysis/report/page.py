@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -12,15 +12,19 @@ from psllite._util.arrays import Floats
 from psllite._util.atomic import write_atomically
 from psllite._util.display import clip, counted, html_table
 from psllite.analysis.conflict import Conflict
+from psllite.analysis.probabilities import ProbabilityTable
 from psllite.analysis.report import charts, graph
 from psllite.analysis.report.atoms import atom_data
 from psllite.analysis.summary import summarize
 from psllite.grounding import Potentials
+from psllite.language import Rule, rule_label
 from psllite.solvers import Solution, Status
 
 Scores = Mapping[str, Mapping[str, float]]
 
 _MOST_HISTOGRAMS = 24
+_MOST_TABLES = 24
+_MOST_CONDITIONS = 200
 
 
 def write_report(
@@ -48,6 +52,7 @@ def write_report(
         verdict=verdict,
         figures="".join(figures),
         rules=summarize(potentials, solution)._repr_html_(),
+        tables=_probabilities(potentials.program.rules),
         atoms=atoms,
     )
     with write_atomically(path, "wb") as file:
@@ -103,6 +108,17 @@ def _metrics(scores: Scores) -> str:
         rows.setdefault(tuple(metrics), []).append([predicate, *metrics.values()])
     tables = "".join(html_table(["predicate", *names], own) for names, own in rows.items())
     return tables and f'<section id="metrics"><h2>Metrics</h2>{tables}</section>'
+
+
+def _probabilities(rules: Sequence[Rule]) -> str:
+    tables = []
+    for index, rule in enumerate(rules):
+        if rule.given is not None and rule.weights and len(tables) < _MOST_TABLES:
+            title, header, rows = ProbabilityTable(rule).layout(most=_MOST_CONDITIONS)
+            table = html_table(header, rows, f"{rule_label(index, rule)}: {title}")
+            tables.append(f'<div class="scroll">{table}</div>')
+    body = "".join(tables)
+    return body and f'<section id="probabilities"><h2>Probabilities</h2>{body}</section>'
 
 
 def _histograms(potentials: Potentials, solution: Solution, truth: Floats) -> list[str]:
