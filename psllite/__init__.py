@@ -15,17 +15,21 @@ from psllite.errors import (
 )
 
 if TYPE_CHECKING:
+    from psllite.decisions import Decision
     from psllite.evaluation import Evaluation
     from psllite.language import Predicate, Rule, variables
+    from psllite.marginals import Marginals
     from psllite.model import Model
     from psllite.result import Result
     from psllite.store import Store
 
 __all__ = [
     "DataError",
+    "Decision",
     "Evaluation",
     "GroundingError",
     "LimitError",
+    "Marginals",
     "MissingExtraError",
     "Model",
     "OptionError",
@@ -41,7 +45,9 @@ __all__ = [
 
 # Imported on first use, so that a command loads only what it needs.
 _HOMES = {
+    "Decision": "decisions",
     "Evaluation": "evaluation",
+    "Marginals": "marginals",
     "Model": "model",
     "Predicate": "language",
     "Result": "result",

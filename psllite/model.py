@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from psllite._util.atomic import write_atomically
 from psllite._util.checks import check_callable, checked_keywords
@@ -18,13 +18,17 @@ from psllite.errors import OptionError
 from psllite.grounding import Potentials, ground
 from psllite.grounding.catalog import Functions
 from psllite.language import Program, Rule, Rules, file_text, format_rules, limits, read_rules
-from psllite.result import Result, solved
+from psllite.result import Question, Result
 from psllite.solvers import Deadline, SolverOptions
 from psllite.store import Store
 
 if TYPE_CHECKING:
     from psllite.analysis.probabilities import ProbabilityTable
+    from psllite.decisions import Decision
     from psllite.evaluation import Evaluation
+    from psllite.marginals import Marginals
+
+_Answer = TypeVar("_Answer", bound=Result)
 
 # The learners whose weights are for the Boolean reading of the rules.
 BOOLEAN_METHODS = ("pseudolikelihood", "em")
@@ -138,13 +142,72 @@ class Model:
         After ``time_limit`` seconds the solver stops, with the best values so far and their gap.
         """
         options = SolverOptions(solver, tolerance, max_iterations, time_limit=time_limit)
-        began, deadline = time.perf_counter(), Deadline(time_limit)
+        return self._ask(Result, options, store, unlisted, memory_limit, progress)
+
+    @checked_keywords
+    def decide(
+        self,
+        store: Store,
+        time_limit: float | None = None,
+        *,
+        tolerance: float = 1e-4,
+        seed: int = 0,
+        unlisted: str = "error",
+        memory_limit: float | str | None = None,
+        progress: Progress = silent,
+    ) -> Decision:
+        """The 0/1 values of least cost that keep every hard rule, within a gap of ``tolerance``.
+
+        After ``time_limit`` seconds it gives the best found so far. Only that search uses ``seed``.
+        """
+        from psllite.decisions import Decision
+        from psllite.discrete import DecideOptions
+
+        options = DecideOptions(tolerance=tolerance, time_limit=time_limit, seed=seed)
+        return self._ask(Decision, options, store, unlisted, memory_limit, progress)
+
+    @checked_keywords
+    def marginals(
+        self,
+        store: Store,
+        method: str = "auto",
+        seed: int = 0,
+        time_limit: float | None = None,
+        *,
+        tolerance: float = 0.004,
+        unlisted: str = "error",
+        memory_limit: float | str | None = None,
+        progress: Progress = silent,
+    ) -> Marginals:
+        """Each target's probability of being true, if each is 0 or 1 with odds exp(−cost).
+
+        ``auto`` is exact on small and thin components, and samples the others until their mean
+        standard error is under ``tolerance``. ``exact``, ``gibbs`` and ``mean-field`` force one.
+        """
+        from psllite.discrete import MarginalOptions
+        from psllite.marginals import Marginals
+
+        options = MarginalOptions(
+            method=method, seed=seed, time_limit=time_limit, tolerance=tolerance
+        )
+        return self._ask(Marginals, options, store, unlisted, memory_limit, progress)
+
+    def _ask(
+        self,
+        kind: type[_Answer],
+        options: Question,
+        store: Store,
+        unlisted: str,
+        memory_limit: float | str | None,
+        progress: Progress,
+    ) -> _Answer:
+        began, deadline = time.perf_counter(), Deadline(options.time_limit)
         with collect() as found:
             potentials = self.ground(
                 store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
             )
             seconds = {"ground": time.perf_counter() - began}
-            return solved(potentials, options, seconds, found, progress, deadline=deadline)
+            return kind._solved(potentials, options, seconds, found, progress, deadline=deadline)
 
     @checked_keywords
     def learn(

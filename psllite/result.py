@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from psllite._util.atomic import write_together
 from psllite._util.checks import checked_keywords
@@ -19,7 +19,7 @@ from psllite.edits import RuleName, Tables, edit_program, edit_store
 from psllite.errors import Diagnostic, Location
 from psllite.grounding import Potentials
 from psllite.language import Rule, Rules
-from psllite.solvers import Deadline, Solution, SolverOptions, Start, Status
+from psllite.solvers import Deadline, Problem, Solution, Start, Status
 from psllite.solvers.certificate import WIDEST_RATIO, weight_range
 from psllite.values import Values
 
@@ -27,8 +27,20 @@ if TYPE_CHECKING:
     from psllite.analysis.conflict import Conflict
     from psllite.analysis.explain.explanation import Explanation
     from psllite.analysis.summary import RuleSummary
+    from psllite.decisions import Decision
     from psllite.evaluation import Evaluation
     from psllite.grounding import GroundAtom
+
+
+class Question(Protocol):
+    """What is asked of a ground model, with its options."""
+
+    @property
+    def time_limit(self) -> float | None: ...
+
+    def solve(
+        self, problem: Problem, start: Start | None, progress: Progress, deadline: Deadline | None
+    ) -> Solution: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +50,7 @@ class Result:
     potentials: Potentials
     solution: Solution
     seconds: dict[str, float]
-    _options: SolverOptions
+    _options: Question
     _warnings: list[Diagnostic]
     _values: dict[str, Values] = field(default_factory=dict)
 
@@ -80,7 +92,7 @@ class Result:
 
     @property
     def undetermined(self) -> list[GroundAtom]:
-        """The targets that no ground rule bears on. They have the value 0."""
+        """The targets that no ground rule bears on. They have the value 0, or the marginal 0.5."""
         return list(map(self.potentials.atom, self.potentials.undetermined))
 
     def __getitem__(self, predicate: str) -> Values:
@@ -107,6 +119,16 @@ class Result:
 
         query = Query(pattern, above, top)
         return query.answer(self[query.predicate])
+
+    @checked_keywords
+    def round(self, *, time_limit: float | None = None) -> Decision:
+        """The 0/1 values that keep every hard rule and are nearest to these, in total distance.
+
+        They need not be the best ones, which `Model.decide` finds.
+        """
+        from psllite.decisions import rounded
+
+        return rounded(self, time_limit)
 
     @checked_keywords
     def evaluate(
@@ -186,7 +208,7 @@ class Result:
         add_rules: str | Rule | Iterable[str | Rule] = (),
         drop_rules: RuleName | Iterable[RuleName] = (),
         progress: Progress = silent,
-    ) -> Result:
+    ) -> Self:
         """What if? A new result, grounded only where the edit reaches and solved from this one.
 
         ``observe``, ``target`` and ``remove`` map predicates to rows, in any form that a store
@@ -202,19 +224,53 @@ class Result:
             store = edit_store(old.given_store, program, observe or {}, target or {}, remove or {})
             potentials, start = reground(old, self.solution.start, program, store, progress)
             seconds = {"ground": time.perf_counter() - began}
-            return self._solved(potentials, seconds, found, progress, start, deadline)
+            return self._solved(
+                potentials, self._options, seconds, found, progress, start, deadline
+            )
 
+    @property
+    def _answered(self) -> bool:
+        """Whether the values mean anything."""
+        return self.status is not Status.INFEASIBLE
+
+    @classmethod
     def _solved(
-        self,
+        cls,
         potentials: Potentials,
+        options: Question,
         seconds: dict[str, float],
         warnings: list[Diagnostic],
         progress: Progress,
-        start: Start | None,
-        deadline: Deadline,
-    ) -> Result:
-        """This result's question, asked of another ground model."""
-        return solved(potentials, self._options, seconds, warnings, progress, start, deadline)
+        start: Start | None = None,
+        deadline: Deadline | None = None,
+    ) -> Self:
+        began = time.perf_counter()
+        solution = options.solve(potentials.problem, start, progress, deadline)
+        seconds = {**seconds, "solve": time.perf_counter() - began}
+        result = cls(potentials, solution, seconds, options, warnings)
+        result._warn()
+        return result
+
+    def _warn(self) -> None:
+        """Of anything short of a full answer."""
+        if self.status is Status.INFEASIBLE:
+            warn(
+                "infeasible",
+                f"the model is infeasible, so its values mean nothing. {self.conflict()}",
+            )
+            return
+        if self.status is not Status.OPTIMAL:
+            short = (
+                f"after {self.solution.iterations:,} iterations without proving its answer optimal "
+                f"(gap {self.gap:.1e}, worst hard violation {self.max_violation:.1e})"
+            )
+            if self.status is Status.ITERATION_LIMIT:
+                more = "allow more with --max-iterations (max_iterations=)"
+                warn("iteration-limit", f"the solver stopped {short}; {more}")
+            else:
+                warn("time-limit", f"time ran out {short}")
+        warn_of_weights(self.potentials)
+        warn_undetermined(self.potentials)
 
     def _verdict(self) -> str:
         if self.status is Status.INFEASIBLE:
@@ -239,36 +295,7 @@ class Result:
         return html_table(*self._table(), self._verdict())
 
 
-def solved(
-    potentials: Potentials,
-    options: SolverOptions,
-    seconds: dict[str, float],
-    warnings: list[Diagnostic],
-    progress: Progress,
-    start: Start | None = None,
-    deadline: Deadline | None = None,
-) -> Result:
-    """Solve, and warn about anything short of a full answer."""
-    began = time.perf_counter()
-    solution = options.solve(potentials.problem, start, progress, deadline)
-    seconds = {**seconds, "solve": time.perf_counter() - began}
-    result = Result(potentials, solution, seconds, options, warnings)
-    if result.status is Status.INFEASIBLE:
-        warn(
-            "infeasible",
-            f"the model is infeasible, so its values mean nothing. {result.conflict()}",
-        )
-        return result
-    if result.status is not Status.OPTIMAL:
-        short = (
-            f"after {result.solution.iterations:,} iterations without proving its answer optimal "
-            f"(gap {result.gap:.1e}, worst hard violation {result.max_violation:.1e})"
-        )
-        if result.status is Status.ITERATION_LIMIT:
-            more = "allow more with --max-iterations (max_iterations=)"
-            warn("iteration-limit", f"the solver stopped {short}; {more}")
-        else:
-            warn("time-limit", f"time ran out {short}")
+def warn_of_weights(potentials: Potentials) -> None:
     lightest, heaviest = weight_range(potentials.problem)
     if heaviest > WIDEST_RATIO * lightest:
         warn(
@@ -276,12 +303,13 @@ def solved(
             f"the weights run from {lightest:g} to {heaviest:g}, so the lightest rules may have "
             "had no effect on the answer; for a rule that must always win, use a hard rule",
         )
-    warn_undetermined(potentials)
-    return result
 
 
-def warn_undetermined(potentials: Potentials) -> None:
+def warn_undetermined(potentials: Potentials, value: float = 0) -> None:
     if count := len(potentials.undetermined):
         example = potentials.atom(potentials.undetermined[0])
         subject = f"{example} and {count - 1:,} more targets are" if count > 1 else f"{example} is"
-        warn("undetermined", f"{subject} in no ground rule, so undetermined and given the value 0")
+        warn(
+            "undetermined",
+            f"{subject} in no ground rule, so undetermined and given the value {value}",
+        )

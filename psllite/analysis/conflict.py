@@ -9,6 +9,7 @@ import numpy as np
 
 from psllite._util.display import clip, counted
 from psllite.analysis.outline import Line, Outlined, Section
+from psllite.discrete import BooleanSolution, find_boolean_conflict
 from psllite.grounding import GroundAtom, GroundRule, Potentials
 from psllite.grounding.trace import atom_value
 from psllite.language import Rule, rule_label
@@ -19,20 +20,25 @@ _MOST_LINES = 12
 
 @dataclass(frozen=True, repr=False)
 class Conflict(Outlined):
-    """Hard ``ground_rules`` that no values in [0, 1] satisfy, given their ``observations``."""
+    """Hard ``ground_rules`` that no answer can satisfy, given their ``observations``."""
 
     ground_rules: tuple[GroundRule, ...]
     observations: tuple[GroundAtom, ...]
     _rules: tuple[Rule, ...]
+    _boolean: bool = False
 
     def _sections(self) -> list[Section]:
         count = len(self.ground_rules)
         heading = (
-            "This hard ground rule cannot hold with its targets in [0, 1]:"
+            "This hard ground rule cannot hold"
             if count == 1
-            else f"These {count:,} hard ground rules cannot hold together:"
+            else f"These {count:,} hard ground rules cannot hold together"
         )
-        sections = [Section(heading, self._rule_lines())]
+        if self._boolean:
+            heading += " with each target 0 or 1"
+        elif count == 1:
+            heading += " with its targets in [0, 1]"
+        sections = [Section(f"{heading}:", self._rule_lines())]
         if self.observations:
             lines = [Line("", atom_value(atom)) for atom in self.observations[:_MOST_LINES]]
             if len(self.observations) > len(lines):
@@ -66,8 +72,11 @@ def conflict(
     """A small set of hard ground rules that cannot hold together; None unless infeasible."""
     if solution.status is not Status.INFEASIBLE:
         return None
-    rules = potentials.ground_rules(
-        np.sort(find_conflict(potentials.problem, solution, time_limit))
-    )
+    boolean = isinstance(solution, BooleanSolution)
+    if boolean:
+        rows = find_boolean_conflict(potentials.problem, time_limit)
+    else:
+        rows = find_conflict(potentials.problem, solution, time_limit)
+    rules = potentials.ground_rules(np.sort(rows))
     observed = dict.fromkeys(atom for rule in rules for atom in rule.atoms if atom.column is None)
-    return Conflict(tuple(rules), tuple(observed), potentials.program.rules)
+    return Conflict(tuple(rules), tuple(observed), potentials.program.rules, boolean)

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from psllite.cli.output import rounded
+from psllite.cli.job import Job
+from psllite.cli.output import echo_json, rounded
+from psllite.cli.paths import OUTPUT_FOLDER
+from psllite.cli.queries import answer_queries, echo_queries, queries_object, read_queries
 
 if TYPE_CHECKING:
     from psllite.config import Setup
@@ -15,11 +20,47 @@ if TYPE_CHECKING:
 Scores = dict[str, dict[str, float]]
 
 
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), metavar="N", help="For random choices [0]."
+)
+output_option = click.option(
+    "--output", type=OUTPUT_FOLDER, metavar="DIR", help="A folder for PREDICATE.txt files."
+)
+
+
+def answer(
+    ask: Callable[[Job, Setup], Result],
+    flags: dict[str, Any],
+    output: Path | None,
+    as_json: bool,
+    more_json: Callable[[Any], dict[str, Any]] = lambda _: {},
+) -> None:
+    """The body of `infer`, `decide` and `marginals`."""
+    queries = read_queries(flags)
+    job = Job(flags, outputs=[output])
+    with job.working():
+        setup = job.load()
+        result = ask(job, setup)
+    with job.timing("output"):
+        scores = evaluations(result, setup)
+        if output is not None and result._answered:
+            result.save(output)
+    found = answer_queries(result, queries if result._answered else [])
+    if as_json:
+        echo_json(
+            as_object(result, scores, job.seconds) | more_json(result) | queries_object(found)
+        )
+    else:
+        click.echo(summary(result, scores, with_values=output is None and not found))
+        echo_queries(found)
+    exit_by_status(result)
+
+
 def evaluations(result: Result, setup: Setup) -> Scores:
     """The config's evaluations, and the default ones for any other predicate with truth."""
     from psllite.evaluation.scoring import evaluate
 
-    if result.status == "infeasible":
+    if not result._answered:
         return {}
     named = {evaluation.predicate.upper() for evaluation in setup.evaluations}
     return evaluate(
@@ -52,7 +93,7 @@ def verdict(result: Result) -> str:
 
 def summary(result: Result, scores: Scores, *, with_values: bool) -> str:
     first, _, table = repr(result).partition("\n")
-    if result.status == "infeasible":
+    if not result._answered:
         return first
     work = f"{result.solution.solver}, {result.solution.iterations:,} iterations"
     parts = [f"{first}\n{result.ground_rules:,} ground rules; {work}"]

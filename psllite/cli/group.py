@@ -13,6 +13,8 @@ from psllite.errors import PSLError
 # Each is the ``command`` of the module with its name, imported only when it is called.
 COMMANDS = (
     "infer",
+    "decide",
+    "marginals",
     "learn",
     "evaluate",
     "check",

@@ -1,0 +1,50 @@
+"""``psllite marginals``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from psllite.cli.answers import answer, output_option, seed_option
+from psllite.cli.inputs import model_options, time_limit_option
+from psllite.cli.output import json_option
+from psllite.cli.queries import query_options
+
+if TYPE_CHECKING:
+    from psllite.marginals import Marginals
+
+
+@click.command("marginals")
+@model_options
+@click.option("--method", metavar="NAME", help="auto (the default), exact, gibbs or mean-field.")
+@click.option("--tolerance", type=float, help="The mean standard error to reach [0.004].")
+@time_limit_option
+@seed_option
+@output_option
+@query_options
+@json_option
+def command(output: Path | None, as_json: bool, **flags: Any) -> None:
+    """Find each target's probability of being true.
+
+    MODEL is a .psl file, or a LINQS PSL config in JSON or YAML.
+    """
+    keywords = {name: flags[name] for name in ("method", "tolerance", "time_limit", "seed")}
+    answer(
+        lambda job, setup: job.ask("marginals", setup, **keywords),
+        flags,
+        output,
+        as_json,
+        _accuracy,
+    )
+
+
+def _accuracy(result: Marginals) -> dict[str, Any]:
+    exact = result.solution.exact
+    errors = result.solution.errors[~exact]
+    return {
+        "exact": int(exact.sum()),
+        "mean_standard_error": float(errors.mean()) if len(errors) else 0.0,
+        "max_standard_error": float(errors.max(initial=0.0)),
+    }

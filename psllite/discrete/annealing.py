@@ -1,0 +1,96 @@
+"""Simulated annealing, for an answer in time where HiGHS has no good one."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from psllite._util.arrays import Ids, Mask
+from psllite.discrete.chain import PENALTIES, Chain, efforts, sweep_work
+from psllite.discrete.graph import Graph
+from psllite.discrete.rows import sums
+from psllite.solvers import Deadline
+
+# Each run takes this share of the time that is left. The short ones insure against a slow machine.
+_RUNS = 0.02, 0.1, 0.9, 0.5
+_WORK_AT_ONCE = 50_000
+_LAST_SWEEPS = 2
+
+
+class Annealer:
+    """Works on a thread of its own, on the components that are still marked ``wanted``.
+
+    ``states`` has the best found for each component, and ``energies`` their cost: infinite if none
+    kept the hard rows.
+    """
+
+    def __init__(self, graph: Graph, wanted: Mask, seed: int, deadline: Deadline) -> None:
+        self._graph, self._wanted, self._deadline = graph, wanted, deadline
+        self._chain = Chain(graph, efforts(graph), np.random.default_rng(seed))
+        self.states, self.energies = self._chain.states.copy(), np.full(graph.count, np.inf)
+        self._stopped = False
+        self._thread = threading.Thread(target=self._work, name="psllite", daemon=True)
+        self._thread.start()
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def _work(self) -> None:
+        for share in _RUNS:
+            self._run(share * self._deadline.left)
+            if self._stopped or self._deadline.passed:
+                break
+
+    def _run(self, seconds: float) -> None:
+        graph, chain, end = self._graph, self._chain, time.monotonic() + seconds
+        broken = np.isinf(graph.energies(chain.states)) & self._wanted
+        if broken.any():
+            variables = graph.members(broken).astype(np.int32)
+            for sweeps, penalty in self._ramp(variables, seconds / 2, *PENALTIES):
+                chain.sweep(variables, sweeps, 0.0, penalty)
+            broken = np.isinf(graph.energies(chain.states))
+        variables = graph.members(self._wanted & ~broken).astype(np.int32)
+        if len(variables):
+            hot, cold = _temperatures(graph, variables)
+            for sweeps, beta in self._ramp(variables, end - time.monotonic(), 1 / hot, 1 / cold):
+                chain.sweep(variables, sweeps, beta)
+            chain.sweep(variables, _LAST_SWEEPS, 1e6 / cold)
+        energies = graph.energies(chain.states)
+        better = graph.members(energies < self.energies)
+        self.states[better] = chain.states[better]
+        self.energies = np.minimum(energies, self.energies)
+
+    def _ramp(
+        self, variables: Ids, seconds: float, low: float, high: float
+    ) -> Iterator[tuple[int, float]]:
+        """Sweeps to make, and a number that rises geometrically with the clock."""
+        began, done = time.monotonic(), 0.0
+        sweeps = max(_WORK_AT_ONCE // sweep_work(self._graph, variables), 1)
+        while done < 1 and not self._stopped:
+            done = min((time.monotonic() - began) / seconds, 1.0) if seconds > 0 else 1.0
+            yield sweeps, low * (high / low) ** done
+
+
+def _temperatures(graph: Graph, variables: Ids) -> tuple[float, float]:
+    """Hot enough that a typical variable changes freely, and cold enough for the light rows."""
+    factors, first = graph.factors, graph.first[:-1]
+    steps = graph.weights[factors.owners] * np.abs(factors.coefficients) ** np.where(
+        factors.exponents[factors.owners] == 2, 2, 1
+    )
+    own = np.maximum.reduceat(graph.costs, first) - np.minimum.reduceat(graph.costs, first)
+    swings = own**2 + sums(graph.factor_variables, steps**2, len(first)) / (graph.sizes - 1)
+    hot = 0.6 * math.sqrt(swings[variables].mean()) or 1.0
+    sizes = np.r_[steps[np.isin(graph.factor_variables, variables)], (own / graph.sizes)[variables]]
+    light = float(np.quantile(sizes[sizes > 0], 0.1)) if sizes.any() else hot
+    return hot, min(max(light / 8, hot / 1000), hot / 10)

@@ -1,0 +1,60 @@
+"""The E-step of EM: expectations under one structure and changing weights."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Mask
+from psllite.discrete.elimination import Elimination
+from psllite.discrete.graph import Graph
+from psllite.discrete.mean_field import MeanField
+from psllite.discrete.rows import Rows, propagate, row_weights
+from psllite.errors import GroundingError
+from psllite.solvers import Deadline, Problem
+
+_CELLS, _CELLS_PER_STATE = 2.0**12, 64.0
+_SWEEPS = 30
+_CONFLICT = "the hard rules cannot all hold, with each target 0 or 1 and the truth as it is given"
+
+
+class Expected(NamedTuple):
+    """``distances`` is E[d^exponent] for each row. Where not ``exact``, log Z is a lower bound."""
+
+    probabilities: Floats
+    distances: Floats
+    log_partition: float
+    exact: Mask
+
+
+class Expectation:
+    """Exact on thin components, and mean field on the rest. ``fixed`` is NaN for a free atom."""
+
+    def __init__(self, problem: Problem, fixed: Floats | None = None) -> None:
+        rows = Rows.of(problem)
+        fixed = propagate(rows, fixed)
+        rows = rows.given(fixed)
+        if rows.impossible().any():
+            raise GroundingError(_CONFLICT)
+        self._graph = graph = Graph(rows, fixed)
+        self._elimination = Elimination(graph, _CELLS, _CELLS_PER_STATE)
+        solved = self._elimination.solved
+        self._mean_field = None if solved.all() else MeanField(graph, ~solved)
+        self._exact = np.append(solved, True)[graph.atom_components]
+
+    def __call__(self, problem: Problem) -> Expected:
+        """``problem`` differs from the first one only in its weights."""
+        graph = self._graph
+        graph.weigh(row_weights(problem))
+        probabilities, losses, energies = self._elimination.marginalise()
+        energy = graph.offset + float(energies[self._elimination.solved].sum())
+        if energy == np.inf:
+            raise GroundingError(_CONFLICT)
+        if field := self._mean_field:
+            field.run(Deadline(), _SWEEPS)
+            probabilities[field.states] = field.probabilities[field.states]
+            losses[field.factors] = field.losses()
+            energy += field.free_energy(losses[field.factors])
+        distances = graph.expected_losses(probabilities, losses)
+        return Expected(graph.per_atom(probabilities), distances, -energy, self._exact)

@@ -1,0 +1,199 @@
+"""The Boolean reading as a factor graph, where atoms that exclude each other are one variable."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Indices, Mask
+from psllite.discrete.native import offsets as at
+from psllite.discrete.rows import Rows, starts_of, sums
+from psllite.solvers import Block, Components, Problem
+
+_GROUPING_ROUNDS = 4
+
+
+class Addresses:
+    """Arrays as a compiled loop takes them: the address of a list of their addresses."""
+
+    def __init__(self, arrays: dict[int, np.ndarray]) -> None:
+        self.arrays = [np.ascontiguousarray(arrays[place]) for place in range(len(arrays))]
+        self.addresses = np.array([array.ctypes.data for array in self.arrays], np.int64)
+        self.at = self.addresses.ctypes.data
+
+
+class Graph:
+    """Variables, each in one of its states, and the factors that join them.
+
+    A state makes one atom true, or none. So a lone atom is a variable of two states, and a hard
+    "exactly one" or "at most one" is a variable with a state for each of its atoms. A state without
+    an atom comes first. Variables are numbered by component, and states by variable.
+
+    A soft row over one variable is folded into the ``costs`` of its states. ``rows`` must not use
+    the atoms that are ``fixed``, which get no variable.
+    """
+
+    def __init__(self, rows: Rows, fixed: Floats) -> None:
+        self.rows, self.fixed = rows, fixed
+        groups = _groups(rows)
+        free = np.flatnonzero(np.isnan(fixed))
+        variable_of, optional = _variables(rows, groups, free)
+        per_entry = variable_of[rows.columns]
+        joins = rows.reduce(np.minimum, per_entry) != rows.reduce(np.maximum, per_entry)
+        self.is_factor = (joins | rows.hard) & (rows.widths > 0)
+        self.is_factor[groups] = False
+        factors = rows.take(self.is_factor)
+
+        labels = _components(factors, variable_of, len(optional))
+        order = np.argsort(labels, kind="stable")
+        variable_of[free] = np.argsort(order)[variable_of[free]]
+        optional = optional[order]
+        self.components: Indices = labels[order]
+        """The component of each variable."""
+        self.component_starts = starts_of(np.bincount(labels))
+        self.sizes: Indices = np.bincount(variable_of[free], minlength=len(order)) + optional
+        """How many states each variable has."""
+        self.first = starts_of(self.sizes)
+        self.variables = np.repeat(np.arange(len(order)), self.sizes)
+        """The variable of each state."""
+        self.atoms: Indices = np.full(len(self.variables), -1)
+        """The atom of each state, or −1."""
+        self.has_atom = np.ones(len(self.variables), bool)
+        self.has_atom[self.first[:-1][optional]] = False
+        self.atoms[self.has_atom] = free[np.argsort(variable_of[free], kind="stable")]
+        self.state_of = np.full(rows.size, -1)
+        self.state_of[self.atoms[self.has_atom]] = np.flatnonzero(self.has_atom)
+
+        self.factors = factors.renumbered(self.state_of, len(self.variables))
+        """The rows that are neither folded nor a variable, with states for columns."""
+        self.factor_variables = self.variables[self.factors.columns]
+        self.factor_components = self.components[self.factor_variables[self.factors.starts[:-1]]]
+        self.joined: Mask = np.bincount(self.factor_components, minlength=self.count) > 0
+        """Whether each component has a factor. Any other is one variable."""
+
+        folded = ~(self.is_factor | rows.hard)
+        entries = np.flatnonzero(folded[rows.owners])
+        self._folded_rows = owners = rows.owners[entries]
+        self._folded_states = self.state_of[rows.columns[entries]]
+        self._base = rows.losses(rows.constants) * folded
+        excess = rows.constants[owners] + rows.coefficients[entries]
+        self._steps = rows.losses(excess, owners) - self._base[owners]
+        self.costs = np.zeros(len(self.variables))
+        self.weights = np.zeros(len(self.factors))
+        self.weigh(rows.weights)
+
+    @property
+    def count(self) -> int:
+        """The number of components."""
+        return len(self.component_starts) - 1
+
+    def weigh(self, weights: Floats) -> None:
+        """Give all the rows new weights."""
+        terms = weights[self._folded_rows] * self._steps
+        self.costs[:] = sums(self._folded_states, terms, len(self.costs))
+        self.weights[:] = weights[self.is_factor]
+        self.offset = float(weights @ self._base)
+        """What the folded rows cost while no atom is true."""
+
+    def expected_losses(self, probabilities: Floats, of_factors: Floats) -> Floats:
+        """E[d^exponent] for each of the rows, given the states' probabilities."""
+        terms = probabilities[self._folded_states] * self._steps
+        losses = self._base + sums(self._folded_rows, terms, len(self._base))
+        losses[self.is_factor] = of_factors
+        return losses
+
+    def per_atom(self, per_state: Floats) -> Floats:
+        """A number for each state as one for each atom. A fixed atom has its value."""
+        values = self.fixed.copy()
+        values[self.atoms[self.has_atom]] = per_state[self.has_atom]
+        return values
+
+    def indicator(self, states: np.ndarray) -> Floats:
+        """1 for each of these states, and 0 for the others."""
+        chosen = np.zeros(len(self.variables))
+        chosen[states] = 1
+        return chosen
+
+    def members(self, components: Mask) -> Indices:
+        """The variables of some components."""
+        return np.flatnonzero(components[self.components])
+
+    @cached_property
+    def atom_components(self) -> Indices:
+        """−1 for a fixed atom."""
+        return np.append(self.components[self.variables], -1)[self.state_of]
+
+    def energies(self, states: np.ndarray) -> Floats:
+        """Each component's cost, without `offset`. It is infinite where a hard row is broken."""
+        factors = self.factors
+        excess = factors.excess(self.indicator(states))
+        broken = factors.distances(excess) > factors.slack
+        costs = np.where(broken, np.inf, self.weights * factors.losses(excess))
+        own = sums(self.components, self.costs[states], self.count)
+        return own + sums(self.factor_components, costs, self.count)
+
+    @cached_property
+    def addresses(self) -> Addresses:
+        factors, order = self.factors, np.argsort(self.factors.columns, kind="stable")
+        traits = np.empty((len(factors), at.TRAITS))
+        traits[:, at.SQUARED] = factors.exponents == 2
+        traits[:, at.MIRROR] = -1.0 * factors.equality
+        traits[:, at.SLACK] = np.minimum(factors.slack, at.HUGE)
+        traits[:, at.SCALE] = 1 / factors.reduce(np.maximum, np.abs(factors.coefficients))
+        return Addresses(
+            {
+                at.FIRST: self.first,
+                at.VARIABLES: self.variables.astype(np.int32),
+                at.HAS_ATOM: self.has_atom.astype(np.int32),
+                at.COSTS: self.costs,
+                at.STATE_STARTS: starts_of(np.bincount(factors.columns, minlength=factors.size)),
+                at.STATE_ROWS: factors.owners[order].astype(np.int32),
+                at.STATE_COEFFICIENTS: factors.coefficients[order],
+                at.ROW_STARTS: factors.starts,
+                at.ROW_STATES: factors.columns.astype(np.int32),
+                at.ROW_COEFFICIENTS: factors.coefficients,
+                at.CONSTANTS: factors.constants,
+                at.WEIGHTS: self.weights,
+                at.ROW_TRAITS: traits,
+            }
+        )
+
+
+def _groups(rows: Rows) -> Indices:
+    """Hard rows that say "exactly one" or "at most one", and share no atom. Equalities go first."""
+    numbers = np.flatnonzero(rows.hard & (rows.widths > 1))
+    hard = rows.take(numbers)
+    step = hard.reduce(np.minimum, hard.coefficients)
+    alike = step == hard.reduce(np.maximum, hard.coefficients)
+    none, one, two = (hard.distances(hard.constants + n * step) <= hard.slack for n in range(3))
+    left = numbers[alike & one & ~two & (none != hard.equality)]
+    left = left[np.argsort(~rows.equality[left], kind="stable")]
+    found, taken = [left[:0]], np.zeros(rows.size, bool)
+    for _ in range(_GROUPING_ROUNDS):
+        rivals, owner = rows.take(left), np.full(rows.size, len(left))
+        np.minimum.at(owner, rivals.columns, rivals.owners)
+        wins = rivals.reduce(np.logical_and, owner[rivals.columns] == rivals.owners)
+        found.append(left[wins])
+        taken[rivals.columns[wins[rivals.owners]]] = True
+        left = left[~rivals.reduce(np.logical_or, taken[rivals.columns])]
+    return np.concatenate(found)
+
+
+def _variables(rows: Rows, groups: Indices, free: Indices) -> tuple[Indices, Mask]:
+    """Each atom's variable, and whether each variable may leave all its atoms false."""
+    grouped, variable_of = rows.take(groups), np.full(rows.size, -1)
+    variable_of[grouped.columns] = grouped.owners
+    lone = free[variable_of[free] < 0]
+    variable_of[lone] = len(groups) + np.arange(len(lone))
+    return variable_of, np.concatenate([~grouped.equality, np.ones(len(lone), bool)])
+
+
+def _components(factors: Rows, variable_of: Indices, variables: int) -> Indices:
+    if not len(factors):
+        return np.arange(variables)
+    columns = variable_of[factors.columns].astype(np.int32)
+    block = Block(
+        columns, factors.coefficients, factors.constants, np.ones(1), 0, False, factors.starts
+    )
+    return Components(Problem(variables, (block,))).labels.astype(np.int64)

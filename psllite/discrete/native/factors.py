@@ -1,0 +1,42 @@
+"""What all the loops share: the price of a row, and random numbers."""
+
+from psllite.compiled.source import F64, I64, f64_at, shift
+from psllite.discrete.native.offsets import MIRROR, ROW_TRAITS, SCALE, SLACK, SQUARED, TRAITS
+
+
+def traits_of(graph: I64, row: int) -> F64:
+    return shift(f64_at(graph[ROW_TRAITS]), row * TRAITS)
+
+
+def distance(traits: F64, excess: float) -> float:
+    return max(excess, traits[MIRROR] * excess)
+
+
+def loss(traits: F64, excess: float) -> float:
+    d = distance(traits, excess)
+    return d * d if traits[SQUARED] != 0 else d
+
+
+def breaks(traits: F64, excess: float) -> bool:
+    return distance(traits, excess) > traits[SLACK]
+
+
+def breach(traits: F64, excess: float) -> float:
+    """0 if the row holds. Otherwise over 1, and less the nearer it is to holding."""
+    return 1.0 + distance(traits, excess) * traits[SCALE] if breaks(traits, excess) else 0.0
+
+
+def uniform(seed: I64) -> float:
+    """In (0, 1), by Marsaglia's multiply-with-carry, which never overflows 63 bits."""
+    seed[0] = 2083801278 * (seed[0] & 0xFFFFFFFF) + (seed[0] >> 32)
+    return ((seed[0] & 0xFFFFFFFF) + 0.5) / 4294967296.0
+
+
+def draw(odds: F64, begin: int, end: int, point: float) -> int:
+    """The index at which the running sum of the odds passes the point."""
+    found = begin
+    for index in range(begin, end):
+        if odds[index] > 0 and point >= 0:
+            found = index
+            point -= odds[index]
+    return found
