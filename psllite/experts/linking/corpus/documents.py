@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from psllite._util.checks import checked_fields
 from psllite.errors import DataError
-from psllite.store.constants import is_whole
+from psllite.tables.cells import is_whole
 
 Span = tuple[int, int]
 
