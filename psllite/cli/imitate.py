@@ -1,8 +1,10 @@
 """``psllite imitate``: train a tagger from few labels."""
 
+import sys
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,15 +13,17 @@ import click
 
 from psllite._util.atomic import write_atomically
 from psllite._util.checks import check_choice
-from psllite._util.progress import silent
 from psllite.cli.inputs import together
 from psllite.cli.output import echo_json, json_option, progress_bar
 from psllite.cli.paths import OUTPUT_FILE, check_distinct
 from psllite.errors import DataError, OptionError
 
 if TYPE_CHECKING:
+    from psllite.imitation import Question, Run
     from psllite.imitation.heuristics.lists import Heuristic
+    from psllite.imitation.text.schemes import Scheme
 
+_DISPUTES_SHOWN = 10
 _READING = ("file_format", "word_column", "tag_column", "heuristic_column", "encoding")
 
 reading_options = together(
@@ -62,6 +66,23 @@ reading_options = together(
     metavar="FILE",
     help="Keep answers here and resume from it; at the terminal, TRAIN.answers.jsonl by default.",
 )
+@click.option(
+    "--ask",
+    type=click.Choice(["words", "spans"]),
+    help="By default words, but spans for a person at a terminal whose labels mark spans.",
+)
+@click.option("--status", is_flag=True, help="Ask nothing; show progress and disputed answers.")
+@click.option("--review", is_flag=True, help="Go over your answers, the most disputed first.")
+@click.option("--find", metavar="TEXT", help="Show or review only the answers with this text.")
+@click.option("--import", "start_from", metavar="FILE", help="Start from the tags in this file.")
+@click.option(
+    "--export",
+    "exports",
+    type=OUTPUT_FILE,
+    multiple=True,
+    help="Write TRAIN with your tags and the tagger's: as .jsonl, .json, or else CoNLL.",
+)
+@click.option("--vectors", metavar="MODEL", help="Add word vectors: a Hugging Face name or folder.")
 @click.option("--gazetteer", multiple=True, metavar="TYPE=FILE", help="Names, one a line.")
 @click.option("--ignore-case", is_flag=True, help="Match the gazetteer's names in any case.")
 @click.option("--dictionary", metavar="FILE", help="A word and its tag on each line.")
@@ -85,6 +106,11 @@ def command(
     expert: str | None,
     labels: str | None,
     answers: str | None,
+    ask: str | None,
+    status: bool,
+    review: bool,
+    find: str | None,
+    exports: tuple[Path, ...],
     gazetteer: tuple[str, ...],
     ignore_case: bool,
     dictionary: str | None,
@@ -95,13 +121,16 @@ def command(
 ) -> None:
     """Train a tagger on TRAIN, asking an expert about few of its words."""
     from psllite.imitation import ask_at_terminal, imitate, read_sentences
-    from psllite.imitation.run import labels_for
-    from psllite.imitation.text.labels import warn_unknown
+    from psllite.imitation.run import labels_for, scheme_for
+    from psllite.imitation.text.labels import OUTSIDE, warn_unknown
+    from psllite.imitation.text.schemes import readable_scheme
     from psllite.imitation.text.scoring import METRICS, metric_for
     from psllite.imitation.text.sentences import gold_tags
 
     if predictions is not None and test is None:
         raise OptionError("--predictions needs --test, the sentences to tag")
+    if find is not None and not (status or review):
+        raise OptionError("--find needs --status or --review")
     reading = {name: settings.pop(name) for name in _READING}
     sentences = read_sentences(train, **reading)
     held_out = read_sentences(test, **reading) if test is not None else []
@@ -113,57 +142,108 @@ def command(
     if at_terminal:
         answers = answers or f"{train}.answers.jsonl"
     lists = [entry.partition("=")[2] for entry in gazetteer]
-    read = [train, test, dictionary, heuristic_model, *lists]
-    check_distinct(read, [answers, predictions, output, history])
+    read = [train, test, dictionary, heuristic_model, settings["start_from"], *lists]
+    check_distinct(read, [answers, predictions, output, history, *exports])
+    if (status or review) and not (settings["start_from"] or (answers and Path(answers).exists())):
+        raise OptionError(f"there are no answers yet in {answers or 'any file named by --answers'}")
     if labels is None and not any(sentence.tags for sentence in sentences):
         raise OptionError(f"{train} has no gold tags; to tag it yourself, give --labels A,B,C")
-    names = labels_for(sentences, None if labels is None else labels.replace(",", " ").split())
+    given = None if labels is None else labels.replace(",", " ").split()
+    names = labels_for(sentences, given, ask == "spans")
+    scheme = scheme_for(sentences, names)
+    if ask is None:
+        marks_spans = (
+            OUTSIDE in names and scheme.name != "mixed" and scheme.completed(names) == names
+        )
+        ask = "spans" if at_terminal and marks_spans and sys.stdin.isatty() else "words"
+    metric = metric or metric_for(names)
+    if gold and metric == "f1":
+        readable_scheme(chain(names, *gold))  # before any question is asked
     warn_unknown(chain(*gold), names, str(test), "they count as mistakes")
     heuristic = _heuristic(
-        names, gazetteer, ignore_case, dictionary, heuristic_model, reading["encoding"]
+        names, scheme, gazetteer, ignore_case, dictionary, heuristic_model, reading["encoding"]
     )
+    if status or review:
+        settings["budget"] = 0
     began = time.perf_counter()
-    with nullcontext(silent) if at_terminal else progress_bar() as progress:
+    with ExitStack() as showing:
+        bar, is_asking = showing.enter_context(progress_bar()), False
+
+        def person(question: "Question") -> Any:
+            nonlocal is_asking
+            is_asking = True
+            showing.close()
+            return ask_at_terminal(question)
+
         run = imitate(
             sentences,
-            expert=ask_at_terminal if at_terminal else None,
+            expert=person if at_terminal else None,
             heuristic=heuristic,
             labels=names,
             answers=answers,
-            progress=progress,
+            ask=ask,
+            progress=lambda *report: None if is_asking else bar(*report),
             **settings,
         )
+    if review:
+        run = run.review(ask_at_terminal, find=find)
     seconds = time.perf_counter() - began
-    if run.quit and not run.queries:
+    if run.quit and not (run.queries or run.labelled):
         raise DataError("no question was answered, so there is no tagger")
     if output is not None:
         run.tagger.save(output)
     if history is not None:
         run.store.save(history)
-    predicted = run.tagger.tag(held_out)
+    for path in exports:
+        run.export(path)
+    with progress_bar() as bar:
+        predicted = run.tagger.tag(held_out, progress=bar)
     if predictions is not None:
         with write_atomically(predictions) as file:
             file.write("\n".join("\n".join(tags) + "\n" for tags in predicted))
-    metric = metric or metric_for(names)
     score = METRICS[metric](gold, predicted) if gold else None
-    if at_terminal:
+    progress, lines = _progress(run, status, find) if at_terminal or status else ({}, [])
+    if at_terminal and not (status or review):
         again = "run the same command" if run.quit else "raise --budget"
         click.echo(f"Your answers are in {answers}; {again} to go on.", err=True)
     if as_json:
-        counts = {name: getattr(run, name) for name in ("queries", "tastes", "words", "steps")}
+        counted = ("queries", "labelled", "tastes", "words", "steps", "counts")
+        counts = {name: getattr(run, name) for name in counted}
         about = {"method": settings["method"], "metric": metric, "quit": run.quit}
-        echo_json({"score": score, **counts, **about, "seconds": seconds})
+        echo_json({"score": score, **counts, **about, **progress, "seconds": seconds})
         return
-    share = run.queries / run.words
+    asked = (
+        f"{run.queries:,} questions, and tags for" if run.labelled > run.queries else "asked about"
+    )
+    words = max(run.queries, run.labelled)
     click.echo(
-        f"{settings['method']}: asked about {run.queries:,} of {run.words:,} words ({share:.1%})"
+        f"{settings['method']}: {asked} {words:,} of {run.words:,} words ({words / run.words:.1%})"
     )
     if score is not None:
         click.echo(f"{'span F1' if metric == 'f1' else metric} on {test}: {score:.1f}")
+    for line in lines:
+        click.echo(line)
+
+
+def _progress(run: "Run", disputes: bool, find: str | None) -> tuple[dict[str, Any], list[str]]:
+    """For the JSON object, and as lines of text."""
+    from psllite.imitation.answers.display import dispute, summary
+
+    estimate = run.estimate()
+    fields: dict[str, Any] = {"estimate": estimate and asdict(estimate)}
+    lines = summary(run.counts, estimate)
+    if disputes:
+        shown = run.answers(find=find)[: _DISPUTES_SHOWN if find is None else None]
+        names = ("sentence", "index", "word", "answer", "suggestion", "span")
+        fields["disputed"] = [{name: getattr(one, name) for name in names} for one in shown]
+        lines += ["answers, the most disputed first (--review changes them):"] * bool(shown)
+        lines += [f"  sentence {one.sentence + 1:,}, {dispute(one)}" for one in shown]
+    return fields, lines
 
 
 def _heuristic(
     labels: Sequence[str],
+    scheme: "Scheme",
     gazetteer: Sequence[str],
     ignore_case: bool,
     dictionary: str | None,
@@ -173,8 +253,7 @@ def _heuristic(
     from psllite._util.text import read_text
     from psllite.imitation import Dictionary, Gazetteer, ModelHeuristic
     from psllite.imitation.cells import read_names
-    from psllite.imitation.heuristics.lists import scheme_of
-    from psllite.imitation.text.labels import OUTSIDE, split_tag
+    from psllite.imitation.text.labels import OUTSIDE
 
     if gazetteer and dictionary:
         raise OptionError("give --gazetteer or --dictionary, not both")
@@ -186,10 +265,10 @@ def _heuristic(
         kind, _, path = entry.partition("=")
         if not path:
             raise OptionError(f"--gazetteer takes TYPE=FILE, such as LOC=places.txt, not {entry!r}")
-        check_choice("type", kind, {split_tag(tag)[1]: 0 for tag in labels if tag != OUTSIDE})
+        check_choice("type", kind, scheme.types(labels))
         names.setdefault(kind, []).extend(read_names(read_text(path, encoding=encoding), path))
     if names:
-        base = Gazetteer(names, scheme=scheme_of(labels), ignore_case=ignore_case)
+        base = Gazetteer(names, scheme=scheme, ignore_case=ignore_case)
     if dictionary is not None:
         default = OUTSIDE if OUTSIDE in labels else None
         base = Dictionary.from_file(dictionary, default=default, encoding=encoding)

@@ -7,6 +7,7 @@ from psllite.imitation.heuristics.rules import ModelHeuristic
 from psllite.imitation.reading import read_sentences
 from psllite.imitation.run import Run, imitate
 from psllite.imitation.tagger.tagger import Tagger
+from psllite.imitation.text.schemes import Span
 from psllite.imitation.text.scoring import accuracy, span_f1
 from psllite.imitation.text.sentences import Sentence
 
@@ -18,6 +19,7 @@ __all__ = [
     "Reply",
     "Run",
     "Sentence",
+    "Span",
     "Tagger",
     "accuracy",
     "ask_at_terminal",

@@ -12,22 +12,33 @@ from psllite.imitation.tagger.policy import LinearPolicy
 from psllite.imitation.tagger.training import Trainer
 
 _RATE = 0.1
+_MOST_WEIGHTS = 2**18  # for vectors; past it, heuristic tags share them
 
 
 class DifferenceClassifier:
-    """Logistic regression on the policy's features, with its own weights for each heuristic tag.
+    """Logistic regression on the policy's features and vectors, apart for each heuristic tag.
 
     Its labels are 1 where the expert disagreed with the heuristic, and 0 where they agreed.
     """
 
     def __init__(
-        self, inputs: Inputs, heuristic: Indices, method: Method, generator: np.random.Generator
+        self,
+        inputs: Inputs,
+        heuristic: Indices,
+        actions: int,
+        method: Method,
+        generator: np.random.Generator,
     ) -> None:
-        tags = (heuristic + 1).astype(np.uint32)[:, None]
-        hashes = joined(inputs.hashes, tags) * (inputs.hashes != 0)
-        self._inputs = dataclasses.replace(inputs, hashes=hashes)
-        self._classifier = LinearPolicy.untrained(2, inputs.vectors.shape[1], _RATE)
+        self._inputs = dataclasses.replace(inputs)
+        self._blocks = min(actions + 1, _MOST_WEIGHTS // max(1, inputs.vectors.shape[1])) or 1
+        self.see(inputs, heuristic)
+        self._classifier = LinearPolicy.untrained(2, self._blocks * inputs.vectors.shape[1], _RATE)
         self.train = Trainer(self._classifier, self._inputs, method.training, generator).train
+
+    def see(self, inputs: Inputs, heuristic: Indices) -> None:
+        tags = (heuristic + 1).astype(np.uint32)[:, None]
+        self._inputs.hashes = joined(inputs.hashes, tags) * (inputs.hashes != 0)
+        self._inputs.blocks = (heuristic + 1) % self._blocks
 
     def disagreement(self, positions: Indices, previous: Indices) -> Floats:
         """The probability that the expert would differ from the heuristic."""

@@ -1,105 +1,121 @@
 """The one loop: roll out, select, label, train."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import count
+import copy
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psllite._util.arrays import Indices
-from psllite.imitation.answers.questions import NO_LABEL, Interview, NoMoreQuestions
+from psllite._util.arrays import Indices, Mask
+from psllite.imitation.answers.log import Answer
 from psllite.imitation.difference import AppleTasting, DifferenceClassifier
-from psllite.imitation.methods import Method
 from psllite.imitation.selection import selection_for
-from psllite.imitation.tagger.features import Inputs
-from psllite.imitation.tagger.policy import Policy, States
+from psllite.imitation.tagger.policy import States
 from psllite.imitation.tagger.training import Examples, Trainer
-from psllite.imitation.text.sentences import Corpus
+from psllite.imitation.text.labels import NO_LABEL
 
-
-@dataclass
-class History:
-    """What happened. A *step* numbers a state among all that were visited, from 0."""
-
-    batches: list[States] = field(default_factory=list)
-    steps: int = 0
-    asked: list[int] = field(default_factory=list)
-    tastes: list[int] = field(default_factory=list)
-    trusted: list[int] = field(default_factory=list)
-    disagreement: dict[int, float] = field(default_factory=dict)
+if TYPE_CHECKING:
+    from psllite.imitation.project import Project
 
 
 class Loop:
-    """One run of a method. The same seed and answers give the same run, which is how one resumes.
+    """One run of a method. It takes the log's answers in order, and asks only when they run out.
 
-    ``heuristic`` holds an action for each word, or NO_LABEL.
+    So its state is a function of the seed and the answers, whichever words those are about.
     """
 
-    def __init__(
-        self,
-        corpus: Corpus,
-        inputs: Inputs,
-        heuristic: Indices,
-        actions: int,
-        policy: Policy,
-        method: Method,
-        interview: Interview,
-        seed: int,
-    ) -> None:
-        self._corpus, self._inputs, self._policy = corpus, inputs, policy
-        self._method, self._interview = method, interview
+    def __init__(self, project: "Project") -> None:
+        self._project, self._method = project, project.method
+        self._corpus, self._inputs = project.corpus, project.inputs
+        self._log, self._history = project.log, project.history
+        self.policy = project.new_policy()
         # The order has its own generator, so that all methods meet the sentences in one order.
-        self._shuffler, self._generator = np.random.default_rng(seed).spawn(2)
-        self._selection = selection_for(method, corpus.words, self._generator)
-        self._trainer = Trainer(policy, inputs, method.training, self._generator)
-        if method.random_heuristic:
-            heuristic = self._generator.integers(actions, size=len(corpus))
-        self.heuristic: list[int] = heuristic.tolist()
-        self._difference = None
-        if method.difference_classifier:
-            self._difference = DifferenceClassifier(inputs, heuristic, method, self._generator)
-        self._tasting = AppleTasting(actions)
-        # One memory, seen as bytes for speed word by word, and as an array for whole batches.
-        self._asked = bytearray(len(corpus))
-        self._asked_mask = np.frombuffer(self._asked, np.bool_)
-        self._beta = method.beta
+        self._shuffler, self._generator = np.random.default_rng(project.seed).spawn(2)
+        self._selection = selection_for(self._method, self._corpus.words, self._generator)
+        self._trainer = Trainer(self.policy, self._inputs, self._method.training, self._generator)
+        actions, self._difference = len(project.labels), None
+        self.guesses = project.guesses
+        if self._method.random_heuristic:
+            self.guesses = self._generator.integers(actions, size=len(self._corpus))
+        if self._method.difference_classifier:
+            self._difference = DifferenceClassifier(
+                self._inputs, self.guesses, actions, self._method, self._generator
+            )
+        self._tasting, self._beta = AppleTasting(actions), self._method.beta
+        self.taken = 0  # of the log's entries
+        self._answered = bytearray(len(self._corpus))  # by those entries
+        self._passes = self._start = 0
+        self._order = self._ends = np.empty(0, np.int64)
         self._examples: Examples = []
         self._differences: Examples = []
-        self.history = History()
+        self._others: list[int] = []  # answered words whose states were not selected
+        self._unvisited: list[int] = []  # those of them that a question was about
 
-    def run(self) -> Iterator[None]:
-        """Train to the end, pausing after each batch."""
-        try:
-            for positions in self._batches():
-                self._label(positions)
-                self._train()
-                yield
-        except NoMoreQuestions:
+    def copy(self) -> "Loop":
+        """A checkpoint between batches."""
+        shared = (self._project, self._corpus, self._log, self._history, self._inputs)
+        memo = {id(each): each for each in (*shared, self._inputs.vectors)}
+        return copy.deepcopy(self, memo)
+
+    def step(self) -> bool:
+        """Label one batch and train on it, unless the last pass is over."""
+        entries = self._log.entries
+        while self.taken < len(entries) and entries[self.taken].source != "asked":
+            self._take(entries[self.taken])
+        if self._others:
             self._train()
-        self._use_remaining_answers()
+        if self._start == len(self._order) and not self._next_pass():
+            return False
+        end = min(self._start + self._selection.batch_words(), len(self._order))
+        start, self._start = self._start, self._ends.item(end - 1)
+        self._label(self._order[start : self._start])
+        self._train()
+        return True
 
-    def _batches(self) -> Iterator[Indices]:
+    def finish(self) -> None:
+        """Train on a batch that was cut short, and on answers that the passes did not get to."""
+        self._train()
+        while remaining := self._log.entries[self.taken : self.taken + 20]:
+            for answer in remaining:
+                self._take(answer)
+            self._train()
+
+    def heuristic_changed(self) -> None:
+        if not self._method.random_heuristic:
+            self.guesses = self._project.guesses
+        if self._difference is not None:
+            self._difference.see(self._inputs, self.guesses)
+
+    def answers_taken(self) -> Indices:
+        return np.where(self._mask(), self._log.actions, NO_LABEL)
+
+    def roll_out_with_answers(self, positions: Indices) -> States:
+        """Tag whole sentences, going on from the expert's tags where the loop has taken them."""
+        forced = np.where(self._mask()[positions], self._log.actions[positions], NO_LABEL)
+        return self.policy.roll_out(self._inputs, positions, forced)
+
+    def _mask(self) -> Mask:
+        return np.frombuffer(self._answered, np.bool_)
+
+    def _next_pass(self) -> bool:
         passes = self._method.passes
-        for _ in count() if passes is None else range(passes):
-            if passes is None and self._asked_mask.all():
-                return
-            order = self._shuffler.permutation(len(self._corpus.sentences))
-            positions = self._corpus.positions(order)
-            ends = np.arange(len(positions)) + self._corpus.following[positions] + 1
-            start = 0
-            while start < len(positions):
-                stop = ends.item(min(start + self._selection.batch_words(), len(ends)) - 1)
-                yield positions[start:stop]
-                start = stop
+        if self._passes == passes or (passes is None and self._mask().all()):
+            return False
+        self._order = self._corpus.positions(
+            self._shuffler.permutation(len(self._corpus.sentences))
+        )
+        self._ends = np.arange(len(self._order)) + self._corpus.following[self._order] + 1
+        self._passes, self._start = self._passes + 1, 0
+        return True
 
     def _label(self, positions: Indices) -> None:
-        first = self.history.steps
-        states = self._policy.roll_out(self._inputs, positions)
-        self.history.batches.append(states)
-        self.history.steps += len(positions)
-        mixed = self._mix(states, first) if self._beta else []
-        states = self.history.batches[-1]
-        chosen = self._selection.select(states, self._asked_mask)
+        first, mixed = self._history.steps, []
+        states = self.policy.roll_out(self._inputs, positions)
+        try:
+            if self._beta:
+                states, mixed = self._mix(states, first)
+        finally:
+            self._history.add(states)
+        chosen = self._selection.select(states, self._mask())
         if mixed:
             # The expert's moves are paid for, so they are examples too.
             chosen = np.union1d(chosen, mixed)
@@ -115,13 +131,15 @@ class Loop:
         )
         if self._difference is None:
             for step, position, before, action in selected:
-                self._add(position, before, self._ask(step, position, action))
+                if (label := self._ask(step, position, action)) != NO_LABEL:
+                    self._examples += position, before, label
         else:
             chances = self._difference.disagreement(words, previous).tolist()
-            for state, disagreement in zip(selected, chances, strict=True):
-                self._ask_or_trust(*state, disagreement)
+            tags = self.guesses[words].tolist()
+            for state, tag, disagreement in zip(selected, tags, chances, strict=True):
+                self._ask_or_trust(*state, tag, disagreement)
 
-    def _mix(self, states: States, first: int) -> list[int]:
+    def _mix(self, states: States, first: int) -> tuple[States, list[int]]:
         """DAgger's roll-out: at each word, the expert moves with probability β."""
         positions = states.positions
         mixed = np.flatnonzero(self._generator.random(len(positions)) < self._beta).tolist()
@@ -130,60 +148,76 @@ class Loop:
         for index in mixed:
             position, action = int(positions[index]), int(states.actions[index])
             forced[index] = self._ask(first + index, position, action)
-        self.history.batches[-1] = self._policy.roll_out(self._inputs, positions, forced)
-        return list(mixed)
+        return self.policy.roll_out(self._inputs, positions, forced), list(mixed)
 
     def _ask(self, step: int, position: int, suggestion: int) -> int:
-        label = self._interview.label(position, suggestion)
-        if not self._asked[position]:
-            self._asked[position] = True
-            self.history.asked.append(step)
-        return label
+        """The expert's action for a word, or NO_LABEL."""
+        while not self._answered[position]:
+            if self.taken == len(self._log.entries):
+                self._project.ask(position, suggestion)
+            answer = self._log.entries[self.taken]
+            self._take(answer, position)
+            if answer.source == "asked":
+                if answer.position == position:
+                    self._history.queried.append(step)
+                elif self._method.passes is None:
+                    # An answer about another word takes this turn; a later pass may return.
+                    break
+        return self._log.action_of[position] if self._answered[position] else NO_LABEL
+
+    def _take(self, answer: Answer, selected: int = -1) -> None:
+        self.taken += 1
+        if answer.position == selected and type(answer.reply) is str:
+            self._answered[selected] = True
+            return
+        for word in self._log.tags_of(answer):
+            if word != selected and not self._answered[word]:
+                self._others.append(word)
+            self._answered[word] = True
+        if answer.source == "asked" and answer.position != selected:
+            self._unvisited.append(answer.position)
 
     def _ask_or_trust(
-        self, step: int, position: int, previous: int, action: int, disagreement: float
+        self, step: int, position: int, previous: int, action: int, tag: int, disagreement: float
     ) -> None:
         """LeaQI: take the heuristic's tag where the expert is expected to agree with it."""
-        self.history.disagreement[step] = disagreement
-        tag = self.heuristic[position]
-        agree = tag != NO_LABEL and disagreement < 0.5 and not self._asked[position]
+        self._history.disagreement.append((step, disagreement))
+        agree = tag != NO_LABEL and disagreement < 0.5 and not self._answered[position]
         taste = agree and self._method.tasting
         taste = taste and self._generator.random() < self._tasting.chance(tag)
         if agree and not taste:
-            self.history.trusted.append(step)
+            self._history.trusted.append(step)
             label = tag
         else:
             label = self._ask(step, position, action)
             if taste:
-                self.history.tastes.append(step)
+                self._history.tastes.append(step)
             if label == NO_LABEL:
                 return
             self._differences += position, previous, int(label != tag)
             if taste and label != tag:
                 self._tasting.count_mistake(tag)
         self._tasting.count_example(label)
-        self._add(position, previous, label)
-
-    def _add(self, position: int, previous: int, label: int) -> None:
-        if label != NO_LABEL:
-            self._examples += position, previous, label
+        self._examples += position, previous, label
 
     def _train(self) -> None:
+        if self._others or self._unvisited:
+            self._visit_others()
         self._trainer.train(self._examples)
         if self._difference is not None:
             self._difference.train(self._differences)
         self._examples, self._differences = [], []
 
-    def _use_remaining_answers(self) -> None:
-        """Train on answers that this run did not get to: those given under other settings."""
-        remaining = [word for word in self._interview.answers if not self._asked[word]]
-        for start in range(0, len(remaining), 20):
-            words = remaining[start : start + 20]
-            positions = self._corpus.positions(np.unique(self._corpus.sentence_of[words]))
-            states = self._policy.roll_out(self._inputs, positions)
-            for word, index in zip(words, np.searchsorted(positions, words).tolist(), strict=True):
-                label = self._ask(self.history.steps + index, word, int(states.actions[index]))
-                self._add(word, int(states.previous[index]), label)
-            self.history.batches.append(states)
-            self.history.steps += len(positions)
-            self._train()
+    def _visit_others(self) -> None:
+        """Make examples of the rest of a span, of imported words, and of answers out of turn."""
+        sentences = self._corpus.sentence_of[self._others + self._unvisited]
+        states = self.roll_out_with_answers(self._corpus.positions(np.unique(sentences)))
+        words = np.array(self._others, np.int64)
+        previous = states.previous[np.searchsorted(states.positions, words)]
+        examples = np.stack([words, previous, self._log.actions[words]], axis=1)
+        self._examples += examples[examples[:, 2] >= 0].ravel().tolist()
+        if self._unvisited:
+            steps = self._history.steps + np.searchsorted(states.positions, self._unvisited)
+            self._history.queried += steps.tolist()
+            self._history.add(states)
+        self._others, self._unvisited = [], []

@@ -1,20 +1,18 @@
-"""Sentences and a run's history as relations, for rules to be grounded over.
+"""The relations that describe words and runs, for rules to be grounded over.
 
-A word's constant is its position in the corpus, and a state's is its step; both count from 0.
+A word's constant is its position in the corpus, from 0.
 """
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable
 
 import numpy as np
 
-from psllite.imitation.answers.journal import Answer
-from psllite.imitation.loop import History
 from psllite.imitation.tagger.features import shapes_of
 from psllite.imitation.text.sentences import Corpus
-from psllite.store import Store
+from psllite.store import Atoms, Store
 
-START = "<start>"
-"""The previous action of a sentence's first word."""
+OWNER = "imitation"
+"""The key in the metadata of a store that holds a run."""
 
 _SPELLINGS: dict[str, Callable[[list[str]], Iterable[str]]] = {
     "Word": list,
@@ -22,17 +20,28 @@ _SPELLINGS: dict[str, Callable[[list[str]], Iterable[str]]] = {
     "Shape": shapes_of,
     "Suffix": lambda words: (word[-3:].lower() for word in words),
 }
-WORD_RELATIONS = (*_SPELLINGS, "InSentence", "First", "Next")
+WORD_RELATIONS = dict.fromkeys(_SPELLINGS, 2) | {"InSentence": 2, "First": 1, "Next": 2}
+RUN_RELATIONS = {
+    "Heuristic": 2,
+    "Answer": 2,
+    "State": 3,
+    "Predicted": 2,
+    "Margin": 1,
+    "Queried": 1,
+    "Taste": 1,
+    "Trusted": 1,
+    "Disagreement": 1,
+}
 
 
-def _observe(store: Store, name: str, arity: int, rows: Iterable[tuple[object, ...]]) -> None:
-    store.declare(name, arity)
+def observe(store: Store, name: str, rows: Iterable[tuple[object, ...]], arity: int = 0) -> None:
+    store.declare(name, arity or (WORD_RELATIONS | RUN_RELATIONS)[name])
     if listed := list(rows):
         store.observe(name, listed)
 
 
 def observe_tags(store: Store, name: str, tags: Iterable[str | None]) -> None:
-    _observe(store, name, 2, ((word, tag) for word, tag in enumerate(tags) if tag and tag.strip()))
+    observe(store, name, ((word, tag) for word, tag in enumerate(tags) if tag and tag.strip()))
 
 
 def observe_words(store: Store, corpus: Corpus, wanted: Container[str] | None = None) -> None:
@@ -40,38 +49,21 @@ def observe_words(store: Store, corpus: Corpus, wanted: Container[str] | None = 
     for name, spelling in _SPELLINGS.items():
         if wanted is None or name.upper() in wanted:
             observe_tags(store, name, spelling(corpus.words))
-    for name, arity, rows in (
-        ("InSentence", 2, enumerate(corpus.sentence_of.tolist())),
-        ("First", 1, zip(np.flatnonzero(corpus.index == 0).tolist())),
-        ("Next", 2, ((word, word + 1) for word in np.flatnonzero(corpus.following).tolist())),
+    for name, rows in (
+        ("InSentence", enumerate(corpus.sentence_of.tolist())),
+        ("First", zip(np.flatnonzero(corpus.index == 0).tolist())),
+        ("Next", ((word, word + 1) for word in np.flatnonzero(corpus.following).tolist())),
     ):
         if wanted is None or name.upper() in wanted:
-            _observe(store, name, arity, rows)
+            observe(store, name, rows)
 
 
-def history_store(
-    corpus: Corpus,
-    labels: Sequence[str],
-    heuristic: Sequence[str | None],
-    answers: dict[int, Answer],
-    history: History,
-) -> Store:
-    store = Store()
-    observe_words(store, corpus)
-    observe_tags(store, "Heuristic", heuristic)
-    tagged = [(word, answer.tag) for word, answer in answers.items() if answer.tag is not None]
-    _observe(store, "Answer", 2, tagged)
-    positions, previous, actions, margins = (
-        [value for states in history.batches for value in states[column].tolist()]
-        for column in range(4)
-    )
-    names = [*labels, START]
-    before = (names[action] for action in previous)
-    _observe(store, "State", 3, zip(range(history.steps), positions, before, strict=True))
-    _observe(store, "Action", 2, enumerate(names[action] for action in actions))
-    _observe(store, "Margin", 1, enumerate(margins))
-    _observe(store, "Asked", 1, zip(history.asked))
-    _observe(store, "Taste", 1, zip(history.tastes))
-    _observe(store, "Trusted", 1, zip(history.trusted))
-    _observe(store, "Disagreement", 1, history.disagreement.items())
-    return store
+def clear_relations(store: Store, names: Iterable[str]) -> None:
+    for name in names:
+        if name in store:
+            store.clear(name, "observed")
+
+
+def snapshot(store: Store, name: str) -> Atoms | None:
+    """A relation's observations: the same object until they change."""
+    return store.relations[name.upper()].atoms("observed") if name in store else None

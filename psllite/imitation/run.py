@@ -2,36 +2,38 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from psllite._util.arrays import Indices
-from psllite._util.checks import check_callable, check_count, checked_keywords
+from psllite._util.checks import check_callable, check_choice, check_count, checked_keywords
 from psllite._util.diagnostics import warn
 from psllite._util.progress import Progress, silent
 from psllite.errors import DataError, OptionError
+from psllite.imitation.answers.export import tagged_sentences, write_tagged
+from psllite.imitation.answers.importing import import_tags
 from psllite.imitation.answers.journal import Journal
-from psllite.imitation.answers.questions import NO_LABEL, AnswerChanged, Expert, Interview
-from psllite.imitation.heuristics.lists import Heuristic, heuristic_tags, memorised
-from psllite.imitation.loop import Loop
+from psllite.imitation.answers.log import AnswerLog
+from psllite.imitation.answers.quality import Estimate, estimate
+from psllite.imitation.answers.questions import Expert, GoldExpert, Question
+from psllite.imitation.answers.review import earlier_answers, review
+from psllite.imitation.heuristics.lists import Heuristic, heuristic_tags
+from psllite.imitation.history import History
 from psllite.imitation.methods import DEFAULT, Method, method_named
-from psllite.imitation.relations import history_store
+from psllite.imitation.project import Project
 from psllite.imitation.tagger.archive import View
-from psllite.imitation.tagger.features import Features, Inputs, Vectors, featurise, numbered
-from psllite.imitation.tagger.policy import LinearPolicy, Policy
+from psllite.imitation.tagger.decoding import best_actions
+from psllite.imitation.tagger.features import Features, Vectors, featurise
 from psllite.imitation.tagger.tagger import Tagger
-from psllite.imitation.tagger.training import train_afresh
+from psllite.imitation.tagger.vectors import as_vectors
 from psllite.imitation.text.labels import OUTSIDE, label_set, warn_unknown
+from psllite.imitation.text.schemes import Scheme
 from psllite.imitation.text.sentences import Corpus, Sentence, Sentences
 from psllite.store import Store
-
-_RATE = 0.06
-# Few labels make a policy shy of spans, and F1 gains more from recall than it loses in precision.
-_OUTSIDE_PENALTY = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,17 +41,54 @@ class Run:
     """A trained tagger, and what it cost."""
 
     tagger: Tagger
-    queries: int  # words that the expert was asked about, resumed and skipped ones included
+    queries: int  # questions to the expert, resumed and skipped ones included
+    labelled: int  # words that have the expert's tag, imported ones included
     tastes: int  # of the queries
     words: int  # in the training sentences
     steps: int  # states visited, over all passes
     quit: bool  # whether the expert stopped the run
-    _make_store: Callable[[], Store] = field(repr=False)
+    _project: Project = field(repr=False)
 
     @cached_property
     def store(self) -> Store:
-        """The words and the run's history, as relations."""
-        return self._make_store()
+        """The words and the run's history, as relations: the live store, if there is one."""
+        history = self._project.history
+        if not history.is_live:
+            history.write()
+        return history.store
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The expert's labels by type: spans for a type that has them, and otherwise words."""
+        return self._project.log.counts()
+
+    def estimate(self) -> Estimate | None:
+        """The tagger's score on new text, judged from the answers; None while they are too few."""
+        return estimate(self._project)
+
+    @checked_keywords
+    def answers(self, *, find: str | None = None) -> list[Question]:
+        """The questions with their ``answer``, first those that the tagger most disagrees with."""
+        return earlier_answers(self._project, find)
+
+    @checked_keywords
+    def review(self, expert: Expert, *, find: str | None = None) -> "Run":
+        """Put `answers` to an expert again. The run with the changes replaces this one."""
+        check_callable("expert", expert)
+        review(self._project, expert, find)
+        self._project.train(asking=False)
+        return _finished(self._project)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the training sentences with the expert's tags, and the tagger's for the rest.
+
+        A ``.jsonl`` or ``.json`` file is for spaCy and Label Studio; any other is CoNLL.
+        """
+        log, scheme = self._project.log, self._project.scheme()
+        steps = scheme.transitions(log.labels)
+        best = best_actions(self.tagger._policy, self._project.inputs, steps, log.allowed())
+        actions = np.where(log.actions >= 0, log.actions, best).tolist()
+        write_tagged(path, tagged_sentences(log, scheme, [log.labels[each] for each in actions]))
 
 
 @checked_keywords
@@ -71,18 +110,22 @@ def imitate(
     beta: float | None = None,
     beta_decay: float | None = None,
     features: Features | None = None,
-    vectors: Vectors | None = None,
+    vectors: Vectors | str | os.PathLike[str] | None = None,
     classifier: Any = None,
     watch: Callable[[int, Callable[[], Tagger]], object] | None = None,
     progress: Progress = silent,
+    ask: str = "words",
+    start_from: str | os.PathLike[str] | None = None,
+    live: Store | None = None,
 ) -> Run:
-    """Train a tagger, asking the expert about at most ``budget`` words.
+    """Train a tagger, asking at most ``budget`` questions, about words or spans.
 
     Without an ``expert`` the sentences' gold tags answer, and without a ``heuristic`` their
     heuristic column is used. The default method's default budget is a tenth of the words.
     ``answers`` is a file that keeps every answer, and from which a run resumes. ``watch`` is
     called after each batch, with the number of queries and a function that makes the tagger so
-    far. Settings left at None are the method's own.
+    far. ``start_from`` is a file of tags to import. ``live`` is a store in which the run keeps its
+    history as it goes, and whose changes it sees. Settings left at None are the method's own.
 
     >>> run = imitate([Sentence(["Hi", "Ann"], ["O", "B-PER"])] * 9, budget=4)
     >>> run.queries, run.tagger.tag([["Hi", "Ann"]])
@@ -99,8 +142,10 @@ def imitate(
         beta_decay=beta_decay,
     )
     check_count("seed", seed, 0)
+    check_choice("kind of question", ask, ("words", "spans"))
     check_callable("progress", progress)
-    optional = {"expert": expert, "features": features, "vectors": vectors, "watch": watch}
+    optional: dict[str, object] = {"expert": expert, "features": features, "watch": watch}
+    optional["vectors"] = None if isinstance(vectors, str | os.PathLike) else vectors
     for name, function in optional.items():
         if function is not None:
             check_callable(name, function)
@@ -111,63 +156,74 @@ def imitate(
         check_count("budget", budget, 0)
     elif settings.passes is None:
         budget = math.ceil(len(corpus) / 10)
-    names = labels_for(corpus.sentences, labels)
+    names = labels_for(corpus.sentences, labels, ask == "spans")
+    log = AnswerLog(corpus, names, scheme_for(corpus.sentences, names))
+    history = History(log, live)
     tags = heuristic_tags(corpus, heuristic, training=True)
-    if tags is None and settings.needs_heuristic:
-        raise OptionError(
-            f"method {method} needs a heuristic, and the sentences have no such column"
-        )
-    if heuristic is not None and not settings.uses_heuristic:
-        warn("unused-option", f"method {method} does not use the heuristic")
-    guesses = _guesses(tags or [None] * len(corpus), names, settings, heuristic is not None)
-
+    tags = history.first_heuristic(tags)
+    _check_heuristic(tags, heuristic is not None, names, settings, method)
     seen = tags if settings.heuristic_feature else None
-    inputs = featurise(corpus, seen, features, vectors)
-    view = View(
-        heuristic=heuristic if seen else None,
-        stand_in=memorised(corpus.words, seen) if seen and heuristic is None else None,
-        features=features,
-        vectors=vectors,
-        dimensions=inputs.vectors.shape[1],
-    )
-    new_policy = partial(_new_policy, classifier, len(names), view.dimensions, settings.rate)
-    policy = new_policy()
-    interview = Interview(corpus, names, tags, expert, budget, Journal(corpus, answers))
-
-    def tagger() -> Tagger:
-        if not settings.refit:
-            return Tagger(names, policy.frozen(), view)
-        return Tagger(names, _refitted(new_policy(), policy, inputs, interview, names, seed), view)
-
-    while True:
-        loop = Loop(corpus, inputs, guesses, len(names), policy, settings, interview, seed)
-        try:
-            for _ in loop.run():
-                progress("training", *_done(loop, settings, len(corpus), budget))
-                if watch is not None:
-                    watch(len(loop.history.asked), tagger)
-            break
-        except AnswerChanged:
-            policy = new_policy()
-    if not any(answer.tag for answer in interview.answers.values()):
-        warn("no-labels", "the expert has tagged no word, so the tagger has learned nothing")
-    if settings.random_heuristic:
-        tags = [names[action] for action in loop.heuristic]
-    return Run(
-        tagger=tagger(),
-        queries=len(interview.answers),
-        tastes=len(loop.history.tastes),
-        words=len(corpus),
-        steps=loop.history.steps,
-        quit=interview.quit,
-        _make_store=partial(
-            history_store, corpus, names, tags or [], interview.answers, loop.history
+    model = as_vectors(vectors)
+    inputs = featurise(corpus, seen, features, model, progress=progress)
+    project = Project(
+        log=log,
+        history=history,
+        inputs=inputs,
+        view=View(
+            scheme=log.scheme,
+            heuristic=heuristic if seen else None,
+            features=features,
+            vectors=model,
+            dimensions=inputs.vectors.shape[1],
         ),
+        heuristic=heuristic,
+        tags=tags,
+        method=settings,
+        classifier=classifier,
+        seed=seed,
+        expert=GoldExpert(log) if expert is None else expert,
+        budget=budget,
+        spans=ask == "spans",
+    )
+    if answers is not None:
+        log.keep_in(Journal(corpus, answers))
+    if live is not None:
+        history.read_start()
+    if start_from is not None:
+        import_tags(start_from, log)
+
+    def after_batch() -> None:
+        if settings.passes is None:
+            progress("training", len(history.queried), budget)
+        else:
+            progress("training", history.steps, settings.passes * len(corpus))
+        if watch is not None:
+            watch(len(history.queried), project.tagger)
+
+    project.train(after_batch)
+    return _finished(project)
+
+
+def _finished(project: Project) -> Run:
+    labelled = int(np.count_nonzero(project.log.actions >= 0))
+    if not labelled:
+        warn("no-labels", "the expert has tagged no word, so the tagger has learned nothing")
+    return Run(
+        tagger=project.tagger(),
+        queries=project.log.questions,
+        labelled=labelled,
+        tastes=len(project.history.tastes),
+        words=len(project.corpus),
+        steps=project.history.steps,
+        quit=project.quit,
+        _project=project,
     )
 
 
-def labels_for(sentences: Sequence[Sentence], labels: Iterable[str] | None) -> tuple[str, ...]:
-    """The labels as given, or else those of the gold tags."""
+def labels_for(
+    sentences: Sequence[Sentence], labels: Iterable[str] | None, spans: bool = False
+) -> tuple[str, ...]:
+    """The labels as given, or else those of the gold tags. For spans, with all that they need."""
     if labels is None:
         labels = {tag for sentence in sentences for tag in sentence.tags or ()}
         if not labels:
@@ -175,53 +231,45 @@ def labels_for(sentences: Sequence[Sentence], labels: Iterable[str] | None) -> t
                 "the sentences have no gold tags, so name the labels and an expert to ask"
             )
     names = label_set(labels)
+    if spans:
+        scheme = scheme_for(sentences, names)
+        has_gold = any(sentence.tags for sentence in sentences)
+        if scheme.name == "mixed" or (has_gold and OUTSIDE not in names):
+            raise OptionError(
+                "span questions need labels of one scheme, such as O, B-PER and I-PER, "
+                f"not {', '.join(names):.80}"
+            )
+        names = label_set(scheme.completed(names))
     if len(names) < 2:
         raise DataError(f"a tagger needs at least two labels, but has only {list(names)}")
     return names
 
 
-def _guesses(
-    tags: Sequence[str | None], labels: Sequence[str], method: Method, is_given: bool
-) -> Indices:
-    """The heuristic's action for each word, or NO_LABEL."""
-    distinct, ids = numbered(tags)
-    if method.uses_heuristic and is_given and len(distinct) == 1:
+def scheme_for(sentences: Sequence[Sentence], labels: Sequence[str]) -> Scheme:
+    return Scheme.of(labels, (sentence.tags for sentence in sentences if sentence.tags))
+
+
+def _check_heuristic(
+    tags: Sequence[str | None] | None,
+    is_given: bool,
+    labels: Sequence[str],
+    method: Method,
+    name: str,
+) -> None:
+    if tags is None and method.needs_heuristic:
+        raise OptionError(f"method {name} needs a heuristic, and the sentences have no such column")
+    if is_given and not method.uses_heuristic:
+        warn("unused-option", f"method {name} does not use the heuristic")
+    if tags is None or not method.uses_heuristic:
+        return
+    counts = Counter(tags)
+    if is_given and len(counts) == 1:
         warn(
             "constant-heuristic",
-            f"the heuristic gives every word {distinct[0] or 'no tag'}, so it is of no help",
+            f"the heuristic gives every word {tags[0] or 'no tag'}, so it is of no help",
         )
-    guesses = np.array([labels.index(tag) if tag in labels else NO_LABEL for tag in distinct])[ids]
-    if method.uses_heuristic and method.difference_classifier:
-        proposed = guesses[np.array([tag not in ("", OUTSIDE) for tag in distinct])[ids]]
-        # A large dictionary may well know a rare tag that the sentences lack.
-        if 10 * np.sum(proposed == NO_LABEL) > len(proposed):
-            warn_unknown(filter(None, distinct), labels, "the heuristic", "they are never trusted")
-    return np.asarray(guesses)
-
-
-def _new_policy(classifier: Any, actions: int, dimensions: int, rate: float | None) -> Policy:
-    if classifier is None:
-        # The more labels there are, the fewer updates each gets.
-        rate = rate or _RATE * math.sqrt(actions)
-        return LinearPolicy.untrained(actions, dimensions, rate)
-    from psllite.imitation.tagger.estimator import EstimatorPolicy
-
-    return EstimatorPolicy(classifier, actions)
-
-
-def _refitted(
-    fresh: Policy,
-    trained: Policy,
-    inputs: Inputs,
-    interview: Interview,
-    labels: Sequence[str],
-    seed: int,
-) -> Policy:
-    train_afresh(fresh, trained.frozen(), inputs, interview.actions(), np.random.default_rng(seed))
-    return fresh.frozen(np.array([_OUTSIDE_PENALTY * (label == OUTSIDE) for label in labels]))
-
-
-def _done(loop: Loop, method: Method, words: int, budget: int | None) -> tuple[int, int | None]:
-    if method.passes is None:
-        return len(loop.history.asked), budget
-    return loop.history.steps, method.passes * words
+    proposed = {tag: count for tag, count in counts.items() if tag and tag != OUTSIDE}
+    unknown = sum(count for tag, count in proposed.items() if tag not in labels)
+    # A large dictionary may well know a rare tag that the sentences lack.
+    if method.difference_classifier and 10 * unknown > sum(proposed.values()):
+        warn_unknown(filter(None, counts), labels, "the heuristic", "they are never trusted")

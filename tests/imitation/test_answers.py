@@ -65,8 +65,8 @@ def test_a_line_cut_short_is_dropped_and_asked_again(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer release"),
-        ('"words": "', '"words": "0', "other sentences"),
+        ('"version": 2', '"version": 3', "newer release"),
+        ('"key": "', '"key": "0', "other sentences"),
         ('"index"', "index", r"jsonl:2: this line is damaged"),
         ('"tag": "', '"tag": "x', "jsonl: the saved tag 'x"),
         ("psllite", "other", "not a file of answers"),

@@ -183,7 +183,7 @@ def test_format_1_opens():
 
 
 def test_a_newer_tagger_is_refused_whatever_its_header_holds(tmp_path):
-    header = json.dumps({"format": "psllite tagger", "version": 2}).encode()
+    header = json.dumps({"format": "psllite tagger", "version": 3}).encode()
     np.savez(tmp_path / "tagger.npz", header=np.frombuffer(header, np.uint8))
     with pytest.raises(DataError, match="newer release"):
         Tagger.open(tmp_path / "tagger.npz")

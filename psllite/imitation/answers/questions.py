@@ -2,17 +2,17 @@
 
 import enum
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import TYPE_CHECKING
 
-import numpy as np
+from psllite.imitation.answers.log import Answer, AnswerLog
+from psllite.imitation.text.labels import OUTSIDE
+from psllite.imitation.text.schemes import Span
+from psllite.imitation.text.sentences import gold_tags
 
-from psllite._util.arrays import Indices
-from psllite._util.spelling import did_you_mean
-from psllite.errors import DataError
-from psllite.imitation.answers.journal import Answer, Journal
-from psllite.imitation.text.sentences import Corpus, gold_tags
-
-NO_LABEL = -1
+if TYPE_CHECKING:
+    from psllite.imitation.project import Project
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,21 +27,29 @@ class Question:
     heuristic: str | None
     number: int  # of this question, from 1
     budget: int | None
+    span: Span | None = None  # the suggested span around the word, if spans are asked for
+    answer: str | Span | None = None  # in a review, the earlier answer
+    _project: "Project | None" = field(default=None, repr=False, compare=False)
+    _is_review: bool = field(default=False, repr=False)
 
     @property
     def word(self) -> str:
         return self.words[self.index]
 
+    def __getstate__(self) -> dict[str, object]:
+        """A question that is copied, or sent to another process, leaves the run behind."""
+        return vars(self) | {"_project": None}
+
 
 class Reply(enum.Enum):
-    """What an expert may return in place of a tag."""
+    """What an expert may return in place of a tag or a span."""
 
     SKIP = "skip"
     UNDO = "undo"
     QUIT = "quit"
 
 
-Expert = Callable[[Question], str | Reply | None]
+Expert = Callable[[Question], str | Span | Reply | None]
 
 
 class NoMoreQuestions(Exception):
@@ -49,95 +57,40 @@ class NoMoreQuestions(Exception):
 
 
 class AnswerChanged(Exception):
-    """An answer was taken back, so whatever was trained on it must be trained again."""
+    """What was trained on the answers, from this entry on, must be trained again."""
+
+    def __init__(self, entry: int) -> None:
+        self.entry = entry
 
 
-class Interview:
-    """Puts questions to the expert: no word twice, and none beyond the budget."""
+def as_answer(reply: object) -> str | Span | None:
+    """A reply as the log keeps it, which then checks it."""
+    if isinstance(reply, Span) and all(isinstance(end, Integral) for end in reply[:2]):
+        return Span(int(reply.start), int(reply.stop), reply.type)
+    return None if reply is Reply.SKIP else reply  # type: ignore[return-value]
 
-    def __init__(
-        self,
-        corpus: Corpus,
-        labels: tuple[str, ...],
-        heuristic: Sequence[str | None] | None,
-        expert: Expert | None,
-        budget: int | None,
-        journal: Journal,
-    ) -> None:
-        self._corpus, self._labels, self._heuristic = corpus, labels, heuristic
-        self._expert, self._journal = expert, journal
-        self._actions: dict[str | None, int] = {tag: action for action, tag in enumerate(labels)}
-        self._actions[None] = NO_LABEL
-        self._budget = budget
-        self._limit = len(corpus) if budget is None else budget
-        self.answers = journal.answers
-        self.quit = False
-        self._gold = self._gold_answers() if expert is None else []
-        for position, answer in self.answers.items():
-            self._check(answer.tag, position, f"{journal.path}: the saved")
 
-    def label(self, position: int, suggestion: int) -> int:
-        """The expert's action for a word, or NO_LABEL if they skip it."""
-        answers = self.answers
-        if position not in answers:
-            if len(answers) >= self._limit or self.quit:
-                raise NoMoreQuestions
-            if self._expert is None:
-                self._journal.record(position, self._gold[position])
-            else:
-                self._converse(self._expert, position, self._labels[suggestion])
-        return self._actions[answers[position].tag]
+def span_around(spans: Sequence[Span], index: int, shown: Span | None = None) -> Span:
+    """The span that holds a word, or else one that touches ``shown``, or else one of type O."""
+    start, stop = (index, index + 1) if shown is None else shown[:2]
+    holding = [span for span in spans if span.start <= index < span.stop]
+    touching = [span for span in spans if span.start < stop and start < span.stop]
+    return [*holding, *touching, Span(start, stop, OUTSIDE)][0]
 
-    def actions(self) -> Indices:
-        """The expert's action for every word, NO_LABEL where there is none."""
-        actions = np.full(len(self._corpus), NO_LABEL, np.int64)
-        actions[list(self.answers)] = [self._actions[each.tag] for each in self.answers.values()]
-        return actions
 
-    def _converse(self, expert: Expert, position: int, suggestion: str) -> None:
-        """Ask about a word, or about an earlier one again after an undo."""
-        undone = False
-        while (reply := expert(self._question(position, suggestion))) is Reply.UNDO:
-            if self.answers:
-                position, answer = self._journal.undo()
-                suggestion, undone = answer.suggestion, True
-        if reply is Reply.QUIT:
-            self.quit = True
-        else:
-            tag = None if isinstance(reply, Reply) else reply
-            self._check(tag, position)
-            self._journal.record(position, Answer(tag, suggestion))
-        if undone:
-            raise AnswerChanged
-        if self.quit:
-            raise NoMoreQuestions
+class GoldExpert:
+    """Answers from the sentences' own tags."""
 
-    def _question(self, position: int, suggestion: str) -> Question:
-        sentence = int(self._corpus.sentence_of[position])
-        return Question(
-            words=self._corpus.sentences[sentence].words,
-            index=int(self._corpus.index[position]),
-            sentence=sentence,
-            labels=self._labels,
-            suggestion=suggestion,
-            heuristic=self._heuristic[position] if self._heuristic else None,
-            number=len(self.answers) + 1,
-            budget=self._budget,
-        )
+    def __init__(self, log: AnswerLog) -> None:
+        self._log = log
+        self._columns = gold_tags(log.corpus.sentences, "tag it, or name an expert to ask")
+        self.tags = [tag for column in self._columns for tag in column]
+        for tag in dict.fromkeys(self.tags):
+            if tag not in log.labels:
+                log.check(Answer(self.tags.index(tag), tag), "the gold")
 
-    def _gold_answers(self) -> list[Answer]:
-        columns = gold_tags(self._corpus.sentences, "tag it, or name an expert to ask")
-        tags = [tag for column in columns for tag in column]
-        answers = {tag: Answer(tag, tag) for tag in dict.fromkeys(tags)}
-        for tag in answers:
-            if tag not in self._labels:
-                self._check(tag, tags.index(tag), "the gold")
-        return [answers[tag] for tag in tags]
-
-    def _check(self, tag: object, position: int, whose: str = "the expert's") -> None:
-        if not isinstance(tag, str | None) or tag not in self._actions:
-            raise DataError(
-                f"{whose} tag {tag!r} for {self._corpus.words[position]!r} in sentence "
-                f"{self._corpus.sentence_of[position] + 1} is not among the labels "
-                f"({', '.join(self._labels)}){did_you_mean(str(tag), self._labels)}"
-            )
+    def __call__(self, question: Question) -> str | Span:
+        column = self._columns[question.sentence]
+        if question.span is None:
+            return column[question.index]
+        return span_around(self._log.scheme.read(column), question.index, question.span)

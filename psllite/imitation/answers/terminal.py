@@ -1,76 +1,74 @@
-"""A person at the terminal as the expert."""
+"""A person at the terminal as the expert: a typed line for a word, and single keys for a span."""
 
 import sys
 
 import click
 
 from psllite._util.spelling import did_you_mean
+from psllite.imitation.answers.display import context, heading, printable, progress, undone
 from psllite.imitation.answers.questions import Question, Reply
-from psllite.imitation.text.labels import split_tag
+from psllite.imitation.text.schemes import Scheme, Span
 
-_CONTEXT = 25
 _COMMANDS = {name: reply for reply in Reply for name in (reply.value, reply.value[0])}
-_HELP = "Enter accepts; or type a tag or its number; /s skip, /u undo, /q quit"
+_HELP = "Enter accepts; or type a tag or its number; /s skip, /u undo, /p progress, /q quit"
 
 
-def ask_at_terminal(question: Question) -> str | Reply:
-    """Show the word in its sentence on stderr, and read a reply. Ctrl-C and Ctrl-D quit."""
-    of = "" if question.budget is None else f" of {question.budget:,}"
-    click.echo(f"\nQuestion {question.number:,}{of}, sentence {question.sentence + 1:,}", err=True)
-    click.echo(f"  {_in_sentence(question)}", err=True)
-    menu = (f"{number} {_shown(label)}" for number, label in enumerate(question.labels, 1))
+def ask_at_terminal(question: Question) -> str | Span | Reply:
+    """Show the question on stderr, and read a reply. Ctrl-C and Ctrl-D quit."""
+    if question.span is not None:
+        from psllite.imitation.answers.span_prompt import ask_for_span
+
+        return ask_for_span(question, question.span)
+    before, word, after = context(question.words, question.index, question.index + 1)
+    marked = click.style(f"[[{word[0]}]]", bold=True, reverse=True)
+    menu = (f"{number} {printable(label)}" for number, label in enumerate(question.labels, 1))
+    click.echo(f"\n{heading(question)}\n  {' '.join([*before, marked, *after])}", err=True)
     click.echo(f"  {'   '.join(menu)}", err=True)
     click.secho(f"  {_HELP}", dim=True, err=True)
     hint = f" (heuristic: {question.heuristic})" if question.heuristic else ""
+    default = question.answer if isinstance(question.answer, str) else question.suggestion
     while True:
-        click.echo(_shown(f"{question.word}{hint} [{question.suggestion}]: "), nl=False, err=True)
-        try:
-            line = sys.stdin.readline()
-        except KeyboardInterrupt:
-            line = ""
-        except UnicodeDecodeError:
-            line = "?"
-        if not line:
+        click.echo(printable(f"{question.word}{hint} [{default}]: "), nl=False, err=True)
+        if (typed := _read_line()) is None:
             click.echo(err=True)
             return Reply.QUIT
-        reply = _understood(line.strip(), question)
-        if reply is Reply.UNDO and question.number == 1:
-            click.echo("  There is nothing to undo.", err=True)
-        elif reply is None:
-            hint_at = did_you_mean(line.strip(), question.labels)
-            click.echo(_shown(f"  {line.strip()!r} does not name one tag{hint_at}"), err=True)
-        else:
+        reply = _understood(typed, question.labels) if typed else default
+        if reply is Reply.UNDO:
+            possible, message = undone(question)
+            click.echo(f"  {message}", err=True)
+            if possible:
+                return reply
+        elif reply is not None:
             return reply
+        elif typed.removeprefix("/").casefold() in ("p", "progress"):
+            click.echo(progress(question), err=True)
+        else:
+            hint_at = did_you_mean(typed, question.labels)
+            click.echo(printable(f"  {typed!r} does not name one tag{hint_at}"), err=True)
 
 
-def _understood(typed: str, question: Question) -> str | Reply | None:
+def _read_line() -> str | None:
+    try:
+        line = sys.stdin.readline()
+    except KeyboardInterrupt:
+        return None
+    except UnicodeDecodeError:
+        return "?"
+    return line.strip() if line else None
+
+
+def _understood(typed: str, labels: tuple[str, ...]) -> str | Reply | None:
     """A tag as written comes first, so that tags such as ``S`` or ``2`` can always be given."""
-    labels, folded = question.labels, typed.casefold()
-    if not typed:
-        return question.suggestion
     if typed in labels:
         return typed
     numbers = {str(number): label for number, label in enumerate(labels, 1)}
     if typed in numbers:
         return numbers[typed]
+    folded, scheme = typed.casefold(), Scheme.of(labels)
     for matches in (
         [label for label in labels if label.casefold() == folded],
-        [label for label in labels if split_tag(label)[1].casefold() == folded],
+        [label for label in labels if scheme.split(label)[1].casefold() == folded],
     ):
         if len(matches) == 1:
             return matches[0]
     return _COMMANDS.get(folded.removeprefix("/"))
-
-
-def _in_sentence(question: Question) -> str:
-    words, index = question.words, question.index
-    start, stop = max(0, index - _CONTEXT), index + 1 + _CONTEXT
-    marked = click.style(f"[[{_shown(question.word)}]]", bold=True, reverse=True)
-    before = ["..."] * (start > 0) + [_shown(word) for word in words[start:index]]
-    after = [_shown(word) for word in words[index + 1 : stop]] + ["..."] * (stop < len(words))
-    return " ".join([*before, marked, *after])
-
-
-def _shown(text: str) -> str:
-    """Control characters in a corpus must not reach the terminal."""
-    return "".join("\ufffd" if c < " " or "\x7f" <= c < "\xa0" else c for c in text)

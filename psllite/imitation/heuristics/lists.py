@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from psllite._util.checks import check_choice, checked_keywords
@@ -11,14 +12,14 @@ from psllite._util.text import read_text
 from psllite.errors import DataError, OptionError
 from psllite.imitation.cells import read_names, read_rows
 from psllite.imitation.columns import below_header
-from psllite.imitation.text.labels import OUTSIDE
+from psllite.imitation.text.schemes import Scheme, Span
 from psllite.imitation.text.sentences import Corpus, as_cells, composed, excerpt
 from psllite.imitation.text.tokens import tokenise
 
 Heuristic = Callable[[Sequence[str]], Sequence[str | None]]
 """From a sentence's words to a tag for each, or None where it has no opinion."""
 
-SCHEMES = ("bio", "io", "plain")
+_SCHEMES = {"bio": "IOB2", "io": "IO", "plain": "plain", "bioes": "IOBES", "bilou": "BILOU"}
 
 
 class CorpusHeuristic(ABC):
@@ -82,7 +83,8 @@ class Gazetteer:
     """Tags the longest listed names, left to right, and every other word ``O``.
 
     ``names`` maps a type to its names, or to a file with one name a line. The scheme gives the
-    tags' form: ``bio`` (B-PER I-PER), ``io`` (I-PER I-PER) or ``plain`` (PER PER).
+    tags' form: ``bio`` (B-PER I-PER), ``io`` (I-PER I-PER), ``plain`` (PER PER), ``bioes`` or
+    ``bilou``.
     """
 
     @checked_keywords
@@ -90,11 +92,13 @@ class Gazetteer:
         self,
         names: Mapping[str, Iterable[str] | str | os.PathLike[str]],
         *,
-        scheme: str = "bio",
+        scheme: str | Scheme = "bio",
         ignore_case: bool = False,
         encoding: str | None = None,
     ) -> None:
-        check_choice("scheme", scheme, SCHEMES)
+        if not isinstance(scheme, Scheme):
+            check_choice("scheme", scheme, _SCHEMES)
+            scheme = Scheme(_SCHEMES[scheme])
         if not isinstance(names, Mapping) or as_cells(list(names)) is None:
             raise OptionError(
                 f"expected names by type, as in {{'LOC': ['Oslo']}}, not {names!r:.80}"
@@ -120,33 +124,31 @@ class Gazetteer:
     def __call__(self, words: Sequence[str]) -> list[str | None]:
         _check_words(words)
         folded = self._folded(words)
-        first, rest = {"bio": ("B-", "I-"), "io": ("I-", "I-"), "plain": ("", "")}[self._scheme]
-        tags: list[str | None] = []
-        while (start := len(tags)) < len(words):
+        spans, start = [], 0
+        while start < len(words):
             longest = min(self._longest.get(folded[start], 0), len(words) - start)
             for length in range(longest, 0, -1):
                 if kind := self._types.get(folded[start : start + length]):
-                    tags += [first + kind, *[rest + kind] * (length - 1)]
+                    spans.append(Span(start, start + length, kind))
+                    start += length - 1
                     break
-            else:
-                tags.append(OUTSIDE)
-        return tags
+            start += 1
+        return list(self._scheme.write(spans, len(words)))
 
     def _folded(self, words: Sequence[str]) -> tuple[str, ...]:
         return tuple(map(str.casefold, words) if self._ignore_case else words)
 
     def _settings(self) -> dict[str, Any]:
-        return {"names": self._names, "scheme": self._scheme, "ignore_case": self._ignore_case}
+        return {
+            "names": self._names,
+            "scheme": asdict(self._scheme),
+            "ignore_case": self._ignore_case,
+        }
 
 
 def _check_words(words: Sequence[str]) -> None:
     if isinstance(words, str):
         raise DataError(f"a sentence is a list of words, not {words!r:.80}")
-
-
-def scheme_of(labels: Iterable[str]) -> str:
-    prefixes = {label[:2] for label in labels}
-    return "bio" if "B-" in prefixes else "io" if "I-" in prefixes else "plain"
 
 
 def heuristic_tags(

@@ -1,18 +1,26 @@
 """A PSL model as a heuristic."""
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from psllite._util.checks import check_callable, checked_keywords
-from psllite._util.diagnostics import warn
+from psllite._util.diagnostics import collect, warn
 from psllite._util.spelling import did_you_mean
-from psllite.errors import DataError, OptionError, PSLWarning, RuleError
+from psllite.errors import DataError, OptionError, RuleError
 from psllite.imitation.heuristics.lists import CorpusHeuristic, Heuristic, heuristic_tags
-from psllite.imitation.relations import WORD_RELATIONS, observe_tags, observe_words
+from psllite.imitation.relations import (
+    OWNER,
+    RUN_RELATIONS,
+    WORD_RELATIONS,
+    clear_relations,
+    observe,
+    observe_tags,
+    observe_words,
+    snapshot,
+)
 from psllite.imitation.text.labels import OUTSIDE, label_set
 from psllite.imitation.text.sentences import Corpus
 from psllite.language import Constant, format_rules
@@ -29,7 +37,7 @@ class ModelHeuristic(CorpusHeuristic):
 
     Other words get ``O`` if it is a label, and otherwise no tag. The rules see the relations that
     describe words, ``Heuristic(W, Label)`` from the ``base`` heuristic, and whatever is in
-    ``store``.
+    ``store``. If that is a run's live store they see its history too, but not on new sentences.
     """
 
     @checked_keywords
@@ -72,6 +80,7 @@ class ModelHeuristic(CorpusHeuristic):
         known = [_TAG, _HEURISTIC, *WORD_RELATIONS, *self._model.functions]
         if self._store is not None:
             known += [relation.name for relation in self._store.relations.values()]
+            known = list(dict.fromkeys([*known, *RUN_RELATIONS]))
         for atom in atoms:
             if atom.key not in map(str.upper, known):
                 raise RuleError(
@@ -84,10 +93,8 @@ class ModelHeuristic(CorpusHeuristic):
         if not len(corpus):
             return []
         store = self._store_for(corpus, training)
-        with warnings.catch_warnings():
-            if not training:
-                # On the training sentences an idle rule is suspicious; on a few new ones it is not.
-                warnings.simplefilter("ignore", PSLWarning)
+        # On the training sentences an idle rule is suspicious; on a few new ones it is not.
+        with collect(hold=not training):
             potentials = self._model.ground(store)
         # Not Model.infer, which would report each tag that no rule proposes as undetermined.
         solution = solve(potentials.problem)
@@ -108,6 +115,13 @@ class ModelHeuristic(CorpusHeuristic):
         store = Store() if self._store is None else self._store.copy()
         if _TAG in store:
             raise OptionError(f"a heuristic's store must not list {_TAG}, which is inferred")
+        if OWNER in store.metadata:
+            clear_relations(
+                store, [*WORD_RELATIONS, *([_HEURISTIC] if training else RUN_RELATIONS)]
+            )
+        for name in RUN_RELATIONS:
+            if name.upper() in self._predicates and name not in store:
+                observe(store, name, [])
         observe_words(store, corpus, self._predicates)
         if _HEURISTIC.upper() in self._predicates:
             tags = heuristic_tags(corpus, self._base, training)
@@ -121,6 +135,12 @@ class ModelHeuristic(CorpusHeuristic):
         store.declare(_TAG, 2)
         store.target(_TAG, [(word, tag) for word in range(len(corpus)) for tag in self._labels])
         return store
+
+    def _reads(self, store: Store) -> list[object]:
+        """What the rules see of this store now, as snapshots to compare with later ones."""
+        own = {name.upper() for name in (_TAG, _HEURISTIC, *WORD_RELATIONS)}
+        names = sorted(self._predicates - own) if store is self._store else []
+        return [snapshot(store, name) for name in names]
 
     def _settings(self) -> dict[str, Any] | None:
         """What a file needs to make this again, or None if that takes the user's data or code."""

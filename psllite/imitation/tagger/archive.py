@@ -1,11 +1,14 @@
-"""A saved tagger: a NumPy archive of the non-zero weights and a JSON header. It holds no code."""
+"""A saved tagger: a NumPy archive of the non-zero weights and a JSON header. It holds no code.
+
+Version 2 has more features, and adds the scheme and the vectors' model to the header.
+"""
 
 import io
 import json
 import os
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,13 +19,14 @@ from psllite._util.text import MAX_FILE_BYTES, read_bytes
 from psllite.errors import DataError, LimitError, OptionError
 from psllite.imitation.heuristics.lists import Dictionary, Gazetteer, Heuristic
 from psllite.imitation.heuristics.rules import ModelHeuristic
-from psllite.imitation.tagger.features import Features, Vectors
+from psllite.imitation.tagger.features import VERSION, Features, Vectors
 from psllite.imitation.tagger.policy import LinearPolicy, Weights
+from psllite.imitation.tagger.vectors import ModelVectors
+from psllite.imitation.text.schemes import Scheme
 from psllite.imitation.text.sentences import as_cells
 from psllite.model import Model
 
 _FORMAT = "psllite tagger"
-_VERSION = 1
 _CODE = {"kind": "code"}
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -41,15 +45,17 @@ _DAMAGE = (
 class View:
     """What a tagger needs to see new sentences as it saw those that it was trained on."""
 
+    scheme: Scheme
+    version: int = VERSION
     heuristic: Heuristic | None = None
     stand_in: Heuristic | None = None  # for a heuristic that was a column, where that is absent
     features: Features | None = None
-    vectors: Vectors | None = None
+    vectors: Vectors | ModelVectors | None = None
     dimensions: int = 0
 
     def __post_init__(self) -> None:
         for name in ("heuristic", "features", "vectors"):
-            if getattr(self, name) is not None:
+            if not isinstance(getattr(self, name), ModelVectors | None):
                 check_callable(name, getattr(self, name))
 
 
@@ -58,13 +64,17 @@ def write(
 ) -> None:
     header = {
         "format": _FORMAT,
-        "version": _VERSION,
+        "version": view.version,
         "labels": labels,
         "heuristic": _described(view.heuristic),
         "stand_in": _described(view.stand_in),
         "features": view.features is not None,
         "dimensions": view.dimensions,
     }
+    if view.version > 1:
+        header["scheme"] = asdict(view.scheme)
+    if isinstance(view.vectors, ModelVectors):
+        header["model"] = {"name": view.vectors.model, "fingerprint": view.vectors.fingerprint}
     rows = np.flatnonzero(weights.any(axis=1))
     encoded = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with write_atomically(path, "wb") as file:
@@ -75,7 +85,7 @@ def read(
     path: str | os.PathLike[str],
     heuristic: Heuristic | None,
     features: Features | None,
-    vectors: Vectors | None,
+    vectors: Vectors | ModelVectors | None,
 ) -> tuple[list[str], Weights, View]:
     content = read_bytes(path)
     try:
@@ -85,6 +95,8 @@ def read(
         weights[arrays["rows"]] = arrays["weights"]
         if not (isinstance(labels, list) and as_cells(labels) and np.isfinite(weights).all()):
             raise ValueError
+        if model := header.get("model"):
+            vectors = _same_model(model["name"], model["fingerprint"], vectors, path)
         for name, given, needed in (
             ("features", features, header["features"]),
             ("vectors", vectors, dimensions > 0),
@@ -99,6 +111,8 @@ def read(
             if given is not None and not needed and not replaces:
                 raise OptionError(f"{path} was trained without {name}=, so it cannot use any")
         view = View(
+            scheme=Scheme(**header["scheme"]) if "scheme" in header else Scheme.of(labels),
+            version=header["version"],
             heuristic=heuristic or _rebuilt(header["heuristic"]),
             stand_in=_rebuilt(header["stand_in"]),
             features=features,
@@ -108,6 +122,23 @@ def read(
     except _DAMAGE as error:
         raise DataError(f"{path}: this is not a saved tagger, or it is damaged") from error
     return labels, weights, view
+
+
+def _same_model(
+    name: str, fingerprint: str, given: Vectors | ModelVectors | None, path: object
+) -> Vectors | ModelVectors:
+    try:
+        vectors = given or ModelVectors(name)
+    except OptionError as error:
+        raise OptionError(
+            f"{path} needs the vectors of its model: {error}; if it has moved, name it with vectors"
+        ) from None
+    if isinstance(vectors, ModelVectors) and vectors.fingerprint != fingerprint:
+        raise OptionError(
+            f"{vectors.model} is not the model that {path} was trained with ({name}, as it was "
+            "then); name a copy of that one with vectors, or train again"
+        )
+    return vectors
 
 
 def _unpacked(content: bytes, path: object) -> tuple[dict[str, Any], Any]:
@@ -120,7 +151,7 @@ def _unpacked(content: bytes, path: object) -> tuple[dict[str, Any], Any]:
     header = json.loads(arrays["header"].tobytes())
     if header["format"] != _FORMAT:
         raise ValueError
-    if header["version"] != _VERSION:
+    if header["version"] not in range(1, VERSION + 1):
         raise DataError(
             f"{path}: format version {header['version']} needs a newer release of psllite"
         )
@@ -152,5 +183,6 @@ def _rebuilt(saved: dict[str, Any] | None) -> Heuristic | None:
     if saved["kind"] == "gazetteer":
         # As lists, so that no text in the file can be taken for a path.
         names = {kind: list(listed) for kind, listed in saved["names"].items()}
-        return Gazetteer(names, scheme=saved["scheme"], ignore_case=saved["ignore_case"])
+        scheme = saved["scheme"] if isinstance(saved["scheme"], str) else Scheme(**saved["scheme"])
+        return Gazetteer(names, scheme=scheme, ignore_case=saved["ignore_case"])
     return ModelHeuristic(Model(saved["rules"]), saved["labels"], base=_rebuilt(saved["base"]))

@@ -1,6 +1,7 @@
 """A user's classifier, with scikit-learn's interface, as a policy."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from psllite.imitation.tagger.features import Inputs, joined
 from psllite.imitation.tagger.policy import UNFORCED, States
 
 _COLUMNS = 2**18
+_NEW_SHARE = 0.2
 
 
 class EstimatorPolicy:
     """Trains a copy of the classifier on sparse rows: hashed features, then the word vectors.
 
-    A classifier without ``partial_fit`` is fitted afresh, after each batch, on the latest example
-    of every word.
+    A classifier without ``partial_fit`` is fitted afresh on the latest example of every word,
+    whenever a fifth of those are new. So all its fits together cost about five times the last.
     """
 
     def __init__(self, classifier: Any, actions: int) -> None:
@@ -32,6 +34,8 @@ class EstimatorPolicy:
         self._actions = actions
         self._classes: Indices = np.empty(0, np.int64)
         self._examples: dict[int, list[int]] = {}
+        self._new = 0  # examples since the last fit
+        self._inputs: Inputs | None = None
         self._factors: Floats = np.ones(actions)
 
     def roll_out(self, inputs: Inputs, positions: Indices, forced: Indices = UNFORCED) -> States:
@@ -41,7 +45,7 @@ class EstimatorPolicy:
         # All sentences advance together, so that the classifier is called once for each index.
         steps = np.flatnonzero(inputs.index[positions] == 0)
         while len(steps):
-            chances = self._probabilities(inputs, positions[steps], previous[steps])
+            chances = self.probabilities(inputs, positions[steps], previous[steps])
             ranked = np.sort(chances, axis=1)
             actions[steps], margins[steps] = chances.argmax(axis=1), ranked[:, -1] - ranked[:, -2]
             steps = steps[goes_on[steps]]
@@ -57,20 +61,30 @@ class EstimatorPolicy:
             rows = _rows(inputs, examples[:, 0], examples[:, 1])
             self._classifier.partial_fit(rows, examples[:, 2], classes=self._classes)
             return
-        self._examples.update((example[0], example) for example in examples.tolist())
-        positions, previous, labels = np.array(list(self._examples.values())).T
-        self._classes = np.unique(labels)
-        if len(self._classes) > 1:
-            self._classifier.fit(_rows(inputs, positions, previous), labels)
+        for example in examples.tolist():
+            self._new += self._examples.get(example[0]) != example
+            self._examples[example[0]] = example
+        self._inputs = inputs
+        if self._new >= _NEW_SHARE * len(self._examples) or len(self._classes) < 2:
+            self._fit(inputs, self._examples.values())
+            self._new = 0
 
     def frozen(self, penalties: Floats | None = None) -> "EstimatorPolicy":
         policy = EstimatorPolicy(self._classifier, self._actions)
         policy._classes = self._classes
+        if self._new and self._inputs is not None:
+            policy._fit(self._inputs, self._examples.values())
         if penalties is not None:
             policy._factors = np.exp(-penalties)
         return policy
 
-    def _probabilities(self, inputs: Inputs, positions: Indices, previous: Indices) -> Floats:
+    def _fit(self, inputs: Inputs, examples: Iterable[list[int]]) -> None:
+        positions, previous, labels = np.array(list(examples)).T
+        self._classes = np.unique(labels)
+        if len(self._classes) > 1:
+            self._classifier.fit(_rows(inputs, positions, previous), labels)
+
+    def probabilities(self, inputs: Inputs, positions: Indices, previous: Indices) -> Floats:
         chances = np.zeros((len(positions), self._actions))
         if len(self._classes) > 1:
             rows = _rows(inputs, positions, previous)

@@ -1,7 +1,7 @@
 """What a policy sees of a word: hashed features and, if the user has them, word vectors.
 
 Saved taggers hold weights by hash, so any change to the built-in features or to the hashing
-needs a new tagger format.
+needs a new version of the tagger's format. Old taggers go on with the features of theirs.
 """
 
 import re
@@ -15,17 +15,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from psllite._util.arrays import Indices
+from psllite._util.progress import Progress, silent
 from psllite.errors import DataError
+from psllite.imitation.tagger.vectors import ModelVectors
 from psllite.imitation.text.sentences import Corpus, excerpt
 
 Hashes = NDArray[np.uint32]
 Features = Callable[[Sequence[str]], Sequence[Iterable[str]]]
 Vectors = Callable[[Sequence[str]], ArrayLike]
 
+VERSION = 2
+
 _REPEATED = re.compile(r"(.)(?=\1)")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Inputs:
     """The part of every word's state that does not depend on the previous action."""
 
@@ -33,6 +37,7 @@ class Inputs:
     paired: int  # the first columns count a second time, joined with the previous action
     vectors: NDArray[np.float32]  # (words, dimensions)
     index: Indices  # of the word in its sentence
+    blocks: Indices  # which of the policy's sets of weights for vectors each word uses
 
 
 def shapes_of(words: Sequence[str]) -> list[str]:
@@ -72,11 +77,14 @@ def featurise(
     corpus: Corpus,
     heuristic: Sequence[str | None] | None = None,
     features: Features | None = None,
-    vectors: Vectors | None = None,
+    vectors: Vectors | ModelVectors | None = None,
+    version: int = VERSION,
+    progress: Progress = silent,
 ) -> Inputs:
     """The inputs for every word; ``heuristic`` is given where its tags are features."""
     paired = [np.ones(len(corpus), np.uint32)]
     plain: list[Hashes] = []
+    optional: list[Hashes] = []  # where these are 0, a word has no feature
 
     if features is None:
         shapes, plain = _built_in(corpus)
@@ -89,14 +97,22 @@ def featurise(
         plain += [joined(before, tags), joined(tags, after)]
         if features is None:
             plain += [joined(tags, shapes)]
-    hashes = np.stack([joined(each, slot) for slot, each in enumerate(paired + plain)], axis=1)
+    if features is None and version > 1:
+        optional = _of_names(corpus, shapes)
+    columns = [joined(each, slot) for slot, each in enumerate(paired + plain)]
+    columns += [joined(each, slot) * (each != 0) for slot, each in enumerate(optional, 100)]
+    hashes = np.stack(columns, axis=1)
     if features is not None:
         hashes = np.hstack([hashes, _named(corpus, features)])
     hashes = np.ascontiguousarray(hashes)
-    return Inputs(hashes, len(paired), _stacked(corpus, vectors), corpus.index)
+    if isinstance(vectors, ModelVectors):
+        rows = vectors.of([each.words for each in corpus.sentences if each.words], progress)
+    else:
+        rows = _stacked(corpus, vectors)
+    return Inputs(hashes, len(paired), rows, corpus.index, np.zeros(len(corpus), np.int64))
 
 
-def _shifted(corpus: Corpus, column: Hashes, offset: int) -> Hashes:
+def _shifted(corpus: Corpus, column: NDArray[Any], offset: int) -> NDArray[Any]:
     """A neighbour's feature, and 0 beyond the sentence."""
     inside = corpus.index >= -offset if offset < 0 else corpus.following >= offset
     return np.roll(column, -offset) * inside
@@ -118,6 +134,31 @@ def _built_in(corpus: Corpus) -> tuple[Hashes, list[Hashes]]:
     columns += [_shifted(corpus, suffixes[2], offset) for offset in (-1, 1)]
     columns += [joined(before, shapes), joined(shapes, after)]
     return shapes, columns
+
+
+def _of_names(corpus: Corpus, shapes: Hashes) -> list[Hashes]:
+    """Longer affixes, capitals two words away, and the run of capitalised words around a word.
+
+    The last word of a run, as in "New York Times", is often what tells its type.
+    """
+    words, ids = numbered(corpus.words)
+    folded = [word.lower() for word in words]
+    lower = hashed(folded)[ids]
+    initial = hashed(shape[:1] for shape in shapes_of([word[:1] for word in words]))[ids]
+    columns = [hashed(word[:6] for word in folded)[ids], hashed(word[-5:] for word in folded)[ids]]
+    columns += [joined(np.array([min(len(word), 9) for word in words], np.uint32)[ids], shapes)]
+    for side in (-1, 1):
+        beyond = joined(_shifted(corpus, initial, 2 * side), _shifted(corpus, initial, side))
+        columns += [joined(beyond, initial)]
+    capital, places = np.array([word[:1].isupper() for word in words])[ids], np.arange(len(corpus))
+    opens = capital & ~_shifted(corpus, capital, -1)
+    closes = capital & ~_shifted(corpus, capital, 1)
+    first = np.maximum.accumulate(np.where(opens, places, 0))
+    last = np.minimum.accumulate(np.where(closes, places, places[-1])[::-1])[::-1]
+    place = 4 * np.minimum(places - first, 3) + np.minimum(last - places, 3)
+    run = [lower[first], lower[last], place.astype(np.uint32)]
+    run += [_shifted(corpus, lower, -1)[first], _shifted(corpus, lower, 1)[last]]
+    return [*columns, *((column + 1) * capital for column in run)]
 
 
 def _prefixes(words: list[str]) -> list[Hashes]:

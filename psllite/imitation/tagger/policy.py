@@ -28,7 +28,12 @@ class States(NamedTuple):
     margins: Floats  # the best action's probability minus the second best's
 
 
-class Policy(Protocol):
+class Classifier(Protocol):
+    def probabilities(self, inputs: Inputs, positions: Indices, previous: Indices) -> Floats:
+        """A row for each state, with a column for each action."""
+
+
+class Policy(Classifier, Protocol):
     def roll_out(self, inputs: Inputs, positions: Indices, forced: Indices = UNFORCED) -> States:
         """Tag whole sentences, going on with the best action, or with ``forced`` where >= 0."""
 
@@ -94,7 +99,8 @@ class LinearPolicy:
         actions, (_, width) = self.weights.shape[1], inputs.hashes.shape
         table = (_address(self.weights), self._size, actions)
         words = (_address(inputs.hashes), width, inputs.paired)
-        return (*table, *words, _address(inputs.vectors), inputs.vectors.shape[1])
+        vectors = (_address(inputs.vectors), inputs.vectors.shape[1], _address(inputs.blocks))
+        return (*table, *words, *vectors)
 
 
 def _address(array: Any) -> int:

@@ -1,8 +1,8 @@
 """The compiled loops of a linear softmax over hashed features.
 
 ``weights`` has a column for each action. Its rows are a hash table of ``size`` rows, a power of
-two, and then one row for each dimension of the word vectors. ``room`` is the address of space
-for one state's probabilities and active rows.
+two, and then blocks of one row for each dimension of the word vectors. ``room`` is the address of
+space for one state's probabilities and active rows.
 """
 
 import math
@@ -43,8 +43,8 @@ def _fetch(weights: F32, size: int, actions: int, hashes: I32, width: int) -> No
 
 
 def _softmax(
-    weights: F32, size: int, actions: int, rows: I64, count: int,
-    vector: F32, dimensions: int, chances: F64,
+    weights: F32, actions: int, rows: I64, count: int,
+    vector: F32, dimensions: int, dense: int, chances: F64,
 ) -> None:  # fmt: skip
     for action in range(actions):
         chances[action] = 0.0
@@ -52,10 +52,17 @@ def _softmax(
         row = shift(weights, rows[slot] * actions)
         for action in range(actions):
             chances[action] += row[action]
-    for slot in range(dimensions):
-        row = shift(weights, (size + slot) * actions)
-        for action in range(actions):
-            chances[action] += row[action] * vector[slot]
+    for action in range(actions if dimensions else 0):
+        # Four sums at once, so that no addition waits for the one before it.
+        cell, a, b, c, d = shift(weights, dense * actions + action), 0.0, 0.0, 0.0, 0.0
+        for slot in range(0, dimensions - 3, 4):
+            a += cell[slot * actions] * vector[slot]
+            b += cell[(slot + 1) * actions] * vector[slot + 1]
+            c += cell[(slot + 2) * actions] * vector[slot + 2]
+            d += cell[(slot + 3) * actions] * vector[slot + 3]
+        for slot in range(dimensions - dimensions % 4, dimensions):
+            a += cell[slot * actions] * vector[slot]
+        chances[action] += a + b + c + d
     top, total = chances[0], 0.0
     for action in range(actions):
         top = max(top, chances[action])
@@ -68,7 +75,7 @@ def _softmax(
 
 def roll_out(
     weights: F32, size: int, actions: int,
-    hashes: I32, width: int, paired: int, vectors: F32, dimensions: int,
+    hashes: I32, width: int, paired: int, vectors: F32, dimensions: int, blocks: I64,
     room: int, index: I64, forced: I64, positions: I64, previous: I64, best: I64, margins: F64,
     steps: int, is_forced: int,
 ) -> None:  # fmt: skip
@@ -81,8 +88,8 @@ def roll_out(
         _fetch(weights, size, actions, coming, width)
         previous[step] = last if index[word] else actions
         count = _active(shift(hashes, word * width), width, paired, previous[step], size, rows)
-        vector = shift(vectors, word * dimensions)
-        _softmax(weights, size, actions, rows, count, vector, dimensions, chances)
+        vector, dense = shift(vectors, word * dimensions), size + blocks[word] * dimensions
+        _softmax(weights, actions, rows, count, vector, dimensions, dense, chances)
         top, runner_up = 0, 0.0
         for action in range(1, actions):
             if chances[action] > chances[top]:
@@ -95,22 +102,22 @@ def roll_out(
 
 def probabilities(
     weights: F32, size: int, actions: int,
-    hashes: I32, width: int, paired: int, vectors: F32, dimensions: int,
+    hashes: I32, width: int, paired: int, vectors: F32, dimensions: int, blocks: I64,
     room: int, positions: I64, previous: I64, out: F64, steps: int,
 ) -> None:  # fmt: skip
     chances, rows = f64_at(room), shift(i64_at(room), actions)
     for step in range(steps):
         word = positions[step]
         count = _active(shift(hashes, word * width), width, paired, previous[step], size, rows)
-        vector = shift(vectors, word * dimensions)
-        _softmax(weights, size, actions, rows, count, vector, dimensions, chances)
+        vector, dense = shift(vectors, word * dimensions), size + blocks[word] * dimensions
+        _softmax(weights, actions, rows, count, vector, dimensions, dense, chances)
         for action in range(actions):
             out[step * actions + action] = chances[action]
 
 
 def learn(
     weights: F32, size: int, actions: int,
-    hashes: I32, width: int, paired: int, vectors: F32, dimensions: int,
+    hashes: I32, width: int, paired: int, vectors: F32, dimensions: int, blocks: I64,
     room: int, examples: I64, squares: F32, lag: F32, steps: int, rate: float, updates: int,
 ) -> None:  # fmt: skip
     """One AdaGrad step on the cross-entropy of each example: (position, previous, label).
@@ -124,15 +131,15 @@ def learn(
         coming = shift(hashes, examples[3 * min(step + 1, steps - 1)] * width)
         _fetch(weights, size, actions, coming, width)
         count = _active(shift(hashes, word * width), width, paired, previous, size, rows)
-        vector = shift(vectors, word * dimensions)
-        _softmax(weights, size, actions, rows, count, vector, dimensions, errors)
+        vector, dense = shift(vectors, word * dimensions), size + blocks[word] * dimensions
+        _softmax(weights, actions, rows, count, vector, dimensions, dense, errors)
         errors[label] -= 1.0
         past = mass(updates + step)
         for action in range(actions):
             if abs(errors[action]) < _NEGLIGIBLE:
                 continue
             for slot in range(count + dimensions):
-                cell = (rows[slot] if slot < count else size + slot - count) * actions + action
+                cell = (rows[slot] if slot < count else dense + slot - count) * actions + action
                 slope = errors[action] * (1.0 if slot < count else vector[slot - count])
                 squares[cell] += slope * slope
                 change = -rate * slope / math.sqrt(squares[cell] + _FLOOR)

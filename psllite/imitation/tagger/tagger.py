@@ -8,12 +8,15 @@ import numpy as np
 
 from psllite._util.checks import check_choice, checked_keywords
 from psllite._util.diagnostics import warn
+from psllite._util.progress import Progress, silent
 from psllite.errors import DataError, OptionError
 from psllite.imitation.heuristics.lists import Heuristic, heuristic_tags
 from psllite.imitation.tagger import archive
 from psllite.imitation.tagger.archive import View
+from psllite.imitation.tagger.decoding import best_actions
 from psllite.imitation.tagger.features import Features, Vectors, featurise
 from psllite.imitation.tagger.policy import LinearPolicy, Policy
+from psllite.imitation.tagger.vectors import as_vectors
 from psllite.imitation.text.labels import warn_unknown
 from psllite.imitation.text.scoring import METRICS, metric_for
 from psllite.imitation.text.sentences import Corpus, Sentences, as_sentences, gold_tags
@@ -21,7 +24,7 @@ from psllite.imitation.text.tokens import split_text
 
 
 class Tagger:
-    """Tags sentences left to right. `imitate` trains one, and `Tagger.open` opens a saved one."""
+    """Gives sentences valid tags. `imitate` trains one, and `Tagger.open` opens a saved one."""
 
     def __init__(self, labels: Sequence[str], policy: Policy, view: View) -> None:
         self.labels = tuple(labels)
@@ -30,19 +33,25 @@ class Tagger:
     def __repr__(self) -> str:
         return f"<Tagger for {', '.join(self.labels)}>"
 
-    def tag(self, sentences: Sentences) -> list[list[str]]:
+    @checked_keywords
+    def tag(self, sentences: Sentences, *, progress: Progress = silent) -> list[list[str]]:
         """A tag for each word of each sentence; a sentence is a `Sentence` or a list of words."""
         corpus, view = Corpus(sentences), self._view
         if not len(corpus):
             return corpus.by_sentence([])
-        inputs = featurise(corpus, self._heuristic_tags(corpus), view.features, view.vectors)
+        seen = self._heuristic_tags(corpus)
+        inputs = featurise(corpus, seen, view.features, view.vectors, view.version, progress)
         if inputs.vectors.shape[1] != view.dimensions:
             raise DataError(
                 f"the vectors have {inputs.vectors.shape[1]} dimensions, "
                 f"but the tagger was trained on {view.dimensions}"
             )
-        actions = self._policy.roll_out(inputs, np.arange(len(corpus))).actions
-        return corpus.by_sentence([self.labels[action] for action in actions.tolist()])
+        if view.version == 1:  # it goes on finding the spans that it always found
+            actions = self._policy.roll_out(inputs, np.arange(len(corpus))).actions
+        else:
+            actions = best_actions(self._policy, inputs, view.scheme.transitions(self.labels))
+        tagged = corpus.by_sentence([self.labels[action] for action in actions.tolist()])
+        return list(map(view.scheme.repaired, tagged))
 
     def tag_text(self, text: str) -> list[list[tuple[str, str]]]:
         """(word, tag) pairs for plain text with one sentence a line."""
@@ -78,10 +87,13 @@ class Tagger:
         *,
         heuristic: Heuristic | None = None,
         features: Features | None = None,
-        vectors: Vectors | None = None,
+        vectors: Vectors | str | os.PathLike[str] | None = None,
     ) -> "Tagger":
-        """Open a saved tagger. Pass again any callables of your own that it was trained with."""
-        labels, weights, view = archive.read(path, heuristic, features, vectors)
+        """Open a saved tagger. Pass again any callables of your own that it was trained with.
+
+        It remembers the model of its vectors: name one only if that has moved.
+        """
+        labels, weights, view = archive.read(path, heuristic, features, as_vectors(vectors))
         return cls(labels, LinearPolicy(weights), view)
 
     def _heuristic_tags(self, corpus: Corpus) -> list[str | None] | None:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from psllite._util.arrays import Indices
+from psllite._util.arrays import Indices, Mask
 from psllite.imitation.tagger.features import Inputs
-from psllite.imitation.tagger.policy import Policy
+from psllite.imitation.tagger.policy import Policy, States
 
 _REPLAYED = 4
 _REFIT_EPOCHS = 4
@@ -53,23 +53,30 @@ class Trainer:
 
 
 def train_afresh(
-    fresh: Policy, teacher: Policy, inputs: Inputs, answers: Indices, generator: np.random.Generator
+    fresh: Policy,
+    inputs: Inputs,
+    taught: States,
+    answers: Indices,
+    generator: np.random.Generator,
+    usable: Mask | None = None,
 ) -> None:
-    """Train a fresh policy on the answers, and on as many words tagged by the teacher.
+    """Train a fresh policy on the answers, and on as many words that an earlier one has tagged.
 
     The words that were asked about are the hard ones, met with the previous actions of earlier
-    policies. The teacher's tags put the easy words back, and its roll-out renews the states.
-    ``answers`` holds an action for each word, or a negative number.
+    policies. ``taught``, a roll-out over all words, puts the easy ones back and renews the states.
+    ``answers`` holds an action for each word, or NO_LABEL.
     """
-    states = teacher.roll_out(inputs, np.arange(len(answers)), answers)
-    labels = np.where(answers >= 0, answers, states.actions)
-    examples = np.stack([states.positions, states.previous, labels], axis=1)
+    labels = np.where(answers >= 0, answers, taught.actions)
+    examples = np.stack([taught.positions, taught.previous, labels], axis=1)
+    if usable is not None:
+        examples, answers = examples[usable], answers[usable]
     answered = np.flatnonzero(answers >= 0)
+    if not len(answered):
+        return
     epochs = [
         generator.permutation(
             np.concatenate([answered, generator.integers(len(answers), size=len(answered))])
         )
         for _ in range(_REFIT_EPOCHS)
     ]
-    if len(answered):
-        fresh.learn(inputs, examples[np.concatenate(epochs)])
+    fresh.learn(inputs, examples[np.concatenate(epochs)])

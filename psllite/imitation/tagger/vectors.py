@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,11 +50,16 @@ class ModelVectors:
         return halves.reshape(sum(map(len, sentences)), -1).astype(np.float32)
 
 
+def as_vectors(vectors: Any) -> Any:
+    """A model's name or folder as that model; anything else as it is."""
+    return ModelVectors(vectors) if isinstance(vectors, str | os.PathLike) else vectors
+
+
 class _Cache:
     """One model's vectors by sentence. If it cannot be used, it says so once and holds nothing."""
 
     def __init__(self, fingerprint: str) -> None:
-        folder = next(cache._folders(create=True), None)
+        folder = next(cache.folders(create=True), None)
         self._path = folder and folder / "vectors" / f"{fingerprint}.sqlite"
 
     def read(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:

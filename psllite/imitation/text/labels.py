@@ -8,15 +8,10 @@ from psllite.errors import DataError, LimitError, OptionError
 
 OUTSIDE = "O"
 MAX_LABELS = 1000
+NO_LABEL = -1
+"""In place of an action, which is a label's number."""
 
 _SHOWN = 5
-
-
-def split_tag(tag: str) -> tuple[str, str]:
-    """``B-PER`` is ("B", "PER"). A tag with no prefix, such as ``PER``, continues a span."""
-    if tag[:1] in ("B", "I", "E", "S") and tag[1:2] in ("-", "_", ""):
-        return tag[0], tag[2:]
-    return "I", tag
 
 
 def label_set(labels: Iterable[str]) -> tuple[str, ...]:

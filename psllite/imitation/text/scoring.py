@@ -4,34 +4,21 @@ from collections.abc import Iterable, Sequence
 
 from psllite._util.checks import checked_keywords
 from psllite.errors import DataError
-from psllite.imitation.text.labels import OUTSIDE, split_tag
+from psllite.imitation.text.labels import OUTSIDE
+from psllite.imitation.text.schemes import readable_scheme
 
 Tags = Iterable[Sequence[str]]
 
 
-def spans(tags: Sequence[str]) -> set[tuple[int, int, str]]:
-    """(start, stop, type) of each span in IO, BIO or BIOES tags, as conlleval reads them."""
-    found = set()
-    start, current = 0, None
-    for index, tag in enumerate([*tags, OUTSIDE]):
-        prefix, kind = ("B", None) if tag == OUTSIDE else split_tag(tag)
-        if prefix in "BS" or kind != current:
-            if current is not None:
-                found.add((start, index, current))
-            start, current = index, kind
-        if prefix in "ES" and current is not None:
-            found.add((start, index + 1, current))
-            current = None
-    return found
-
-
 @checked_keywords
 def span_f1(gold: Tags, predicted: Tags) -> float:
-    """Micro-averaged F1 over exact spans, from 0 to 100."""
+    """Micro-averaged F1 over exact spans, from 0 to 100, in whichever scheme the tags are."""
+    pairs = _aligned(gold, predicted)
+    scheme = readable_scheme(tag for pair in pairs for tags in pair for tag in tags)
     right = total = 0
-    for true_tags, tags in _aligned(gold, predicted):
-        true_spans, found = spans(true_tags), spans(tags)
-        right += len(true_spans & found)
+    for true_tags, tags in pairs:
+        true_spans, found = scheme.read(true_tags), scheme.read(tags)
+        right += len(set(true_spans).intersection(found))
         total += len(true_spans) + len(found)
     return 200 * right / total if total else 0.0
 

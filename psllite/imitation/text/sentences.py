@@ -5,7 +5,7 @@ import json
 import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -23,6 +23,9 @@ class Sentence:
     words: tuple[str, ...]
     tags: tuple[str, ...] | None
     heuristic: tuple[str | None, ...] | None
+    text: str | None = field(
+        default=None, compare=False, repr=False
+    )  # that the words were cut from
 
     @checked_keywords
     def __init__(
@@ -30,6 +33,8 @@ class Sentence:
         words: Iterable[str],
         tags: Iterable[str] | None = None,
         heuristic: Iterable[str | None] | None = None,
+        *,
+        text: str | None = None,
     ) -> None:
         given = as_cells(words)
         if given is None:
@@ -46,6 +51,9 @@ class Sentence:
                     f"{excerpt(given)} has {len(given)} words, but {len(cells)} in its {name}"
                 )
             object.__setattr__(self, name, cells)
+        if text is not None and not (isinstance(text, str) and squeezed(text) == squeezed(*given)):
+            raise DataError(f"the words {excerpt(given)} are not those of the text {text!r:.80}")
+        object.__setattr__(self, "text", text)
 
 
 Sentences = Iterable[Sentence | Sequence[str]]
@@ -67,6 +75,11 @@ def excerpt(words: Sequence[str]) -> str:
 
 def composed(word: str) -> str:
     return word if word.isascii() else unicodedata.normalize("NFC", word)
+
+
+def squeezed(*texts: str) -> str:
+    """What texts have in common however they are cut into words, and their accents encoded."""
+    return unicodedata.normalize("NFD", "".join("".join(texts).split()))
 
 
 def as_sentences(sentences: Sentences) -> list[Sentence]:
@@ -118,3 +131,14 @@ class Corpus:
     def fingerprint(self) -> str:
         words = json.dumps([sentence.words for sentence in self.sentences])
         return hashlib.sha256(words.encode()).hexdigest()
+
+    def begins_with(self, fingerprint: object) -> bool:
+        """Whether that is the fingerprint of the first so many sentences."""
+        digest = hashlib.sha256()
+        for number, sentence in enumerate(self.sentences):
+            digest.update(f"{', ' if number else '['}{json.dumps(sentence.words)}".encode())
+            closed = digest.copy()
+            closed.update(b"]")
+            if closed.hexdigest() == fingerprint:
+                return True
+        return False

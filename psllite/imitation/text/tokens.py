@@ -1,8 +1,9 @@
 """Plain text as sentences: one a line."""
 
 import re
+from collections.abc import Sequence
 
-from psllite.imitation.text.sentences import Sentence, composed
+from psllite.imitation.text.sentences import Sentence, composed, squeezed
 
 # Combining marks belong to their word, though \w does not match them.
 _LETTER = r"[\w\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e]"
@@ -20,5 +21,19 @@ def tokenise(line: str) -> list[str]:
 
 
 def split_text(text: str) -> list[Sentence]:
-    lines = map(tokenise, re.split("[\r\n]", composed(text)))
-    return [Sentence(words) for words in lines if words]
+    lines = ((line, tokenise(composed(line))) for line in re.split("[\r\n]", text))
+    return [Sentence(words, text=line) for line, words in lines if words]
+
+
+def offsets(text: str, words: Sequence[str]) -> list[tuple[int, int]]:
+    """Where each word starts and ends in the text that it was cut from."""
+    found, end = [], 0
+    for word in words:
+        left = len(squeezed(word))
+        while left and text[end : end + 1].isspace():
+            end += 1
+        start = end
+        while left > 0 and end < len(text):
+            left, end = left - len(squeezed(text[end])), end + 1
+        found.append((start, end))
+    return found

@@ -1,0 +1,201 @@
+"""The expert's answers in the order in which they came, and the labels that follow from them."""
+
+from array import array
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from psllite._util.arrays import Indices, Mask
+from psllite._util.spelling import did_you_mean
+from psllite.errors import DataError
+from psllite.imitation.text.labels import NO_LABEL, OUTSIDE
+from psllite.imitation.text.schemes import Scheme, Span
+from psllite.imitation.text.sentences import Corpus
+
+if TYPE_CHECKING:
+    from psllite.imitation.answers.journal import Journal
+
+Source = Literal["asked", "changed", "imported"]
+
+
+class Answer(NamedTuple):
+    position: int  # of the word that it is about
+    reply: str | Span | None  # None for a skip
+    suggestion: str = ""
+    source: Source = "asked"
+
+
+class AnswerLog:
+    """A later answer replaces an earlier one about the same word, and any span that it overlaps.
+
+    All else is a function of ``entries``, which makes undoing and resuming exact.
+    """
+
+    def __init__(self, corpus: Corpus, labels: tuple[str, ...], scheme: Scheme) -> None:
+        self.corpus, self.labels, self.scheme = corpus, labels, scheme
+        self._numbers = {tag: action for action, tag in enumerate(labels)}
+        self._journal: Journal | None = None
+        self.revision = 0  # counts the changes other than new labels
+        self._stale_from: int | None = None
+        self._reset([])
+
+    def keep_in(self, journal: "Journal") -> None:
+        """Start from the file's answers, and put each new one there first."""
+        saved = journal.read()
+        for answer in saved:
+            self.check(answer, f"{journal.path}: the saved")
+        journal.prepare()
+        self._reset(saved)
+        self._journal = journal
+
+    @property
+    def actions(self) -> Indices:
+        """The expert's action for every word, NO_LABEL where there is none."""
+        return np.frombuffer(self.action_of, np.int64)
+
+    def add(self, answer: Answer) -> None:
+        if self._journal is not None:
+            self._journal.record([answer])
+        self._apply(answer)
+
+    def extend(self, answers: list[Answer]) -> None:
+        if self._journal is not None:
+            self._journal.record(answers)
+        for answer in answers:
+            self._apply(answer)
+
+    def last(self) -> int | None:
+        """The entry that an undo takes back: imported ones stay."""
+        numbers = reversed(range(len(self.entries)))
+        return next((n for n in numbers if self.entries[n].source != "imported"), None)
+
+    def undo(self) -> None:
+        if (number := self.last()) is None:
+            return
+        if self._journal is not None:
+            self._journal.undo(self.entries[number])
+        before, first = self.actions.copy(), self._first
+        self._reset(self.entries[:number] + self.entries[number + 1 :])
+        changed = np.flatnonzero(before != self.actions).tolist()
+        self._invalidate(min([number, *(first[position] for position in changed)]))
+
+    def take_stale(self) -> int | None:
+        """The first entry whose training has become wrong since the last call, if there is one."""
+        number, self._stale_from = self._stale_from, None
+        return number
+
+    def covers(self, position: int) -> bool:
+        return position in self._first
+
+    def in_force(self) -> list[Answer]:
+        return [self.entries[number] for number in sorted(set(self._owner.values()))]
+
+    def tags_of(self, answer: Answer) -> dict[int, str | None]:
+        """By position. A span that leaves out the word in question says that this is outside."""
+        position, reply = answer[:2]
+        if not isinstance(reply, Span):
+            return {position: reply}
+        first = position - int(self.corpus.index[position]) + reply.start
+        length = reply.stop - reply.start
+        tags = self.scheme.write([Span(0, length, reply.type)], length)
+        return {position: OUTSIDE} | dict(enumerate(tags, first))
+
+    def allowed(self) -> Mask:
+        """The actions for each word that agree with the answers, and lengthen no answered span."""
+        actions, corpus = self.actions, self.corpus
+        known = actions >= 0
+        allowed = np.ones((len(actions), len(self.labels)), np.bool_)
+        joins = self.scheme.joins(self.labels)
+        for position, reply, *_ in self.in_force():
+            if isinstance(reply, Span) and reply.type != OUTSIDE:
+                first = position - corpus.index[position] + reply.start
+                last = first + reply.stop - reply.start - 1
+                if reply.start:
+                    allowed[first - 1] &= ~joins[:, actions[first]]
+                if corpus.following[last]:
+                    allowed[last + 1] &= ~joins[actions[last]]
+        allowed[known] = actions[known, None] == np.arange(len(self.labels))
+        return allowed
+
+    def counts(self) -> dict[str, int]:
+        """Labels by type: how many spans begin among the answers, and how many words are ``O``."""
+        actions = self.actions
+        known = np.flatnonzero(actions >= 0)
+        if OUTSIDE in self.labels:
+            before = np.where(self.corpus.index[known] > 0, actions[known - 1], NO_LABEL)
+            known = known[(before < 0) | ~self.scheme.joins(self.labels)[before, actions[known]]]
+        counts: dict[str, int] = {}
+        totals = np.bincount(actions[known], minlength=len(self.labels)).tolist()
+        for tag, total in zip(self.labels, totals, strict=True):
+            kind = (OUTSIDE in self.labels and self.scheme.split(tag)[1]) or tag
+            counts[kind] = counts.get(kind, 0) + total
+        return counts
+
+    def check(self, answer: Answer, whose: str) -> None:
+        position, reply, corpus = answer.position, answer.reply, self.corpus
+        if reply is None or (isinstance(reply, str) and reply in self._numbers):
+            return
+        sentence = int(corpus.sentence_of[position])
+        place = f"for {corpus.words[position]!r} in sentence {sentence + 1}"
+        tags: Iterable[object] = [reply]
+        if isinstance(reply, Span):
+            length = len(corpus.sentences[sentence].words)
+            if OUTSIDE not in self.labels or self.scheme.name == "mixed":
+                raise DataError(f"{whose} span {place} needs labels that mark spans, with O")
+            if not (
+                all(type(end) is int for end in reply[:2]) and 0 <= reply[0] < reply[1] <= length
+            ):
+                raise DataError(f"{whose} {reply} {place} does not lie within its {length} words")
+            types = [*self.scheme.types(self.labels), OUTSIDE]
+            if reply.type not in types:
+                raise DataError(
+                    f"{whose} type {reply.type!r} {place} is not among the types "
+                    f"({', '.join(types)}){did_you_mean(str(reply.type), types)}"
+                )
+            tags = self.tags_of(answer).values()
+        for tag in tags:
+            if not isinstance(tag, str) or tag not in self._numbers:
+                raise DataError(
+                    f"{whose} tag {tag!r} {place} is not among the labels "
+                    f"({', '.join(self.labels)}){did_you_mean(str(tag), self.labels)}"
+                )
+
+    def _reset(self, entries: list[Answer]) -> None:
+        self.entries: list[Answer] = []
+        self.questions = 0
+        # An array, because one word at a time it is several times faster than NumPy's.
+        self.action_of = array("q", [NO_LABEL]) * len(self.corpus)
+        self._first: dict[int, int] = {}  # the first entry about a word
+        self._owner: dict[int, int] = {}  # and the one in force
+        stale = self._stale_from
+        for answer in entries:
+            self._apply(answer)
+        self._stale_from = stale
+
+    def _apply(self, answer: Answer) -> None:
+        number, (position, reply, _, source) = len(self.entries), answer
+        self.entries.append(answer)
+        self.questions += source == "asked"
+        if isinstance(reply, str) and position not in self._first:
+            self._first[position] = self._owner[position] = number
+            self.action_of[position] = self._numbers[reply]
+            return
+        tags, replaced = self.tags_of(answer), list[int]()
+        for earlier in {self._owner[word] for word in tags if word in self._owner}:
+            old = self.entries[earlier]
+            if old.position == position or (
+                isinstance(old.reply, Span) and old.reply.type != OUTSIDE
+            ):
+                replaced += [word for word in self.tags_of(old) if self._owner.get(word) == earlier]
+        for word, tag in (dict.fromkeys(replaced) | tags).items():
+            action = NO_LABEL if tag is None else self._numbers[tag]
+            if self._first.setdefault(word, number) < number and action != self.action_of[word]:
+                self._invalidate(self._first[word])
+            self.action_of[word], self._owner[word] = action, number
+            if word not in tags:
+                del self._owner[word]
+
+    def _invalidate(self, number: int) -> None:
+        self.revision += 1
+        self._stale_from = number if self._stale_from is None else min(number, self._stale_from)

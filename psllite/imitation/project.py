@@ -1,0 +1,246 @@
+"""A labelling project: the sentences, the answers so far, and the loop that trains on them."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Indices
+from psllite._util.diagnostics import collect
+from psllite.imitation.answers.log import Answer, AnswerLog
+from psllite.imitation.answers.questions import (
+    AnswerChanged,
+    Expert,
+    GoldExpert,
+    NoMoreQuestions,
+    Question,
+    Reply,
+    as_answer,
+    span_around,
+)
+from psllite.imitation.heuristics.lists import heuristic_tags, memorised
+from psllite.imitation.heuristics.rules import ModelHeuristic
+from psllite.imitation.history import History
+from psllite.imitation.loop import Loop
+from psllite.imitation.methods import Method
+from psllite.imitation.tagger.archive import View
+from psllite.imitation.tagger.features import Inputs, featurise, numbered
+from psllite.imitation.tagger.policy import LinearPolicy, Policy
+from psllite.imitation.tagger.tagger import Tagger
+from psllite.imitation.tagger.training import train_afresh
+from psllite.imitation.text.labels import NO_LABEL, OUTSIDE
+from psllite.imitation.text.schemes import Scheme
+
+_RATE = 0.06
+# Few labels make a policy shy of spans, and F1 gains more from recall than it loses in precision.
+_OUTSIDE_PENALTY = 0.5
+# An undo trains again from the last checkpoint, which is about this many words back.
+_CHECKPOINT_STEPS = 8000
+
+
+@dataclass(kw_only=True, eq=False)
+class Project:
+    log: AnswerLog
+    history: History
+    inputs: Inputs
+    view: View
+    heuristic: Any  # as the user gave it, whether or not the tagger sees it
+    tags: Sequence[str | None] | None  # the heuristic's
+    method: Method
+    classifier: Any
+    seed: int
+    expert: Expert
+    budget: int | None
+    spans: bool  # whether questions show spans
+    quit: bool = False
+    loop: Loop = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.corpus, self.labels = self.log.corpus, self.log.labels
+        self.guesses = actions_of(self.tags or [None] * len(self.corpus), self.labels)
+        self._checkpoints: deque[tuple[Loop, list[int]]] = deque(maxlen=2)
+        self._read_by_rules = self._rules_read()
+        self._limit = math.inf if self.budget is None else self.budget
+        is_quick = isinstance(self.expert, GoldExpert) and not (self.spans or self.history.is_live)
+        self._gold = self.expert.tags if isinstance(self.expert, GoldExpert) and is_quick else None
+
+    def train(self, after_batch: Callable[[], object] = lambda: None, asking: bool = True) -> None:
+        """Run the loop from its start: over the answers so far, and then with new questions."""
+        self._limit = self._limit if asking else 0
+        self.log.take_stale()
+        self._restart(-1)
+        while True:
+            try:
+                self._run(after_batch)
+                break
+            except AnswerChanged as changed:
+                self._restart(changed.entry)
+        self.loop.finish()
+        if self.history.is_live:
+            self.history.write()
+
+    def ask(self, position: int, suggestion: int) -> None:
+        """Have the log grow: by the expert's answer about a word, or by one from the live store."""
+        log, length = self.log, len(self.log.entries)
+        if self.history.is_live:
+            self._exchange_answers()
+            if len(log.entries) > length:
+                return
+        if log.questions >= self._limit or self.quit:
+            raise NoMoreQuestions
+        if (
+            self._gold is not None
+        ):  # the same answer as below, without the time that a Question takes
+            log.add(Answer(position, self._gold[position], self.labels[suggestion]))
+            return
+        question = self._question_about(position, suggestion)
+        while (reply := self.expert(question)) is Reply.UNDO and log.last() is None:
+            pass
+        if reply is Reply.QUIT:
+            self.quit = True
+            raise NoMoreQuestions
+        if reply is Reply.UNDO:
+            log.undo()
+        else:
+            answer = Answer(position, as_answer(reply), question.suggestion)
+            log.check(answer, "the expert's")
+            log.add(answer)
+        self._check_training()
+
+    def question(self, position: int, suggestion: str, **more: Any) -> Question:
+        sentence = int(self.corpus.sentence_of[position])
+        fields: dict[str, Any] = {"number": self.log.questions + 1, "budget": self.budget} | more
+        return Question(
+            words=self.corpus.sentences[sentence].words,
+            index=int(self.corpus.index[position]),
+            sentence=sentence,
+            labels=self.labels,
+            suggestion=suggestion,
+            heuristic=self.tags[position] if self.tags else None,
+            _project=self,
+            **fields,
+        )
+
+    def new_policy(self) -> Policy:
+        if self.classifier is None:
+            # The more labels there are, the fewer updates each gets.
+            rate = self.method.rate or _RATE * math.sqrt(len(self.labels))
+            return LinearPolicy.untrained(len(self.labels), self.view.dimensions, rate)
+        from psllite.imitation.tagger.estimator import EstimatorPolicy
+
+        return EstimatorPolicy(self.classifier, len(self.labels))
+
+    def policy(self) -> Policy:
+        """The policy to tag with, from the answers that the loop has taken."""
+        if not self.method.refit:
+            return self.loop.policy.frozen()
+        fresh, answers = self.new_policy(), self.loop.answers_taken()
+        taught = self.loop.policy.frozen().roll_out(self.inputs, np.arange(len(answers)), answers)
+        train_afresh(fresh, self.inputs, taught, answers, np.random.default_rng(self.seed))
+        return fresh.frozen(self.penalties())
+
+    def penalties(self) -> Floats:
+        return np.array([_OUTSIDE_PENALTY * (tag == OUTSIDE) for tag in self.labels])
+
+    def scheme(self) -> Scheme:
+        """Without gold tags, only the answers can tell IOB1 from IOB2."""
+        scheme = self.log.scheme
+        if any(each.tags for each in self.corpus.sentences) or scheme.name[:3] not in (
+            "IOB",
+            "IOE",
+        ):
+            return scheme
+        tags = np.array([*self.labels, None], object)[self.log.actions].tolist()
+        return Scheme.of(self.labels, self.corpus.by_sentence(tags))
+
+    def tagger(self) -> Tagger:
+        view = replace(self.view, scheme=self.scheme())
+        if self.method.heuristic_feature and self.tags and self.heuristic is None:
+            view = replace(view, stand_in=memorised(self.corpus.words, self.tags))
+        return Tagger(self.labels, self.policy(), view)
+
+    def _run(self, after_batch: Callable[[], object]) -> None:
+        history, next_checkpoint = self.history, self.history.steps + _CHECKPOINT_STEPS
+        try:
+            while self.loop.step():
+                if history.is_live:
+                    self._exchange_answers()
+                after_batch()
+                if history.is_live:
+                    self._exchange_answers()
+                    self._read_heuristic()
+                if history.steps >= next_checkpoint and not isinstance(self.expert, GoldExpert):
+                    self._checkpoints.append((self.loop.copy(), history.mark()))
+                    next_checkpoint = history.steps + max(_CHECKPOINT_STEPS, history.steps // 50)
+        except NoMoreQuestions:
+            pass
+
+    def _restart(self, entry: int) -> None:
+        """Go back to a loop that has not yet taken this entry of the log."""
+        while self._checkpoints and self._checkpoints[-1][0].taken > entry:
+            self._checkpoints.pop()
+        if self._checkpoints:
+            checkpoint, mark = self._checkpoints[-1]
+            self.loop = checkpoint.copy()
+            self.history.rewind(mark)
+        else:
+            self.loop = Loop(self)
+            self.history.rewind()
+        self._show_heuristic()
+
+    def _check_training(self) -> None:
+        if (entry := self.log.take_stale()) is not None:
+            raise AnswerChanged(entry)
+
+    def _question_about(self, position: int, suggestion: int) -> Question:
+        if not self.spans:
+            return self.question(position, self.labels[suggestion])
+        positions = self.corpus.positions(self.corpus.sentence_of[[position]])
+        known, states = self.log.actions[positions], self.loop.roll_out_with_answers(positions)
+        tags = [self.labels[each] for each in np.where(known >= 0, known, states.actions).tolist()]
+        index = int(self.corpus.index[position])
+        return self.question(
+            position, tags[index], span=span_around(self.log.scheme.read(tags), index)
+        )
+
+    def _exchange_answers(self) -> None:
+        self.history.read_answers()
+        self._check_training()
+        self.history.write()
+
+    def _rules_read(self) -> list[object]:
+        is_model = isinstance(self.heuristic, ModelHeuristic) and self.history.is_live
+        return self.heuristic._reads(self.history.store) if is_model else []
+
+    def _read_heuristic(self) -> None:
+        """Take the live store's Heuristic if it was edited, or infer it again if its facts were."""
+        tags, read = self.history.read_heuristic(), self._rules_read()
+        if any(now is not then for now, then in zip(read, self._read_by_rules, strict=True)):
+            with collect(hold=True):  # the first inference has said it all
+                tags = heuristic_tags(self.corpus, self.heuristic, training=True)
+        self._read_by_rules = read
+        if tags is None:
+            return
+        if tags != self.tags:
+            if self.method.heuristic_feature and self.tags is not None:
+                self.inputs.hashes = featurise(self.corpus, tags, self.view.features).hashes
+            self.guesses = actions_of(tags, self.labels)
+            self.loop.heuristic_changed()
+            self._checkpoints.clear()
+        self.tags = tags
+        self._show_heuristic()
+        self.history.write()
+
+    def _show_heuristic(self) -> None:
+        self.history.heuristic = self.tags
+        if self.method.random_heuristic:
+            self.history.heuristic = [self.labels[action] for action in self.loop.guesses.tolist()]
+
+
+def actions_of(tags: Sequence[str | None], labels: Sequence[str]) -> Indices:
+    """Each tag's number among the labels, or NO_LABEL."""
+    distinct, ids = numbered(tags)
+    return np.array([labels.index(tag) if tag in labels else NO_LABEL for tag in distinct])[ids]
