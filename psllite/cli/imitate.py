@@ -250,10 +250,9 @@ def _heuristic(
     model: str | None,
     encoding: str | None,
 ) -> "Heuristic | None":
-    from psllite._util.text import read_text
     from psllite.imitation import Dictionary, Gazetteer, ModelHeuristic
-    from psllite.imitation.cells import read_names
     from psllite.imitation.text.labels import OUTSIDE
+    from psllite.imitation.text.rows import read_names
 
     if gazetteer and dictionary:
         raise OptionError("give --gazetteer or --dictionary, not both")
@@ -266,7 +265,7 @@ def _heuristic(
         if not path:
             raise OptionError(f"--gazetteer takes TYPE=FILE, such as LOC=places.txt, not {entry!r}")
         check_choice("type", kind, scheme.types(labels))
-        names.setdefault(kind, []).extend(read_names(read_text(path, encoding=encoding), path))
+        names.setdefault(kind, []).extend(read_names(path, encoding))
     if names:
         base = Gazetteer(names, scheme=scheme, ignore_case=ignore_case)
     if dictionary is not None:

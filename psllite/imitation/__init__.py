@@ -4,9 +4,9 @@ from psllite.imitation.answers.questions import Question, Reply
 from psllite.imitation.answers.terminal import ask_at_terminal
 from psllite.imitation.heuristics.lists import Dictionary, Gazetteer
 from psllite.imitation.heuristics.rules import ModelHeuristic
-from psllite.imitation.reading import read_sentences
 from psllite.imitation.run import Run, imitate
 from psllite.imitation.tagger.tagger import Tagger
+from psllite.imitation.text.reading import read_sentences
 from psllite.imitation.text.schemes import Span
 from psllite.imitation.text.scoring import accuracy, span_f1
 from psllite.imitation.text.sentences import Sentence

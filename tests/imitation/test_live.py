@@ -39,7 +39,7 @@ def test_a_live_store_ends_as_the_runs_own_would(options):
 
 def test_rules_ground_over_a_run_while_it_goes():
     store, seen = Store(), []
-    model = Model("1: Answer(W, L) -> Used(L) ^2\n1: !Used(L) ^2")
+    model = Model("1: Answer(W, 'O') -> Used('O') ^2\n1: !Used(L) ^2")
     store.target("Used", ["O"])
 
     def expert(question):
@@ -50,8 +50,7 @@ def test_rules_ground_over_a_run_while_it_goes():
         outside = list(tags_in(store, "Answer").values()).count("O")
         seen.append(model.infer(store)["Used"]["O"] - outside / (outside + 1))
 
-    with pytest.warns(match="Used"):
-        imitate(train(), budget=30, expert=expert, watch=watch, live=store)
+    imitate(train(), budget=30, expert=expert, watch=watch, live=store)
     assert len(seen) > 1
     assert np.abs(seen).max() < 0.01
 

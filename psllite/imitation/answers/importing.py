@@ -17,8 +17,8 @@ from psllite._util.text import read_text
 from psllite.errors import DataError
 from psllite.imitation.answers.export import CONLL_START, PERSON, TAGGER
 from psllite.imitation.answers.log import Answer, AnswerLog
-from psllite.imitation.reading import read_sentences
 from psllite.imitation.text.labels import OUTSIDE
+from psllite.imitation.text.reading import read_sentences
 from psllite.imitation.text.schemes import Scheme, Span
 from psllite.imitation.text.sentences import squeezed
 

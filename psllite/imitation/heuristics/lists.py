@@ -8,10 +8,9 @@ from dataclasses import asdict
 from typing import Any
 
 from psllite._util.checks import check_choice, checked_keywords
-from psllite._util.text import read_text
 from psllite.errors import DataError, OptionError
-from psllite.imitation.cells import read_names, read_rows
-from psllite.imitation.columns import below_header
+from psllite.imitation.text.reading import read_word_tags
+from psllite.imitation.text.rows import read_names
 from psllite.imitation.text.schemes import Scheme, Span
 from psllite.imitation.text.sentences import Corpus, as_cells, composed, excerpt
 from psllite.imitation.text.tokens import tokenise
@@ -58,17 +57,7 @@ class Dictionary:
         encoding: str | None = None,
     ) -> "Dictionary":
         """Read rows of a word and its tag. Of several tags for a word, the first counts."""
-        tags: dict[str, str] = {}
-        rows = read_rows(read_text(path, encoding=encoding), str(path)).rows
-        rows, columns = below_header(rows)
-        for line, cells in rows:
-            if cells and (len(cells) != 2 or not all(cells)):
-                raise DataError(f"{path}:{line}: expected a word and its tag, not {cells}")
-            if cells:
-                tags.setdefault(*(cells[::-1] if columns.get("word") == 2 else cells))
-        if not tags:
-            raise DataError(f"{path} holds no words")
-        return cls(tags, default=default)
+        return cls(read_word_tags(path, encoding), default=default)
 
     def __call__(self, words: Sequence[str]) -> list[str | None]:
         _check_words(words)
@@ -108,7 +97,7 @@ class Gazetteer:
         self._types: dict[tuple[str, ...], str] = {}
         for kind, listed in names.items():
             if isinstance(listed, str | os.PathLike):
-                listed = read_names(read_text(listed, encoding=encoding), str(listed))
+                listed = read_names(listed, encoding)
             texts = as_cells(list(listed)) if isinstance(listed, Iterable) else None
             if texts is None:
                 raise OptionError(f"the names of {kind} must be texts, not {listed!r:.80}")
