@@ -29,7 +29,7 @@ def _first_equal(keys: NDArray[np.uint64], multiplier: np.uint64) -> Ids:
     A hash table filled in one step, which is several times faster than sorting. The keys that
     lose their slot to another key go round again with another hash.
     """
-    bits = max(len(keys).bit_length(), 4)
+    bits = max(len(keys).bit_length(), min(len(keys).bit_length() + 6, 14))  # Roomy, if small.
     hashed = keys * multiplier
     hashed >>= np.uint64(64 - bits)
     slots = hashed.view(np.int64)

@@ -15,7 +15,7 @@ from psllite.store import symmetry
 from psllite.store.atoms import Atoms, Partition
 from psllite.store.constants import ArgumentType
 from psllite.store.relation import Load, Relation
-from psllite.store.suspicious import suspicious
+from psllite.store.suspicious import heading_of, suspicious
 from psllite.store.values import values_in
 from psllite.tables import Table
 from psllite.tables.cells import excerpt, is_whole, ungrouped
@@ -71,6 +71,7 @@ def add(
         else:
             _check_new(relation, partition, table, ids)
         relation.editors[partition].extend(Atoms(ids, values))
+        relation.heading = heading_of(table, relation) or relation.heading
         pairs = zip(relation.whole, table.columns, strict=False)
         whole = [whole or column.whole for whole, column in pairs]
         relation.whole = [any(whole)] * 2 if relation.symmetric else whole

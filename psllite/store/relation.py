@@ -50,6 +50,7 @@ class Relation:
         # While the arity is only a guess: what was loaded, and the arities that all of it allows.
         self.loads: list[Load] | None = None
         self.arities: Sequence[int] = ()
+        self.heading: list[str] = []  # The names over its arguments, in the last file that had any.
         self.other_readings: dict[int, Relation] = {}  # By arity, for look-ups.
 
     @property

@@ -202,9 +202,9 @@ def _by_names(table: Table, kept: list[int], relation: Relation | None) -> tuple
             warning = table.warning("values-as-argument", None, f"{message}; if not, {HOW_TO_PICK}")
             return table.warned(*[warning] * (not relation.types[position].numeric)), kept
     if not position and len(names) > 1 and " ".join(names).lower() not in PAIRS:
-        message = (
-            f"the values come first, and the arguments are taken in the order {excerpt(names)}"
-        )
+        if " ".join(names[::-1]).lower() in PAIRS:  # The whole table is the wrong way round.
+            others, names = others[::-1], names[::-1]
+        message = f"the values come first, and the arguments are taken as {excerpt(names)}"
         table = table.warned(table.warning("column-order", None, message))
     return table, [*others, value]
 
@@ -258,6 +258,8 @@ def _arities(table: Table) -> Sequence[int]:
     named = [at for at, name in enumerate(table.names) if is_value_name(name)]
     if named and (last.trimmed or _has_fractions(table.columns[named[0]])):
         return (width - 1, width, *(at for at in named[:1] if 0 < at < width - 1))
+    if table.names and last.trimmed and not words and 0 <= known.min() <= known.max() <= 1:
+        return (width - 1, width)
     first = last.cell(0)
     whole = first.isdigit() if isinstance(first, str) else type(first) is int
     if words or whole or known.min() < 0 or known.max() > 1:

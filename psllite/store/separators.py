@@ -56,7 +56,8 @@ def _for_one_argument(text: Text, relation: Relation) -> tuple[str, list[Diagnos
     if not linqs and (text.declared or (separator != " " and len(valued) * 2 > len(rows))):
         return separator, []
     padded = separator != " " and all(line.rstrip().endswith(separator) for line in lines)
-    if not (likely or padded or text.declared):
+    exported = lines[0][0] == separator or f'"{separator}"' in lines[-1]
+    if not (likely or padded or text.declared or (exported and separator != " ")):
         return TAB, []
     if separator == " " and not relation.numeric:
         if not fractions:

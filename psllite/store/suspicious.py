@@ -1,6 +1,8 @@
 """Data that is legal, but probably not what was meant."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,12 +12,16 @@ from psllite.errors import Diagnostic
 from psllite.store.relation import Relation
 from psllite.tables import Table
 from psllite.tables.cells import parse_value
-from psllite.tables.headers import is_value_name
+from psllite.tables.headers import PAIRS, is_value_name
 from psllite.tables.table import Header
 
 _SAMPLE = 20
+_TYPED_ROWS = 5000  # No one types a longer file by hand.
+_DIGITS = re.compile("[0-9]+")
 _WHOLE_AS_FLOAT = re.compile(r"-?\d+\.0|-?\d\.\d+[eE]\+\d\d")
-_FORMATTED_INTEGER = re.compile(r"\d+\.0|\d([.,]\d+)?E\+\d\d|[1-9]\d{0,2}([, \xa0\u202f]\d{3})+")
+_FORMATTED_INTEGER = re.compile(
+    r"\d+(\.0)?|\d([.,]\d+)?E\+\d\d|[1-9]\d{0,2}([.,\s]\d{3})+|#\S+[!?A]"
+)
 _FRACTION = re.compile(r"0?\.\d+|0,\d*[1-9]\d*|[\d.,]+ ?%|\d([.,]\d+)?[eE]-\d+")
 
 
@@ -28,6 +34,13 @@ def suspicious(relation: Relation, table: Table, ids: Ids, known: int) -> Iterat
             f"{relation.atom(ids[:, 0].tolist())} is read as an atom, but may be a header; "
             "the option header says whether there is one",
         )
+    if heading := heading_of(table, relation):
+        expected = relation.heading or heading[::-1] * (" ".join(heading[::-1]) in PAIRS)
+        if heading != expected and sorted(heading) == sorted(expected) and not relation.symmetric:
+            message = f"the arguments are taken as they stand, {heading}, and not as {expected}"
+            yield table.warning("column-order", None, message)
+    if table.lines and (found := _respelt(relation, table, ids)):
+        yield found
     empty = relation.constants.id("")
     for position, (kind, column) in enumerate(zip(relation.types, table.columns, strict=False)):
         if kind.numeric:
@@ -65,11 +78,43 @@ def suspicious(relation: Relation, table: Table, ids: Ids, known: int) -> Iterat
             )
 
 
+def heading_of(table: Table, relation: Relation) -> list[str]:
+    """The names over the arguments in a file. A program puts a frame's columns as it means to."""
+    return [str(name).lower() for name in table.names[: relation.arity]] if table.lines else []
+
+
+def _respelt(relation: Relation, table: Table, ids: Ids) -> Diagnostic | None:
+    """A constant that occurs once, and is a usual one but for its case, width or a full stop."""
+    if len(table) > _TYPED_ROWS:
+        return None
+    texts = list(
+        {
+            cell
+            for column in table.columns[: relation.arity]
+            for cell in column.cells
+            if isinstance(cell, str)
+        }
+    )
+    folded = unicodedata.normalize("NFKC", "\0".join([*texts, ""])).casefold().replace(".\0", "\0")
+    keys = folded.split("\0")[:-1]
+    # Where many differ so, as words do, the differences are meant.
+    if not 0 < len(keys) - len(set(keys)) <= 2:
+        return None
+    key = Counter(keys).most_common(1)[0][0]
+    alike = sorted(text for text, other in zip(texts, keys, strict=False) if other == key)
+    rows = {text: np.nonzero(ids == relation.constants.id(text))[1] for text in alike}
+    rare, *_, usual = sorted(rows, key=lambda text: (len(rows[text]), text == key))
+    if len(key) < 2 or len(rows[rare]) != 1:
+        return None
+    message = f"{rare!r} occurs only here, and is another constant than {usual!r}"
+    return table.warning("respelt-constant", int(rows[rare][0]), message)
+
+
 def _reformatted_id(first: Sequence[str], cells: Sequence[str]) -> int | None:
     """Which of a column's distinct cells is an integer id written as 1.001E+03 or 1,001."""
-    if not any(map(str.isdigit, first)) or "".join(cells).isdigit():
+    if not any(map(str.isdigit, first)) or _DIGITS.fullmatch("".join(cells)):
         return None
-    odd = [code for code, cell in enumerate(cells) if not cell.isdigit()]
+    odd = [code for code, cell in enumerate(cells) if not _DIGITS.fullmatch(cell)]
     formatted = odd and all(_FORMATTED_INTEGER.fullmatch(cells[code]) for code in odd)
     return odd[0] if formatted else None
 

@@ -11,6 +11,7 @@ from decimal import Decimal
 import numpy as np
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
+_FULL_WIDTH = str.maketrans("．，％－−", ".,%--")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,\s'’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 
 
@@ -73,7 +74,8 @@ def parse_number(text: str) -> float:
 def parse_value(cell: object, decimal: str | None = ".") -> float:
     """A cell as a number, or NaN. With ``decimal=None``, a point and a comma both serve."""
     if isinstance(cell, str):
-        text = cell.strip() if decimal == "." else cell.strip().replace(",", ".")
+        text = cell.strip() if cell.isascii() else cell.strip().translate(_FULL_WIDTH)
+        text = text if decimal == "." else text.replace(",", ".")
         if text.endswith("%"):
             return parse_number(text[:-1].strip() + "e-2")
         return _BOOLEANS.get(text.lower(), parse_number(text))
@@ -92,7 +94,7 @@ def ungrouped(number: str, decimal: str | None) -> str:
 
     `ValueError` if ``decimal`` is needed to tell the two apart.
     """
-    number = number.replace("−", "-")
+    number = number.translate(_FULL_WIDTH)
     if grouped := _GROUPED.fullmatch(number):
         mark, alone = grouped[1], not grouped[2] and number.count(grouped[1]) == 1
         if alone and decimal is None and mark == ",":

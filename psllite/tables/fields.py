@@ -69,6 +69,10 @@ class _Fields(LazyColumn):
     def __len__(self) -> int:
         return len(self._starts)
 
+    def cell(self, row: int) -> str:
+        start = self._starts[row]
+        return self._data[start : start + self._lengths[row]].decode().strip()
+
     @property
     def has_empty(self) -> bool:
         return self._long_numbers is None and super().has_empty

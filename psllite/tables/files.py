@@ -47,6 +47,8 @@ def read_file(file: Any, name: str, options: ReadingOptions) -> Text | Grid | Ta
     if options.get("sheet") is not None:
         raise OptionError(f"{name}: the option sheet is only for workbooks")
     text = decode(content, name, encoding)
+    if text.startswith("```") and (body := text.rstrip()).endswith("\n```"):
+        text = body[body.index("\n") : -3]  # Copied with its code fence.
     unnamed = not isinstance(file, str | os.PathLike) and suffix not in TABLE_SUFFIXES
     if suffix in (".jsonl", ".ndjson", ".json") or (unnamed and _JSON_START.match(text)):
         return _json_lines(text, name)

@@ -37,22 +37,23 @@ def judge(row: Cells, below: Sequence[Cells], numeric: Collection[int]) -> tuple
     row = [cell.strip('"') for cell in row]
     columns = [[cell.strip('"') for cell in cells] for cells in zip(*below, strict=True)]
     pairs = [(name, cells) for name, cells in zip(row, columns, strict=False) if name]
-    numbers = [name for name, cells in pairs if all(map(is_number, cells[:3]))]
+    numbers = [name for name, cells in pairs if _are_numbers(cells[:3])]
     names = list(filter(None, row))
     if len(row) > 1 and row[:-1] == list(map(str, range(len(row) - 1))):
         # pandas numbers unnamed columns, and pslpython calls the last of them "truth".
         if len(row) - 1 in numeric and is_value_name(row[-1]):
             return Header.CERTAIN, True
         if row[-1] == str(len(row) - 1) and columns:
-            if not any(map(is_number, columns[0])):
-                return Header.CERTAIN if len(row) - 1 in numeric and row[
-                    -1
-                ] != "1" else Header.LIKELY, True
+            words = [not any(map(is_number, cells)) for cells in columns]
             if len(row) - 1 in numeric and row[-1] != "1":
-                values = all(0 <= parse_value(cell, None) <= 1 for cell in columns[-1])
-                return Header.CERTAIN if values else Header.NO, False
+                values = words[0] or all(0 <= parse_value(cell, None) <= 1 for cell in columns[-1])
+                return Header.CERTAIN if values else Header.NO, words[0]
+            if words[0] or (any(words) and len(below) > 2):
+                return Header.LIKELY, words[0]
     if not row[0] and columns and all(map(str.isdigit, columns[0])) and is_heading(names):
-        return Header.CERTAIN, True  # pandas gives its row numbers no name.
+        # pandas gives its row numbers no name.
+        counted = columns[0][:2] in (["0"], ["0", "1"], ["1", "2"])
+        return Header.CERTAIN, counted or any(map(is_value_name, names))
     if not all(map(is_name, names)) or any(_SPOILT.search(row[at]) for at in numeric):
         return Header.NO, False
     if numeric and any(map(is_value_name, numbers if below else names)):
@@ -115,3 +116,7 @@ def _is_usual_name(cell: str) -> bool:
 
 def _shape(cell: str) -> str:
     return _DIGITS.sub("0", cell)
+
+
+def _are_numbers(cells: Cells) -> bool:
+    return any(cells) and all(is_number(cell) for cell in cells if cell)

@@ -96,10 +96,10 @@ class _Layout:
                 continue
             if not comments and (later > top + 4 or self._holds_numbers(above[-1])):
                 break
-            verdict, plain = self._judge(later)
+            verdict, named = self._judge(later)[0], any(map(headers.is_value_name, below[0]))
             prose = self.width == 1 and headers.is_title(above[0], below)
             prose = prose and not any(" " in row[0] for row in below)
-            if verdict is Header.CERTAIN and (plain or comments or self._after_gap(later)):
+            if verdict is Header.CERTAIN and (named or comments or self._after_gap(later)):
                 return later
             if comments and self._judge(top)[0] is Header.CERTAIN:
                 break

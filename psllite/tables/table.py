@@ -88,7 +88,9 @@ class Table:
         return Location(f"{self.name}, row {row + 1}")
 
     def error(self, row: int | np.integer[Any], problem: str) -> RowError:
-        error = RowError(problem, self.place(int(row)))
+        place = self.place(int(row))
+        causes = [warning.message for warning in self.warnings if warning.place == place]
+        error = RowError("; ".join([problem, *causes]), place)
         error.row = int(row)
         return error
 

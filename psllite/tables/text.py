@@ -28,8 +28,6 @@ class Text:
     def __init__(self, name: str, content: str, options: ReadingOptions) -> None:
         self.name, self.options = name, options
         self.is_csv = name.lower().removesuffix(".gz").endswith(".csv")
-        if content.startswith("```") and content.rstrip().endswith("\n```"):
-            content = content.rstrip()[content.index("\n") : -3]  # Copied with its code fence.
         skip = options.get("skip_rows") or 0
         rest = content.split("\n", min(skip, len(content)))
         self.content = "\n" * (len(rest) - 1) + rest[-1] * (len(rest) > skip) if skip else content

@@ -1,0 +1,121 @@
+"""Copies, batches, threads and deferred writes."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from psllite import DataError, Store
+from psllite.store.constants import Constants
+
+STEPS = st.tuples(
+    st.sampled_from(["texts", "integers", "copy", "copy", "undone"]),
+    st.integers(0, 2),
+    st.lists(st.integers(-3, 40), max_size=5, unique=True),
+)
+
+
+@given(st.lists(STEPS, max_size=40))
+def test_constants_and_their_copies_behave_as_lists(steps):
+    pairs = [(Constants(), [])]
+    for kind, back, numbers in steps:
+        constants, texts = pairs[-1 - back % len(pairs)]
+        new = [f"0{n}" if kind != "integers" and n % 3 == 0 else str(n) for n in numbers]
+        if kind == "undone":
+            constants.intern_integers(np.array(numbers, np.int64))
+            constants.intern(new)
+            constants.roll_back(len(texts))
+            continue
+        if kind == "copy":
+            pairs.append((constants := constants.copy(), texts := texts.copy()))
+        texts += [text for text in new if text not in texts]
+        bulk = kind == "integers"
+        ids = (
+            constants.intern_integers(np.array(numbers, np.int64))
+            if bulk
+            else constants.intern(new)
+        )
+        assert ids.tolist() == list(map(texts.index, new))
+    for constants, texts in pairs:
+        assert constants.texts(np.arange(len(constants))).tolist() == texts
+        for text in map(str, range(-3, 41)):
+            assert constants.id(text) == (texts.index(text) if text in texts else None)
+
+
+def test_a_long_line_of_copies():
+    store = Store()
+    for number in range(30):
+        store = store.copy()
+        store.set("P", f"c{number}")
+    assert [row[0] for row in store.rows("P")] == [f"c{number}" for number in range(30)]
+    assert store.get("P", "c3") == 1
+
+
+def test_batches_are_checked_against_all_before_them_and_no_others():
+    rows = np.random.default_rng(0).permutation(8000).reshape(-1, 2)
+    store = Store()
+    store.declare("P", 2)
+    for start in range(0, 3000, 100):
+        store.observe("P", rows[start : start + 100])
+        if start == 1400:
+            early = store.copy()
+    for repeated in (0, 1499, 2999):
+        with pytest.raises(DataError, match=r"row 101: .* already observed"):
+            store.target("P", rows[[*range(3000, 3100), repeated]])
+    store.remove("P", rows[5])
+    store.observe("P", rows[[*range(3000, 3100), 5]])
+    early.observe("P", rows[1500:1700].astype(str))
+    with pytest.raises(DataError, match="row 1: "):
+        early.observe("P", rows[1499:1600])
+    assert [list(row[:2]) for row in early.rows("P")] == rows[:1700].tolist()
+
+
+def test_looking_up_changes_nothing(tmp_path):
+    store = Store()
+    store.observe("Link", [(5, 1), (7, 0)])
+    store.save(tmp_path / "before")
+    assert (store.get("Link", 7), store.get("Link", (7, 0))) == (0, 1)
+    with pytest.raises(DataError):
+        store.remove("Link", 9)
+    store.save(tmp_path / "after")
+    assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
+    store.remove("Link", 5)
+    assert list(store.rows("Link")) == [(7, 0)]
+
+
+def test_threads_that_write_and_copy_leave_a_store_whole():
+    store = Store()
+    store.declare("Seen", 1)
+
+    def work(name):
+        for number in range(0, 300, 2):
+            store.set("Seen", f"{name}{number}")
+            store.copy().set("Seen", f"copy{number}")
+            store.observe("Seen", [f"{name}{number + 1}"])
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(work, "ab"))
+    finally:
+        sys.setswitchinterval(interval)
+    expected = [(f"{name}{number}", 1) for name in "ab" for number in range(300)]
+    assert sorted(store.rows("Seen")) == sorted(expected)
+
+
+def test_a_deferred_write_waits_until_its_predicate_is_used():
+    store, calls = Store(), []
+
+    def write():
+        calls.append(store.set("Late", "a", 0.5))
+
+    store.defer(["Late"], write)
+    store.defer(["Late"], write)
+    store.observe("Other", ["b"])
+    assert (calls, store.revision("Late")) == ([], 0)
+    assert store.copy().get("Late", "a") == store.get("late", "a") == 0.5
+    assert len(calls) == 1 and store.revision("Late")
