@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from psllite._util.arrays import Ids, Indices
 from psllite.store.index import Index
-from psllite.tables.cells import constant_text, is_whole, parse_number  # noqa: F401
+from psllite.tables.cells import constant_text, parse_number
 
 Constant = str | int | float
 
