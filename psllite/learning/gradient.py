@@ -8,6 +8,7 @@ from psllite._util.arrays import Floats
 from psllite._util.diagnostics import warn
 from psllite.learning import losses
 from psllite.learning.descent import TINY, Step, descend
+from psllite.learning.rows import row_weights
 from psllite.learning.sensitivity import NotConvergedError, Sensitivity
 from psllite.learning.training import Training
 from psllite.solvers import Problem
@@ -47,7 +48,9 @@ def fit(training: Training) -> None:
         return Step(
             float(total),
             None if linear else values,
-            lambda: weights.collect(sensitivity(problem, solution, slope).log_weights),
+            lambda: weights.collect(
+                row_weights(problem) * sensitivity(problem, solution, slope).weights
+            ),
         )
 
     try:

@@ -5,7 +5,7 @@ Differentiating both gives, with H = Aᵀ diag(curvature) A over the soft rows,
 
     H u + Gᵀ λ = ∂loss/∂x,    G u = 0.
 
-A soft row a then has ∂loss/∂log w = -y·(a·u) and ∂loss/∂b = -curvature·(a·u); a hard row has -λ.
+A soft row a then has ∂loss/∂w = -2d·(a·u) and ∂loss/∂b = -curvature·(a·u); a hard row has -λ.
 """
 
 from collections.abc import Callable, Iterator
@@ -37,9 +37,9 @@ class NotConvergedError(Exception):
 
 
 class Gradients(NamedTuple):
-    """For each row, ∂loss/∂log w and ∂loss/∂b."""
+    """For each row, ∂loss/∂w and ∂loss/∂b."""
 
-    log_weights: Floats
+    weights: Floats
     constants: Floats
 
 
@@ -60,7 +60,8 @@ class Sensitivity:
     def __call__(self, problem: Problem, solution: Solution, slope: Floats) -> Gradients:
         """``slope`` is ∂loss/∂x."""
         values, forces = solution.values, np.concatenate(list(solution.multipliers))
-        curvature = self._curvature(problem, values, forces)
+        excess = self._matrix @ values + per_row(problem, lambda block: block.constants)
+        curvature = self._curvature(problem, excess, forces)
         rows, walls = (np.flatnonzero((curvature > 0) & side) for side in (~self._hard, self._hard))
         soft, hard = self._matrix[rows], self._matrix[walls]
         stiffness = _squares(soft).T @ curvature[rows]
@@ -84,16 +85,14 @@ class Sensitivity:
         if self._warm:
             self._adjoint, self._reactions[walls] = scale * adjoint, shrink * reactions
 
-        moves = soft @ adjoint
-        gradients = Gradients(np.zeros(problem.rows), np.zeros(problem.rows))
-        gradients.log_weights[rows] = -forces[rows] * moves / root
-        gradients.constants[rows] = -root * moves
+        moves = self._matrix @ (scale * adjoint)
+        distances = np.where(self._equality, excess, np.maximum(excess, 0.0)) * ~self._hard
+        gradients = Gradients(-2 * distances * moves, -curvature * moves)
         gradients.constants[walls] = -shrink * reactions
         return gradients
 
-    def _curvature(self, problem: Problem, values: Floats, forces: Floats) -> Floats:
+    def _curvature(self, problem: Problem, excess: Floats, forces: Floats) -> Floats:
         """Each soft row's second derivative, and 1 for each active hard row."""
-        excess = self._matrix @ values + per_row(problem, lambda block: block.constants)
         curvature, hard = 2 * row_weights(problem) * ((excess > 0) | self._equality), self._hard
         if hard.any():
             # At the optimum a row's force or its slack is 0, so the larger of the two decides.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psllite._util.arrays import Floats
+from psllite._util.arrays import Floats, Indices
 from psllite._util.diagnostics import warn
 from psllite.language import Program, Rule
 from psllite.learning.rows import row_weights
@@ -107,12 +107,15 @@ class Weights:
     def counts(self, distances: Floats) -> Floats:
         """The energy's derivative in each weight, given each ground rule's d^p."""
         if any(scale is not None for scale in self._scales):
-            distances = distances * self.per_row(np.ones(len(self.given)))
+            distances = distances * self.of_rows()[1]
         return self.collect(distances)
 
-    def per_row(self, weights: Floats) -> Floats:
-        """Each ground rule's weight; 0 if it is hard."""
-        return row_weights(self.problem(weights))
+    def of_rows(self) -> tuple[Indices, Floats]:
+        """Each ground rule's entry, and what multiplies that. A hard one's is multiplied by 0."""
+        entries = np.empty(self._problem.rows, np.int64)
+        for part, own in zip(self._problem.split(entries), self._entries, strict=True):
+            part[:] = own
+        return entries, row_weights(self.problem(np.ones(len(self.given))))
 
     def problem(self, weights: Floats) -> Problem:
         """A ground rule's weight is its entry, times the data that scales it."""

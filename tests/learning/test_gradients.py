@@ -7,6 +7,7 @@ from psllite.evaluation.evaluators import Evaluation
 from psllite.evaluation.scoring import Scored
 from psllite.learning import sensitivity
 from psllite.learning.losses import LOSSES
+from psllite.learning.rows import row_weights
 from psllite.learning.sensitivity import Sensitivity
 from psllite.learning.weights import Weights
 from psllite.solvers import Block, Problem, solve
@@ -65,7 +66,9 @@ def test_weight_gradients_match_finite_differences(extra):
 
     problem = weights.problem(weights.given)
     solution = solve(problem, tolerance=1e-10)
-    rows = Sensitivity(problem, 1e-8)(problem, solution, 2 * (solution.values - truth)).log_weights
+    rows = Sensitivity(problem, 1e-8)(
+        problem, solution, 2 * (solution.values - truth)
+    ).weights * row_weights(problem)
     expected = differences(loss, weights.start, 1e-3)
     found = weights.to_offsets(weights.collect(rows))
     assert found == pytest.approx(expected, abs=1e-3 * np.abs(expected).max())
@@ -84,7 +87,7 @@ def test_the_gradient_is_exact_on_a_long_chain():
     problem = Problem(2 * n - 1, (ends[0], springs(links, [1.0, -1.0]), ends[1]))
     solution = solve(problem, tolerance=1e-9)
     slope = 1.0 * (np.arange(problem.size) == n - 1)
-    rows = Sensitivity(problem, 1e-6)(problem, solution, slope).log_weights
+    rows = Sensitivity(problem, 1e-6)(problem, solution, slope).weights
     assert [rows[:n].sum(), rows[n:].sum()] == pytest.approx([-0.25, 0.25], rel=1e-3)
 
 
