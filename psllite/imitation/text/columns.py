@@ -35,8 +35,8 @@ def token_rows(
 ) -> tuple[list[Row], Columns]:
     """The rows without titles, header and comments, and what their columns hold."""
     rows, headed = below_header(without_comments(rows, separator))
-    documents = any(cells[:1] == [DOCUMENT] for _, cells in rows)
-    rows = [Row(row.line, []) if row.cells[:1] == [DOCUMENT] else row for row in rows]
+    starts = {line for line, cells in rows if cells and cells[0].startswith(DOCUMENT)}
+    rows = [Row(row.line, []) if row.line in starts else row for row in rows]
     if separator != " ":
         rows = _below_titles(rows, source)
     if headed or "tag" in given:
@@ -44,7 +44,7 @@ def token_rows(
         columns = {role: n for role, n in headed.items() if n not in given.values()} | given
         columns.setdefault("word", next(n for n in count(1) if n not in columns.values()))
     else:
-        columns = _usual_columns(rows, separator, documents, given, source)
+        columns = _usual_columns(rows, separator, bool(starts), given, source)
     _check_widths(rows, columns, separator, source)
     if "word" not in headed | given:
         _check_words(rows, columns, source)

@@ -1,7 +1,9 @@
 import csv
+import gzip
 import io
 import unicodedata
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,6 +54,7 @@ VARIANTS = {
 
 
 @pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.filterwarnings("ignore:.*not Unicode")
 def test_files_as_people_save_them(read, name):
     assert read(VARIANTS[name]) == EXPECTED
 
@@ -189,3 +192,39 @@ def test_any_text_is_read_or_refused(read):
         assert all(sentence.words and all(sentence.words) for sentence in sentences)
 
     check()
+
+
+@pytest.mark.parametrize("separator", ["\t", " "])
+@pytest.mark.parametrize(
+    "comments",
+    ["# newdoc id = a\n# newpar\n", "# id = 1\tgenre=news\n", "#sent_id=1\n", "# as it was sent\n"],
+)
+def test_comments_are_left_out_and_hashtags_are_not(read, comments, separator):
+    rows = "#a=b O\n# O\n#Oslo B-LOC\nis O\nfine O\n".replace(" ", separator)
+    expected = Sentence(["#a=b", "#", "#Oslo", "is", "fine"], ["O", "O", "B-LOC", "O", "O"])
+    assert read(f"{comments}{rows}\n" * 4) == [expected] * 4
+
+
+@pytest.mark.parametrize("separator", "\t ,")
+def test_a_blank_token_is_left_out_of_its_sentence(read, separator):
+    text = table(f"{{0}}{separator}{{1}}").replace("left", f" {separator}O\nleft", 1)
+    with pytest.warns(PSLWarning, match=r"txt:2: a token that is only a space"):
+        assert read(text) == [Sentence(*zip(*PAIRS, strict=True))] * 5
+
+
+def test_the_forms_that_relations_come_in(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [*ROWS[0], [], *ROWS[1]]:
+        book.active.append(row)
+    book.save(file)
+    assert read(file.getvalue()) == read(gzip.compress(CLEAN.encode())) == EXPECTED
+    assert read_sentences(io.StringIO(CLEAN)) == EXPECTED
+    lines = '{"tag": "B-LOC", "word": "Oslo"}\n{"tag": "O", "word": "is"}\n'
+    assert read(lines, "a.jsonl") == [Sentence(["Oslo", "is"], ["B-LOC", "O"])]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_document_line_with_spaces_above_rows_with_tabs(read):
+    text = "-DOCSTART- -X- O O\n" + "\nOslo\tperson\tB-LOC\n" * 2
+    assert read(text) == [Sentence(["Oslo"], ["B-LOC"])] * 2
+    assert read(text, tag_column=2) == [Sentence(["Oslo"], ["person"])] * 2
