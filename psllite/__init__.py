@@ -55,9 +55,12 @@ _HOMES = {
     "variables": "language",
     "Store": "store",
 }
+_MODULES = ("config", "experts", "imitation", "records", "sklearn", "testing", "torch")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"psllite.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'psllite' has no attribute {name!r}")
     return getattr(importlib.import_module(f"psllite.{_HOMES[name]}"), name)
