@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class CrossValidation:
     given: list[Scores]
     learned: list[Scores]
 
-    def summary(self) -> dict[str, dict[str, dict[str, dict[str, object]]]]:
+    def summary(self) -> dict[str, dict[str, dict[str, dict[str, Any]]]]:
         """By predicate, metric and weights: the mean, standard deviation and each fold's score."""
         return {
             name: {
@@ -140,5 +141,5 @@ def _held(goal: Scored, hidden: Mask) -> Scored:
     return goal.part(np.isin(goal.items, goal.items[: len(hidden)][hidden]))
 
 
-def _spread(scores: list[float]) -> dict[str, object]:
+def _spread(scores: list[float]) -> dict[str, Any]:
     return {"mean": float(np.mean(scores)), "std": float(np.std(scores, ddof=1)), "folds": scores}

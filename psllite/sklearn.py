@@ -12,6 +12,7 @@ from psllite._util.extras import import_extra
 from psllite.errors import DataError, OptionError
 from psllite.grounding import GroundAtom
 from psllite.model import BOOLEAN_METHODS, Model
+from psllite.result import Result
 from psllite.store import Partition, Store
 
 if not TYPE_CHECKING:
@@ -65,6 +66,7 @@ class _Estimator(BaseEstimator):
 
     def _values(self, atoms: _Atoms) -> Floats:
         store = self._listing(atoms)
+        result: Result
         if self.method in BOOLEAN_METHODS:
             result = self.model_.marginals(store, seed=self.seed, unlisted=self.unlisted)
         else:

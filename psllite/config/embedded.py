@@ -18,7 +18,7 @@ _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u\w{4}|\\u\w{4}|\\U\w{8}|\\x\w\w|\\.
 def config_rules(name: str, value: object, folder: Path, encoding: str | None) -> list[Rule]:
     if value is not None and not document.is_list(value):
         return list(read_rules(document.file(name, value, folder), encoding=encoding))
-    rules = []
+    rules: list[Rule] = []
     for index, entry in enumerate(document.items(name, value), start=1):
         if isinstance(entry, Mapping):
             message = "a rule is text: put it in quotes, or its colon makes it an object"

@@ -111,7 +111,7 @@ def _metrics(scores: Scores) -> str:
 
 
 def _probabilities(rules: Sequence[Rule]) -> str:
-    tables = []
+    tables: list[str] = []
     for index, rule in enumerate(rules):
         if rule.given is not None and rule.weights and len(tables) < _MOST_TABLES:
             title, header, rows = ProbabilityTable(rule).layout(most=_MOST_CONDITIONS)
