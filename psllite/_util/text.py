@@ -87,10 +87,10 @@ def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bo
         raise DataError(f"{source} is not text, or is damaged: it holds a zero byte")
     if not (encoding or text.isascii() or chosen.lower().startswith("utf")):
         at = next(at for at, character in enumerate(text) if not character.isascii())
-        line = text[text.rfind("\n", 0, at) + 1 : at + 20].splitlines()[0]
+        sample = text[text.rfind("\n", 0, at) + 1 : at + 20].splitlines()[0]
         warn(
             "assumed-encoding",
-            f"this is not Unicode text, so it is read as {chosen}: {line[-60:]!r}; if that is "
+            f"this is not Unicode text, so it is read as {chosen}: {sample[-60:]!r}; if that is "
             "wrong, save the file as UTF-8, or name its encoding with the option encoding",
             Location(source, text.count("\n", 0, at) + 1),
         )

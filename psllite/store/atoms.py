@@ -16,6 +16,7 @@ Key = tuple[int, ...]
 _SCANS_BEFORE_HASHING = 10
 _SCANS_BEFORE_INDEXING = 200
 _ALWAYS_INDEXED = 64
+_LARGE, _NEARLY_ALL = 4096, 64
 
 
 class Partition(StrEnum):
@@ -28,10 +29,15 @@ class Partition(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Atoms:
-    """A read-only snapshot: ``ids`` has shape (arity, n), and ``values`` has shape (n,)."""
+    """A read-only snapshot: ``ids`` has shape (arity, n), and ``values`` has shape (n,).
+
+    ``base`` is a large, earlier snapshot whose ids begin these and are nearly all of them, so that
+    its indexes still serve. Its values may differ.
+    """
 
     ids: Ids
     values: Floats
+    base: "Atoms | None" = field(default=None, repr=False)
     scans: list[Key] = field(default_factory=list, repr=False)  # By every copy of its store.
 
     def __post_init__(self) -> None:
@@ -83,7 +89,9 @@ class AtomsEditor:
             kept = np.delete(np.arange(self._size), list(self._removed))
             self._reset(Atoms(self._ids.take(kept, axis=1), self._values[kept]))
         if self._snapshot is None:
-            self._snapshot = Atoms(self._ids[:, : self._size], self._values[: self._size])
+            earlier, size = filter(None, (self._base.base, self._base)), self._size
+            near = (one for one in earlier if _LARGE < len(one) >= _NEARLY_ALL * (size - len(one)))
+            self._snapshot = Atoms(self._ids[:, :size], self._values[:size], next(near, None))
             self._shared = self._size
         return self._snapshot
 

@@ -146,7 +146,7 @@ def wrong_width(cells: Sequence[object], arity: int) -> str:
 
 def _uneven(cells: Sequence[str], table: Table, relation: Relation | None) -> str:
     problem = f"other rows have {table.width} columns, but {excerpt(cells)} has {len(cells)}"
-    fitting = (relation.arity, relation.arity + 1) if relation else ()
+    fitting = (relation.arity, relation.arity + 1) if relation else (-1, -1)
     if table.width in fitting and len(cells) not in fitting:
         problem = wrong_width(cells, fitting[0])
     quotes = any(cell.startswith('"') for cell in cells)

@@ -9,7 +9,7 @@ from psllite._util.arrays import Floats
 from psllite.store.relation import Relation
 from psllite.store.roles import HOW_TO_PICK
 from psllite.tables import Table
-from psllite.tables.cells import excerpt, parse_value, ungrouped
+from psllite.tables.cells import decimal_mark, excerpt, parse_value, ungrouped
 from psllite.tables.columns import Column
 from psllite.tables.headers import is_name, is_spoilt
 
@@ -68,23 +68,10 @@ def _amounts(table: Table, column: Column) -> Floats:
     """Numbers of any size, as written in a file: there, a point or a comma may mark thousands."""
     if column.decimal != "," and not _MARKED.search("|".join(column.cells)):
         return column.numbers
-    numbers, decimal = [], column.decimal or _decimal_mark(column)
+    numbers, decimal = [], column.decimal or decimal_mark(column.cells)
     for code, cell in enumerate(column.cells):
         try:
             numbers.append(parse_value(ungrouped(cell, decimal)))
         except ValueError as error:
             raise table.error(column.first_row(code), str(error)) from None
     return np.array(numbers)[column.codes]
-
-
-def _decimal_mark(column: Column) -> str | None:
-    """The mark that some cell shows to be decimal, unless another cell shows the other to be."""
-    cells = "|".join(column.cells)
-    shown = [
-        mark
-        for mark, other in (".,", ",.")
-        if re.search(
-            rf"\d[{mark}](?!\d{{3}}\b)\d|\b0[{mark}]\d|[{other}]\d{{3}}[{other}]\d{{3}}\b", cells
-        )
-    ]
-    return shown[0] if len(shown) == 1 else None

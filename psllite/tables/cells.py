@@ -104,6 +104,16 @@ def ungrouped(number: str, decimal: str | None) -> str:
     return number if decimal == "." else number.replace(",", ".")
 
 
+def decimal_mark(numbers: Iterable[str]) -> str | None:
+    """The mark that some number shows to be decimal, unless another shows the other to be."""
+    cells, shown = "|".join(numbers), []
+    for mark, other in (".,", ",."):
+        fraction = rf"\d[{mark}](?!\d{{3}}\b)\d|\b0[{mark}]\d"
+        if re.search(rf"{fraction}|[{other}]\d{{3}}[{other}]\d{{3}}\b", cells):
+            shown.append(mark)
+    return shown[0] if len(shown) == 1 else None
+
+
 def excerpt(value: object) -> str:
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 100 else f"{text[:100]}..."

@@ -77,6 +77,8 @@ class Column:
         """The distinct cells as constants."""
         if self.trimmed:
             return self.cells
+        if set(map(type, self.cells)) == {str} and all(map(str.isascii, self.cells)):
+            return list(map(str.strip, self.cells))
         return [str(cell) if type(cell) is int else constant_text(cell) for cell in self.cells]
 
     @cached_property

@@ -90,7 +90,7 @@ def _relation(relation: Any, name: str) -> Table:
     columns = []
     for kind, array in zip(kinds, arrays, strict=True):
         check_size(name, len(array), len(kinds))
-        convert = _EXACT.get(kind)
+        convert: Callable[[Any], Any] | None = _EXACT.get(kind)
         if kind == "timestamp with time zone":
             convert = lambda moment: moment.replace(tzinfo=UTC)  # noqa: E731
         cells = np.asanyarray(array)
@@ -163,7 +163,7 @@ def _pandas_column(pandas: Any, cells: Any) -> Column:
     if cells.dtype == object:
         return column_of(cells.tolist())
     codes, distinct = pandas.factorize(cells, use_na_sentinel=False)
-    return Column(list(distinct), codes.astype(np.int32))
+    return Column(distinct.tolist(), codes.astype(np.int32))
 
 
 def _polars(polars: Any, cells: Any) -> Column:

@@ -62,7 +62,7 @@ class _Layout:
 
     def _from(self, start: int, width: int, linqs: bool) -> Table:
         if start >= len(self.rows):
-            return Table(self.grid.name, [])
+            return Table.of_rows(self.grid.name, [], width)
         line = self.grid.head[start].line
         table = self.grid.body(line, width)
         label, *sums = table.cells(len(table) - 1)

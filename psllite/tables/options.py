@@ -1,6 +1,7 @@
 """The options of reading a table."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TypedDict
 
 from psllite._util.checks import check_choice
@@ -81,18 +82,7 @@ def chosen_columns(
     source: str, names: Sequence[object], width: int, options: ReadingOptions
 ) -> list[int]:
     """The positions that ``columns`` and ``value`` pick from a table, the value last."""
-
-    def position(column: str | int) -> int:
-        if column in names:
-            return list(names).index(column)
-        if folded.count(_folded(column)) == 1 and isinstance(column, str):
-            return folded.index(_folded(column))
-        if isinstance(column, int) and -width <= column < width:
-            return column % width
-        known = f"its columns are {', '.join(map(str, names))}" if names else f"it has {width}"
-        raise OptionError(f"{source} has no column {column!r}; {known}")
-
-    folded = list(map(_folded, names))
+    position = partial(position_of, source, names, width)
     columns, value = options.get("columns"), options.get("value")
     chosen = list(range(width)) if columns is None else list(map(position, columns))
     if value is not None:
@@ -100,6 +90,18 @@ def chosen_columns(
     if len(chosen) <= (value is not None):
         raise OptionError(f"{source}: no column is left for the arguments")
     return chosen
+
+
+def position_of(source: str, names: Sequence[object], width: int, column: object) -> int:
+    if column in names:
+        return list(names).index(column)
+    folded = list(map(_folded, names))
+    if isinstance(column, str) and folded.count(_folded(column)) == 1:
+        return folded.index(_folded(column))
+    if isinstance(column, int) and -width <= column < width:
+        return column % width
+    known = f"its columns are {', '.join(map(str, names))}" if names else f"it has {width}"
+    raise OptionError(f"{source} has no column {column!r}; {known}")
 
 
 def _folded(name: object) -> str:

@@ -42,7 +42,7 @@ def read_table(data: Any, name: str, options: ReadingOptions) -> Table:
         separator = TAB if separator == " " and not options.get("separator") else separator
         source = source.cut(separator, separator != TAB or bool(source.quoted_cell))
     if isinstance(source, Grid):
-        source.options = {**options, "header": True}
+        source.options = {**options, "header": options.get("header") is not False}
         source = table_in(source)
     for row, cells in (source.uneven or {}).items():
         if len(cells) > source.width:

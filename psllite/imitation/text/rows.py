@@ -62,10 +62,11 @@ def read_names(file: File, encoding: str | None = None) -> list[str]:
 def _separator(text: Text) -> str:
     """Tokens include commas and the like, so a separator must be on most lines, and end in tags."""
     separator = text.separators[0]
-    found = [line for line in text.sample if separator in line.strip(" ")]
+    sample = [line for line in text.sample if not line.startswith("-DOCSTART-")]
+    found = [line for line in sample if separator in line.strip(" ")]
     tails = [line.rstrip(f" {separator}").rpartition(separator)[2] for line in found]
     tagged = sum(map(bool, map(_LAST_CELL.fullmatch, tails))) >= 0.8 * len(found)
-    usual = 2 * len(found) > len(text.sample) and (tagged or separator == TAB)
+    usual = 2 * len(found) > len(sample) and (tagged or separator == TAB)
     return separator if usual or text.declared else " "
 
 
