@@ -130,7 +130,7 @@ def test_a_misspelt_head_is_noticed():
         ("2: Friend(A, B) & Smokes(C) -> Smokes(B)", "shares no variable"),
     ],
 )
-def test_a_variable_that_is_a_slip(rule, words):
+def test_a_variable_that_is_a_typo(rule, words):
     with pytest.warns(PSLWarning, match=words):
         Model(rule)
     assert words in warning(rules=rule)

@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
@@ -174,7 +175,7 @@ def language_server(data: Path | None = None) -> LanguageServer:
     whole = types.TextDocumentSyncKind.Full
     server = _Server("psllite", version("psllite"), text_document_sync_kind=whole)
     server.data = data
-    for method, answer in {
+    answers: dict[str, Any] = {
         types.TEXT_DOCUMENT_DID_OPEN: publish,
         types.TEXT_DOCUMENT_DID_CHANGE: publish,
         types.TEXT_DOCUMENT_DID_CLOSE: close,
@@ -185,6 +186,7 @@ def language_server(data: Path | None = None) -> LanguageServer:
         types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: outline,
         types.TEXT_DOCUMENT_FORMATTING: reformat,
         types.TEXT_DOCUMENT_HOVER: hover,
-    }.items():
+    }
+    for method, answer in answers.items():
         server.feature(method)(answer)
     return server

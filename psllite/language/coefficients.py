@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from psllite.errors import LimitError, Location, RuleError
 from psllite.language.limits import COEFFICIENT_NESTING
-from psllite.language.terms import Coefficient, Operation, cardinalities  # noqa: F401
+from psllite.language.terms import Coefficient, Operation
 
 _OPERATIONS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,

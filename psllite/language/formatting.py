@@ -61,7 +61,8 @@ class _Layout:
         ]
 
     def file(self, rules: tuple[Rule, ...]) -> str:
-        parts, position = [], 0
+        parts: list[str] = []
+        position = 0
         for rule in rules:
             assert rule._origin is not None
             start, end = rule._origin.span
@@ -78,7 +79,7 @@ class _Layout:
         def new_line(until: int) -> str:
             return "\n\n" if self.text.count("\n", start, until) > 1 else "\n"
 
-        parts = []
+        parts: list[str] = []
         for comment in self._comments(start, end):
             parts += "  " if comment.closes_line else new_line(comment.start), comment.text
             start = comment.end

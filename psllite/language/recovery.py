@@ -55,7 +55,7 @@ def diagnose(attempt: Callable[[], _T]) -> tuple[_T | None, list[Diagnostic]]:
 def unread_errors() -> list[PSLError] | None:
     """Where the parser may put an error and go on; None if it must raise."""
     errors = _errors.get()
-    return errors and errors.unread
+    return errors.unread if errors else None
 
 
 def refuse(errors: Iterable[RuleError]) -> None:

@@ -41,7 +41,8 @@ def file_text(rules: Iterable[Rule]) -> str:
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
     """With each span replaced. The spans are in order."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end, new in edits:
         parts += text[position:start], new
         position = end

@@ -108,8 +108,8 @@ def check_monotone(
 
     def check(trial: _Trial) -> bool:
         numeric = trial.store.relation(cause.key).numeric
-        rows = trial.store.rows(cause.key)
-        rows = [row for row in rows if (numeric or row[-1] < 1) and _fits(cause, row[:-1], {})]
+        listed = trial.store.rows(cause.key)
+        rows = [row for row in listed if (numeric or row[-1] < 1) and _fits(cause, row[:-1], {})]
         if not rows:
             return False
         *arguments, low = trial.draw(st.sampled_from(rows))
@@ -270,9 +270,9 @@ def _new_names(trial: _Trial) -> dict[Any, Any]:
     }
     # One name for both 7 and '7' would have to suit two types.
     kept |= {str(one) for one in found if not isinstance(one, str) and str(one) in found}
-    names = {}
-    for kind, spare in ((str, _AWKWARD), (int, ())):
+    names: dict[Any, Any] = {}
+    for kind, awkward in ((str, _AWKWARD), (int, ())):
         old = [one for one in found if type(one) is kind and str(one) not in kept]
-        spare = [name for name in spare if name not in found and name not in kept]
+        spare: list[Any] = [name for name in awkward if name not in found and name not in kept]
         names |= dict(zip(old, trial.draw(st.permutations(old[::-1] + spare)), strict=False))
     return names

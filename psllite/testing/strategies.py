@@ -139,8 +139,8 @@ def _constants(
                     stems.setdefault(place, argument.name.lower().rstrip("0123456789"))
         for key, _ in rule.weights:
             weighted += (((index, name), text) for name, text in zip(rule.per, key, strict=True))
-    for key in program.symmetric:
-        joined.union((key, 0), (key, 1))
+    for name in program.symmetric:
+        joined.union((name, 0), (name, 1))
 
     def by_kind(pairs: Iterable[tuple[Hashable, str]]) -> defaultdict[Hashable, list[str]]:
         texts = defaultdict(list)

@@ -121,7 +121,7 @@ def test_usual_precedence_comes_with_a_warning(text, meaning):
         ("1: Friend(A, B) & Smokes(C) -> Smokes(B)", r"Smokes\(C\) shares no variable"),
     ],
 )
-def test_slips_warn_once(text, advice):
+def test_typos_warn_once(text, advice):
     with pytest.warns(PSLWarning, match=advice) as caught:
         parse_rules(text)
     assert len(caught) == 1
