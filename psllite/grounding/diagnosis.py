@@ -102,6 +102,9 @@ def warn_of_rules(forms: Iterable[Form], counts: Sequence[int]) -> None:
     """Mention what is legal but suspicious. ``counts`` has each rule's ground rules."""
     named: set[str] = set()
     for form in forms:
+        if not form.catalog.size:
+            warn("no-targets", "the lists of targets are empty, so there is nothing to infer")
+            return
         _warn_unquoted(form)
         _warn_text_order(form)
         listings = form.catalog.listings

@@ -11,7 +11,8 @@ import numpy as np
 
 from psllite.errors import GroundingError, LimitError, RuleError
 from psllite.grounding.catalog import Catalog
-from psllite.grounding.listings import Listing, Pattern
+from psllite.grounding.listings import Listing
+from psllite.grounding.segments import Pattern
 from psllite.language import (
     Argument,
     ArithmeticRule,
@@ -325,12 +326,12 @@ def _check_numbers(form: Form) -> None:
     rule, listings = form.rule, form.catalog.listings
     for slot in form.slots:
         listing = form.listing(slot.atom)
-        if listing.numeric and not slot.number:
-            values = form.bounded(listing.observed_atoms.values)
-            if isinstance(rule, LogicalRule) and len(wrong := values[(values < 0) | (values > 1)]):
+        if listing.numeric and len(listing) and not slot.number:
+            values = form.bounded(np.ravel([one.extent for one in listing.observed_segments]))
+            if isinstance(rule, LogicalRule) and len(wrong := values[abs(values - 0.5) > 0.5]):
                 raise RuleError(
-                    f"{slot.atom.predicate} holds numbers such as {wrong[0]:g}, and a logical rule "
-                    "needs values in [0, 1]; use it as a coefficient, or as a factor of the weight",
+                    f"{slot.atom.predicate} holds numbers such as {wrong[-1]:g}, and a logical "
+                    "rule needs values in [0, 1]; use it as a coefficient, or to scale the weight",
                     slot.atom.location,
                 )
     if isinstance(rule, ArithmeticRule):

@@ -13,6 +13,7 @@ from psllite._util.checks import check_choice
 from psllite._util.progress import Progress, silent
 from psllite.compiled import thread_count
 from psllite.grounding import diagnosis, memory
+from psllite.grounding.background import kept_by_observations
 from psllite.grounding.catalog import Functions, open_catalog
 from psllite.grounding.forms import Form, compile_rule
 from psllite.grounding.joins.database import Database, is_small
@@ -29,7 +30,7 @@ UNLISTED = ("error", "add", "drop")
 
 
 @dataclass
-class Harvest:
+class Grounded:
     """What some joins gave: rows, seconds by rule, and the unlisted atoms to add as targets."""
 
     pieces: list[Piece] = field(default_factory=list)
@@ -64,16 +65,19 @@ def ground(
     given = catalog.store
     while True:
         forms = [compile_rule(index, rule, catalog) for index, rule in enumerate(program.rules)]
-        plans = {form: queries(form, reports_unlisted(form.rule, settings)) for form in forms}
-        harvest = run(plans, settings, progress)
-        if not harvest.unlisted:
+        plans = {
+            form: queries(form, reports_unlisted(form.rule, settings), kept_by_observations)
+            for form in forms
+        }
+        grounded = run(plans, settings, progress, memory.Budget(settings.memory_limit, catalog))
+        if not grounded.unlisted:
             break
         # New targets can drive new ground rules, which can reach yet more atoms.
-        store = _with_targets(catalog.store, harvest.unlisted)
+        store = _with_targets(catalog.store, grounded.unlisted)
         catalog = open_catalog(program, store, functions, parameters=parameters)
-    harvest.warn_broken()
-    seconds = tuple(harvest.seconds[form.index] for form in forms)
-    potentials = Potentials.of(program, given, catalog, forms, harvest.pieces, seconds, settings)
+    grounded.warn_broken()
+    seconds = tuple(grounded.seconds[form.index] for form in forms)
+    potentials = Potentials.of(program, given, catalog, forms, grounded.pieces, seconds, settings)
     diagnosis.warn_of_rules(forms, potentials.counts)
     return potentials
 
@@ -94,33 +98,34 @@ def _with_targets(store: Store, atoms: list[GroundAtom]) -> Store:
     return store
 
 
-def run(plans: Mapping[Form, list[Plan]], settings: Settings, progress: Progress) -> Harvest:
+def run(
+    plans: Mapping[Form, list[Plan]], settings: Settings, progress: Progress, budget: memory.Budget
+) -> Grounded:
     """Run the joins and assemble their rows, within the memory limit."""
-    plans = memory.within_limit(plans, settings.memory_limit)
-    tasks = [(form, chunk) for form in plans for plan in plans[form] for chunk in plan.chunks()]
-    harvest = Harvest()
-    used = 0
-    with closing(_assemblies(tasks)) as assemblies:
+    estimates = budget.estimates(plans)
+    threads = min(budget.admit(estimates), thread_count())
+    tasks = [(form, chunk) for form in plans for chunk in estimates[form].chunks]
+    grounded = Grounded()
+    with closing(_assemblies(tasks, threads)) as assemblies:
         for done, (form, _) in enumerate(tasks):
             progress(f"grounding {rule_label(form.index, form.rule)}", done, len(tasks))
             assembly, seconds = next(assemblies)
-            harvest.seconds[form.index] += seconds
-            harvest.pieces += assembly.pieces
+            grounded.seconds[form.index] += seconds
+            grounded.pieces += assembly.pieces
             for slot, matches in assembly.unlisted:
                 if settings.unlisted == "error":
                     raise diagnosis.unlisted_error(slot, matches)
-                harvest.unlisted += diagnosis.unlisted_atoms(slot, matches)
+                grounded.unlisted += diagnosis.unlisted_atoms(slot, matches)
             for matches in assembly.broken:
-                harvest.broken.setdefault(form.index, matches)
-                harvest.broken_counts[form.index] += matches.size
-            used += sum(map(memory.bytes_for, assembly.pieces))
-            if used > settings.memory_limit:
-                problem = "the ground rules outgrew their estimate while this rule was grounded"
-                raise memory.too_large(form, problem, settings.memory_limit)
-    return harvest
+                grounded.broken.setdefault(form.index, matches)
+                grounded.broken_counts[form.index] += matches.size
+            budget.charge(form, assembly.pieces)
+    return grounded
 
 
-def _assemblies(tasks: list[tuple[Form, Plan]]) -> Generator[tuple[Assembly, float], None, None]:
+def _assemblies(
+    tasks: list[tuple[Form, Plan]], threads: int
+) -> Generator[tuple[Assembly, float], None, None]:
     """Each task's rows, in order. Large tasks run side by side."""
 
     def work(task: tuple[Form, Plan]) -> tuple[Assembly, float]:
@@ -135,7 +140,7 @@ def _assemblies(tasks: list[tuple[Form, Plan]]) -> Generator[tuple[Assembly, flo
         if all(is_small(plan) for _, plan in tasks):
             yield from map(work, tasks)
             return
-        pool = ThreadPoolExecutor(1 if calls else thread_count())
+        pool = ThreadPoolExecutor(1 if calls else threads)
         try:
             yield from pool.map(work, tasks)
         finally:

@@ -5,19 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Ids, Mask
-from psllite.grounding.joins.selection import Selection
+from psllite._util.arrays import Floats, Ids
+from psllite.grounding.joins.selection import MIRRORED, SHORT, Selection, Stack
+from psllite.grounding.segments import Pattern, Segment, segments_of
 from psllite.store import ArgumentType, Atoms, Partition, Relation
-
-Pattern = tuple[int, ...]
-"""For each argument: a constant's id (-1 if unknown), or -2, -3, ... for the distinct variables."""
-
-
-MIRRORED = 1 << 30
-"""Added to a row's number where a symmetric atom is read with its arguments swapped."""
 
 
 class Part(Flag):
@@ -63,6 +58,8 @@ class Listing:
     def ids(self) -> Ids:
         if not self.targets:
             return self.observed_atoms.ids
+        if not len(self.observed_atoms):
+            return self.target_atoms.ids
         return np.concatenate([self.target_atoms.ids, self.observed_atoms.ids], axis=1)
 
     @cached_property
@@ -71,51 +68,61 @@ class Listing:
         return np.concatenate([np.zeros(self.targets), self.observed_atoms.values, [0.0]])
 
     def values(self, rows: Ids) -> Floats:
-        return self.fixed.take(rows)
+        """`fixed` of some rows. A few rows of a long listing do not make it."""
+        if not self._is_long(rows) or not len(self.observed_atoms):
+            return self.fixed.take(rows) if len(self.observed_atoms) else np.zeros(len(rows))
+        values = self.observed_atoms.values.take(rows - self.targets, mode="clip")
+        return np.where(rows >= self.targets, values, 0.0)
 
     def constants(self, position: int, rows: Ids) -> Ids:
         """One argument of some rows, which may be `MIRRORED`."""
-        if not self.symmetric:
+        if self.symmetric:
+            own, other = (
+                self._constants(p, self.unmirrored(rows)) for p in (position, 1 - position)
+            )
+            return np.where(rows >= MIRRORED, other, own)
+        return self._constants(position, rows)
+
+    def _constants(self, position: int, rows: Ids) -> Ids:
+        if not (self.targets and len(self.observed_atoms) and self._is_long(rows)):
             return self.ids[position].take(rows)
-        return self.ids[position ^ (rows >= MIRRORED), self.unmirrored(rows)]
+        targets = self.target_atoms.ids[position].take(rows, mode="clip")
+        observed = self.observed_atoms.ids[position].take(rows - self.targets, mode="clip")
+        return np.where(rows < self.targets, targets, observed)
+
+    def _is_long(self, rows: Ids) -> bool:
+        return len(self) > max(SHORT, 16 * len(rows))
+
+    @property
+    def observed_segments(self) -> list[Segment]:
+        return segments_of(self.observed_atoms, self.symmetric)
 
     def unmirrored(self, rows: Ids) -> Ids:
         return np.where(rows >= MIRRORED, rows - MIRRORED, rows) if self.symmetric else rows
 
     def select(self, pattern: Pattern, part: Part, without: float | None = None) -> Selection:
         """The rows that fit the pattern, less the observations with the value ``without``."""
-        if not self.targets and part is Part.LISTED:
-            part = Part.OBSERVED
-        key = pattern, part, without
+        if not self.targets or not len(self.observed_atoms):
+            part = (
+                (Part.TARGETS if self.targets else Part.OBSERVED) if part is Part.LISTED else part
+            )
+        key = pattern, part, None if part is Part.TARGETS else without
         if key not in self._selections:
             self._selections[key] = self._select(*key)
         return self._selections[key]
 
     def _select(self, pattern: Pattern, part: Part, without: float | None) -> Selection:
-        begin = 0 if Part.TARGETS in part else self.targets
-        end = len(self) if Part.OBSERVED in part else self.targets
-        keep = np.ones(end - begin, bool)
-        if without is not None and Part.OBSERVED in part:
-            keep[self.targets - begin :] = self.observed_atoms.values != without
-        return select(self.ids[:, begin:end], pattern, self.symmetric, keep, begin)
+        layers = []
+        if Part.TARGETS in part and self.targets:
+            layers += _layers(segments_of(self.target_atoms, self.symmetric), 0, pattern, None)
+        if Part.OBSERVED in part or not layers:
+            layers += _layers(self.observed_segments, self.targets, pattern, without)
+        stack = Stack.of(layers) if Part.OBSERVED in part or self.targets else layers[0][0][:0]
+        return stack.whole if isinstance(stack, Stack) and len(self) <= SHORT else stack
 
 
-def select(
-    ids: Ids, pattern: Pattern, symmetric: bool, keep: Mask | None = None, first_row: int = 0
-) -> Selection:
-    """The rows among ``keep``, which is overwritten, that fit the pattern."""
-    rows = np.arange(first_row, first_row + ids.shape[1], dtype=np.int32)
-    keep = np.ones(len(rows), bool) if keep is None else keep
-    if symmetric:
-        keep = np.concatenate([keep, keep & (ids[0] != ids[1])])
-        rows, ids = np.concatenate([rows, rows + MIRRORED]), np.hstack([ids, ids[::-1]])
-    columns = []
-    for position, entry in enumerate(pattern):
-        if entry >= -1:
-            keep &= ids[position] == entry
-        elif pattern.index(entry) < position:
-            keep &= ids[position] == ids[pattern.index(entry)]
-        else:
-            columns.append(ids[position])
-    selection = Selection(rows, tuple(columns))
-    return selection if keep.all() else selection[np.flatnonzero(keep)]
+def _layers(
+    segments: list[Segment], first_row: int, pattern: Pattern, without: float | None
+) -> list[tuple[Selection, int]]:
+    shifts = accumulate(map(len, segments), initial=first_row)
+    return [(one.select(pattern, without), n) for one, n in zip(segments, shifts, strict=False)]

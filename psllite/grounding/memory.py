@@ -1,38 +1,58 @@
-"""Refusing a grounding that would not fit in memory, before it is made."""
+"""Keeping a grounding and its solve within a memory limit, or refusing it before it is made."""
 
+import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from psllite.errors import LimitError, OptionError
+from psllite.grounding.catalog import Catalog
 from psllite.grounding.forms import Form
-from psllite.grounding.joins.plans import Plan, sample
+from psllite.grounding.joins.database import is_small
+from psllite.grounding.joins.plans import CHUNK_ROWS, Plan, sample
 from psllite.grounding.queries import Matches
 from psllite.grounding.rows import sums
-from psllite.grounding.rows.assembly import assemble
+from psllite.grounding.rows.assembly import assemble, is_ragged
 from psllite.grounding.rows.pieces import Piece
 
-_SOLVER_BYTES = 24  # what the solvers keep for each row
-_SUMMAND_BYTES = 64  # at the peak of merging a sum's atoms
+# Bytes that are kept. benchmarks/memory.py sets these figures against the true peak.
+_ATOM = 270  # the solvers' vectors, and the target's place in the joins
+_OBSERVATION = 32  # its statistics and indexes
+_ROW = 26  # the solvers' state
+_OWN_WEIGHT = 72  # at the peak of numbering a weight table
+# Bytes while a join runs.
+_BINDING = 48
+_SLOT = 16
+_ENTRY = 100  # at the peak of merging a ragged row's atoms
+_HASHED_ROW = 64
+_DATABASE = 3e6
+
 _SAMPLE_ROWS = 50_000
 _MOST_SAMPLE_ROWS = 2_000_000
-_NEGLIGIBLE = 0.05  # of the limit, for all the plans that are not sampled
+_SAMPLED_ROW = 500  # bytes of the limit for each row of a sample
+# Shares of the limit: for all the plans that are not sampled, and for one chunk of a join.
+_NEGLIGIBLE = 0.05
+_CHUNK = 0.05
+
 _SHARE = 0.8
 _UNKNOWN_MEMORY = 16 * 10**9
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
 def limit_in_bytes(limit: float | str | None) -> float:
     """Read a number of bytes or a size such as ``"4GB"``. None is 80% of this machine's memory."""
     if limit is None:
         return _SHARE * _machine_memory()
-    size = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?|inf)\s*([kmgt]?)i?b?\s*", str(limit).lower())
+    size = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?|inf)\s*([kmgt]?)(i?)b?\s*", str(limit).lower())
     if size is None or not float(size[1]) > 0:
         raise OptionError(f"the memory limit must be a size such as 500MB or 4GB, not {limit!r}")
-    return float(size[1]) * _UNITS[size[2]]
+    return float(size[1]) * (1024 if size[3] else 1000) ** _POWERS[size[2]]
 
 
 def _machine_memory() -> int:
@@ -44,33 +64,148 @@ def _machine_memory() -> int:
     return min(sizes, default=_UNKNOWN_MEMORY)
 
 
-def within_limit(plans: Mapping[Form, list[Plan]], limit: float) -> Mapping[Form, list[Plan]]:
-    """Raise `LimitError` if the rules would pass the limit.
+class Estimate(NamedTuple):
+    """The bytes that some joins leave behind, with the solver's, and their ground rules.
 
-    Plans whose ceiling leaves that in doubt are sampled, and come back with a truer size.
+    ``chunks`` does the joins in parts, each of which needs ``working`` bytes while it runs.
     """
-    ceilings = {plan: _ceiling(form, plan) for form in plans for plan in plans[form]}
-    if sum(ceilings.values()) <= limit:
-        return plans
-    negligible = _NEGLIGIBLE * limit / len(ceilings)
-    sized: dict[Form, list[Plan]] = {form: [] for form in plans}
-    needs, counts = dict.fromkeys(plans, 0.0), dict.fromkeys(plans, 0.0)
-    for form in plans:
-        for plan in plans[form]:
-            if ceilings[plan] > negligible:
-                # Thinning the first table could lose a hub, which is one row of it.
-                first = len(plan.scans[plan.order[0]].selection)
-                rows, scale = sample(plan, min(_SAMPLE_ROWS + first, _MOST_SAMPLE_ROWS))
-                need, count = _measure(Matches.of(form, rows))
-                needs[form] += scale * need
-                counts[form] += scale * count
-                plan = replace(plan, size=max(plan.size, scale * len(rows[0])))
-            sized[form].append(plan)
-    if (total := sum(needs.values())) > limit:
-        worst = max(needs, key=needs.__getitem__)
-        detail = f"this rule has about {counts[worst]:,.0f} ground rules ({_show(needs[worst])})"
-        raise too_large(worst, f"grounding would need about {_show(total)}; {detail}", limit)
-    return sized
+
+    bytes: float
+    rows: float
+    working: float
+    chunks: list[Plan]
+
+
+class Budget:
+    """The bytes of a limit that are spoken for, beginning with those of a catalog's atoms."""
+
+    def __init__(self, limit: float, catalog: Catalog) -> None:
+        self.limit = limit
+        needs = {
+            listing: (1 + listing.symmetric) * _OBSERVATION * len(listing.observed_atoms)
+            + _ATOM * listing.targets
+            for listing in catalog.listings.values()
+        }
+        self.used = float(sum(needs.values()))
+        if self.left < 0:
+            worst = max(needs, key=needs.__getitem__)
+            raise LimitError(
+                f"the atoms alone would need about {_show(self.used)}; {worst.name} has "
+                f"{len(worst):,} of them ({_show(needs[worst])}). The memory limit is "
+                f"{_show(limit)}: list fewer, or raise the limit (--memory-limit, memory_limit=)"
+            )
+
+    @property
+    def left(self) -> float:
+        return self.limit - self.used
+
+    def charge(self, form: Form, pieces: Iterable[Piece]) -> None:
+        """Count rows that have been made."""
+        self.used += sum(bytes_for(form, piece) for piece in pieces)
+        if self.left < 0:
+            problem = "the ground rules outgrew their estimate while this rule was grounded"
+            raise too_large(form, problem, self.limit)
+
+    def estimates(self, plans: Mapping[Form, list[Plan]]) -> dict[Form, Estimate]:
+        """For each rule. A plan is sampled only if its ceiling leaves the limit in doubt."""
+        ceilings = {plan: self._ceiling(form, plan) for form in plans for plan in plans[form]}
+        doubt = _total(ceilings.values()) > self.left
+        negligible = _NEGLIGIBLE * self.left / max(1, len(ceilings)) if doubt else math.inf
+        found = {}
+        for form in plans:
+            parts = [
+                self._sampled(form, plan)
+                if _total([ceilings[plan]]) > negligible
+                else ceilings[plan]
+                for plan in plans[form]
+            ]
+            found[form] = Estimate(
+                sum(part.bytes for part in parts),
+                sum(part.rows for part in parts),
+                max((part.working for part in parts), default=0.0),
+                [chunk for part in parts for chunk in part.chunks],
+            )
+        return found
+
+    def admit(self, estimates: Mapping[Form, Estimate]) -> int:
+        """Raise `LimitError` if these would pass the limit; else how many joins can run at once."""
+        total = _total(estimates.values())
+        if total > self.left:
+            worst = max(estimates, key=lambda form: _total([estimates[form]]))
+            own = estimates[worst]
+            raise too_large(
+                worst,
+                f"grounding would need about {_show(self.used + total)}; this rule has about "
+                f"{own.rows:,.0f} ground rules ({_show(own.bytes + own.working)})",
+                self.limit,
+            )
+        working = max((estimate.working for estimate in estimates.values()), default=0.0)
+        return 1 + int(min((self.left - total) / (working + 1), 1024))
+
+    def _ceiling(self, form: Form, plan: Plan) -> Estimate:
+        rows = plan.ceiling()
+        summands = sum(len(form.listing(slot.atom)) for slot in form.slots if slot.summed)
+        row = _ROW + 24 + 4 * len(form.variables) + _OWN_WEIGHT * bool(form.rule.per)
+        row += 12 * (len(form.slots) + summands) if is_ragged(form) else 4 * len(form.slots)
+        # A ceiling that is nearly met has no hubs, so its chunks are even.
+        largest = min(rows, 4 * CHUNK_ROWS) * _working(form, summands) + _tables(plan)
+        return Estimate(rows * row, rows, largest, plan.chunks() if rows * row < self.left else [])
+
+    def _sampled(self, form: Form, plan: Plan) -> Estimate:
+        # Thinning the first table could lose a hub, which is one row of it.
+        first = plan.scans[plan.order[0]].selection
+        most = min(_SAMPLE_ROWS + len(first), _MOST_SAMPLE_ROWS, 2000 + self.limit / _SAMPLED_ROW)
+        joined, scale = sample(plan, int(most))
+        need, count, summands = _measure(Matches.of(form, joined), min(int(most), _SAMPLE_ROWS))
+        size = scale * len(joined[0])
+        plan, each = replace(plan, size=size), _working(form, summands / max(1, len(joined[0])))
+        if scale * need > self.left:
+            return Estimate(scale * need, scale * count, 0.0, [])
+        if not size:  # the sample met nothing, which says little of the work
+            return Estimate(0.0, 0.0, _tables(plan), [plan])
+        sorter = np.argsort(first.rows, kind="stable")
+        marks = np.sort(sorter[first.rows.searchsorted(joined[plan.order[0]], sorter=sorter)])
+        chunks = plan.chunks(_CHUNK * self.limit / each, marks)
+        working = each * max(chunk.size for chunk in chunks) + _tables(plan)
+        return Estimate(scale * need, scale * count, working, chunks)
+
+
+def _total(estimates: Iterable[Estimate]) -> float:
+    kept, working = zip((0.0, 0.0), *((one.bytes, one.working) for one in estimates), strict=True)
+    return sum(kept) + max(working)
+
+
+def _working(form: Form, summands: float) -> float:
+    """The bytes that one binding needs until its rows are made."""
+    slots = len(form.slots) + len(form.calls)
+    return _BINDING + _SLOT * slots + _ENTRY * (slots + summands) * is_ragged(form)
+
+
+def _tables(plan: Plan) -> float:
+    if is_small(plan) or len(plan.scans) == 1:
+        return 0.0
+    return _DATABASE + _HASHED_ROW * sum(len(plan.scans[i].selection) for i in plan.order[1:])
+
+
+def _measure(matches: Matches, most: int) -> tuple[float, int, float]:
+    """The bytes, the ground rules and the summands that some bindings give."""
+    form = matches.form
+    if not form.has_sums:
+        pieces = assemble(matches, lambda plan: sample(plan, most)[0]).pieces
+        return sum(bytes_for(form, p) for p in pieces), sum(len(p.block) for p in pieces), 0.0
+    summands = 0.0
+    for slot in form.slots:
+        for plan in sums.summed_plans(matches, slot) if slot.summed and not slot.number else ():
+            found, more = sample(plan, most)
+            summands += len(found[0]) * more
+    row = _ROW + 16 + 12 * len(form.slots) + 4 * len(form.variables)
+    row += _OWN_WEIGHT * bool(form.rule.per)
+    return 14 * summands + row * matches.size, matches.size, summands
+
+
+def bytes_for(form: Form, piece: Piece) -> int:
+    own = _OWN_WEIGHT if form.rule.per else 0
+    return piece.nbytes + (_ROW + own + 16 * (piece.scale is not None)) * len(piece.block)
 
 
 def too_large(form: Form, problem: str, limit: float) -> LimitError:
@@ -79,29 +214,6 @@ def too_large(form: Form, problem: str, limit: float) -> LimitError:
         "bindings, or raise the limit (--memory-limit, memory_limit=)",
         form.rule.location,
     )
-
-
-def _ceiling(form: Form, plan: Plan) -> float:
-    summands = sum(len(form.listing(slot.atom)) for slot in form.slots if slot.summed)
-    row = _SOLVER_BYTES + 8 + 4 * (len(form.slots) + len(form.variables))
-    return plan.ceiling() * (row + _SUMMAND_BYTES * summands)
-
-
-def _measure(matches: Matches) -> tuple[float, int]:
-    """The bytes and the ground rules that some bindings give."""
-    if not matches.form.has_sums:
-        pieces = assemble(matches, lambda plan: sample(plan, _SAMPLE_ROWS)[0]).pieces
-        return sum(map(bytes_for, pieces)), sum(len(piece.block) for piece in pieces)
-    summands = 0.0
-    for slot in matches.form.slots:
-        for plan in sums.summed_plans(matches, slot) if slot.summed else ():
-            found, more = sample(plan, _SAMPLE_ROWS)
-            summands += len(found[0]) * more
-    return _SUMMAND_BYTES * summands + _SOLVER_BYTES * matches.size, matches.size
-
-
-def bytes_for(piece: Piece) -> int:
-    return piece.nbytes + _SOLVER_BYTES * len(piece.block)
 
 
 def _show(size: float) -> str:

@@ -84,9 +84,9 @@ class Potentials:
         ordered = []
         for form in forms:
             own = by_rule[form.index]
-            if form.rule.per and form.index not in known:
-                own, known[form.index] = number_keys(form, own)
-            ordered += weigh(form, own, known.get(form.index, []))
+            if form.rule.per:
+                own, known[form.index] = number_keys(form, own, known.get(form.index))
+            ordered += weigh(form, own, known.get(form.index))
         check_scale(program.rules, ordered)
         return cls(program, given_store, catalog, (*forms,), (*ordered,), known, seconds, settings)
 
@@ -157,11 +157,11 @@ class Potentials:
 
     @cached_property
     def columns(self) -> dict[str, slice]:
-        """The columns of each open predicate, by its name in upper case."""
+        """The columns of each predicate that was given targets, by its name in upper case."""
         return {
             key: slice(listing.offset, listing.offset + listing.targets)
             for key, listing in self.catalog.listings.items()
-            if listing.targets
+            if listing.open and self.store.relations[key].targeted
         }
 
     def truth(self) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,9 +13,13 @@ from psllite.grounding.forms import Form, Slot, requires_equal
 from psllite.grounding.joins import keys
 from psllite.grounding.joins.database import is_small
 from psllite.grounding.joins.plans import Plan, Scan, plan, seeded_plan
-from psllite.grounding.joins.selection import Selection
+from psllite.grounding.joins.selection import Except, Selection
 from psllite.grounding.listings import Part
 from psllite.language import Argument, Atom, Comparison, Constant, Variable
+
+# A join is led by its targets if it costs this much in all, and this much for each of them.
+_LEAST_COST = 10_000
+_COST_FOR_TARGET = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +70,15 @@ class Matches:
         }
 
 
-def queries(form: Form, report_unlisted: bool) -> list[Plan]:
+def queries(
+    form: Form, report_unlisted: bool, is_kept: Callable[[Form], bool] = lambda _: False
+) -> list[Plan]:
     """Joins that between them find each binding that matters, once.
 
     A large weighted rule is split by which atom is its first target, so that the bindings with no
     target, often most of them, are never made. Hard rules need those, to see whether observations
-    break them, and so does the search for unlisted open atoms unless `_always_listed` spares it.
+    break them, unless ``is_kept`` knows. So does the search for unlisted open atoms, unless
+    `_always_listed` spares it.
     """
     if not form.slots:
         return []
@@ -78,7 +86,11 @@ def queries(form: Form, report_unlisted: bool) -> list[Plan]:
     if all(scan.optional for scan in scans):  # a rule of constants alone has one binding
         return [plan([*scans, table_scan({}, 1)])]
     whole = plan(scans)
-    if is_small(whole) or form.rule.hard or form.has_sums or form.has_parameters:
+    targets = sum(form.listing(slot.atom).targets for slot in form.slots)
+    few_targets = whole.cost > max(_LEAST_COST, _COST_FOR_TARGET * targets)
+    if form.has_parameters or (form.rule.hard and not (few_targets and is_kept(form))):
+        return [whole]
+    if not few_targets and (is_small(whole) or form.has_sums):
         return [whole]
     for index, slot in enumerate(form.slots):
         if scans[index].optional and form.listing(slot.atom).open:
@@ -90,7 +102,11 @@ def queries(form: Form, report_unlisted: bool) -> list[Plan]:
         if form.listing(slot.atom).targets:
             scans[index] = scan(form, slot, Part.TARGETS)
             parts.append(plan(scans))
-            scans[index] = scan(form, slot, Part.OBSERVED)
+            observed = scan(form, slot, Part.OBSERVED)
+            if slot.summed:  # a sum may have targets and observations both
+                rest = Except(observed.selection, scans[index].selection)
+                observed = replace(observed, selection=rest)
+            scans[index] = observed
     # The whole join also pays to sort its rows by which atoms are targets.
     return parts if sum(part.cost for part in parts) < 1.25 * whole.cost else [whole]
 

@@ -15,9 +15,10 @@ from psllite._util.display import clip
 from psllite.grounding import Potentials
 from psllite.grounding.forms import Form, Slot, ordinary
 from psllite.grounding.joins import keys
-from psllite.grounding.listings import Part, select
+from psllite.grounding.listings import Part
 from psllite.grounding.queries import scan
 from psllite.grounding.rows.conditions import call, find, holds
+from psllite.grounding.segments import fit, whole_table
 from psllite.grounding.trace import AT_BOUND, atom_values, bind
 from psllite.language import (
     ArithmeticRule,
@@ -58,7 +59,7 @@ def unify(form: Form, slot: Slot, ids: Ids) -> tuple[Indices, dict[str, Ids]]:
     """Which atoms, given as (arity, n) ids, fit the slot, and what they bind its variables to."""
     names, pattern = form.pattern(slot.atom)
     listing = form.listing(slot.atom)
-    fits = select(ids, pattern, listing.symmetric)
+    fits = fit(whole_table(ids, listing.symmetric), pattern)
     fits = fits[np.argsort(listing.unmirrored(fits.rows), kind="stable")]
     atoms = listing.unmirrored(fits.rows).astype(np.int64)
     return atoms, dict(zip(names, fits.columns, strict=True))
@@ -158,13 +159,8 @@ class _Walk:
         listing = self.form.listing(slot.atom)
         table = scan(self.form, replace(slot, settling=None), Part.LISTED, unify=False)
         shared = [name for name in table.variables if name in self.bound]
-        if shared:
-            order, starts, counts = keys.runs(
-                [self.bound[name] for name in shared], list(map(table.column, shared))
-            )
-        else:
-            order, starts = np.arange(len(table.selection)), np.zeros(size, np.int64)
-            counts = starts + len(order)
+        near, order, starts, counts = table.runs(self.bound, size)
+        table = replace(table, selection=near)
         if slot.driver or listing.open:
             listed = counts > 0
             self._end(~listed, lambda row: self._missing(slot.atom, row))

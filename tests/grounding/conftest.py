@@ -8,4 +8,4 @@ def either_engine(request, monkeypatch):
     """Treat small joins as large ones too: split by first target, cut in chunks, run in DuckDB."""
     if request.param == "duckdb":
         monkeypatch.setattr(database, "_SMALL_COST", 0)
-        monkeypatch.setattr(plans, "_CHUNK_ROWS", 4)
+        monkeypatch.setattr(plans, "CHUNK_ROWS", 4)

@@ -170,3 +170,13 @@ def test_a_declared_predicate_without_rows_gets_one_warning(rule):
     with pytest.warns(PSLWarning, match="Ill has no data") as caught:
         Model(f"1: {rule}").ground(store)
     assert len(caught) == 1
+
+
+def test_an_empty_list_of_targets_gives_an_empty_result():
+    store = store_of({"Rain": ["monday"]}, {"Wet": []})
+    with pytest.warns(PSLWarning, match="nothing to infer"):
+        result = Model("1: Rain(D) = Wet(D) ^2").infer(store)
+    assert (result.status, dict(result["Wet"])) == ("optimal", {})
+    assert dict(result.update(target={"Wet": ["monday"]})["Wet"]) == pytest.approx(
+        {"monday": 1}, abs=1e-3
+    )

@@ -1,5 +1,6 @@
 import random
 import re
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
 from unittest import mock
@@ -10,8 +11,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from psllite.errors import GroundingError, RuleError
-from psllite.grounding import ground
-from psllite.grounding.joins import database
+from psllite.grounding import ground, listings, queries, segments
+from psllite.grounding.joins import database, selection
 from psllite.grounding.parameters import ground_with_parameters
 from tests.properties import naive
 from tests.properties.strategies import CLOSED, CONSTANTS, Case, _Writer, cases
@@ -88,6 +89,30 @@ def test_adding_unlisted_atoms_equals_listing_them_one_by_one(case):
     potentials = potentials_of(case, "add")
     assert sorted(atoms_of(potentials)) == sorted(listed.targets)
     assert_same_costs(potentials, rows, listed.targets)
+
+
+@contextmanager
+def all_tables_long():
+    """Search every table by its index, and lead every join by its targets."""
+    with (
+        mock.patch.object(selection.Selection, "is_long", lambda self, wanted: len(self) > 1),
+        mock.patch.object(listings.Listing, "_is_long", lambda self, rows: True),
+        mock.patch.object(listings, "SHORT", 0),
+        mock.patch.multiple(segments, SHORT=1, _LONGEST_TAIL=1),
+        mock.patch.multiple(queries, _LEAST_COST=-1, _COST_FOR_TARGET=-1),
+    ):
+        yield
+
+
+@settings(max_examples=40)
+@given(cases(most_rules=2), st.sampled_from(["error", "drop"]), st.booleans())
+def test_it_also_agrees_when_a_request_meets_a_known_background(case, unlisted, symmetric):
+    case = made_symmetric(case) if symmetric else case
+    earlier = replace(case, observed=dict(list(case.observed.items())[:-1]))
+    with all_tables_long():
+        known = potentials_of(earlier)
+        assert_agrees(case, unlisted)
+        assert_traces_agree(known)
 
 
 class NumbersWriter(_Writer):

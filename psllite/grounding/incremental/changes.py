@@ -9,8 +9,9 @@ from psllite.grounding.catalog import Catalog
 from psllite.grounding.forms import Form
 from psllite.grounding.joins import keys
 from psllite.grounding.joins.plans import Scan
-from psllite.grounding.listings import Listing, select
+from psllite.grounding.listings import Listing
 from psllite.grounding.rows.pieces import Piece, TargetArgument
+from psllite.grounding.segments import fit, whole_table
 from psllite.store import Atoms
 
 # A seeded join is planned blind, which only pays for a small edit.
@@ -77,7 +78,7 @@ def seeds(form: Form, edited: dict[str, Edit | None]) -> list[Scan] | None:
         if not edit.ids.shape[1]:
             continue
         names, pattern = form.pattern(atom)
-        rows = select(edit.ids, pattern, form.listing(atom).symmetric)
+        rows = fit(whole_table(edit.ids, form.listing(atom).symmetric), pattern)
         places = tuple(place for place, name in enumerate(names) if name in form.variables)
         if len(rows) and not places:
             return None

@@ -8,12 +8,12 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Ids
 from psllite._util.progress import Progress
-from psllite.grounding import diagnosis
+from psllite.grounding import diagnosis, memory
 from psllite.grounding.catalog import open_catalog
 from psllite.grounding.forms import Form, compile_rule
 from psllite.grounding.grounder import ground, reports_unlisted, run
 from psllite.grounding.incremental import changes
-from psllite.grounding.joins.plans import Scan
+from psllite.grounding.joins.plans import Scan, settled
 from psllite.grounding.potentials import Potentials, Settings, unweighted
 from psllite.grounding.queries import queries, seeded_query
 from psllite.grounding.rows.pieces import Piece
@@ -57,7 +57,10 @@ def reground(
             if len(stale := changes.touched(piece, old.catalog, found)):
                 kept = [(piece.take(p), None if y is None else y[p]) for p in piece.around(stale)]
             solved += [(_renumbered(part, form.index, column_map), ys) for part, ys in kept]
-    solved += [(piece, None) for piece in _join(forms, seeds, settings, seconds, progress)]
+    budget = memory.Budget(settings.memory_limit, catalog)
+    for piece, _ in solved:
+        budget.charge(forms[piece.rule], [piece])
+    solved += [(piece, None) for piece in _join(forms, seeds, settings, seconds, progress, budget)]
     solved.sort(key=lambda pair: pair[0].rule)
     pieces = [piece for piece, _ in solved]
     new = Potentials.of(program, catalog.store, catalog, forms, pieces, (*seconds,), settings)
@@ -71,20 +74,23 @@ def _join(
     settings: Settings,
     seconds: list[float],
     progress: Progress,
+    budget: memory.Budget,
 ) -> list[Piece]:
     """The rows of each rule's seeds, or of the whole rule if it has no entry in ``seeds``."""
     report = {form: reports_unlisted(form.rule, settings) for form in forms}
     batches = [{form: queries(form, report[form]) for form in forms if form not in seeds}]
     for turn in range(max(map(len, seeds.values()), default=0)):
         current = {form: scans[turn] for form, scans in seeds.items() if turn < len(scans)}
-        batches.append({f: [seeded_query(f, report[f], seed)] for f, seed in current.items()})
+        batches.append(
+            {f: [settled(seeded_query(f, report[f], seed), 2000)] for f, seed in current.items()}
+        )
     pieces: list[Piece] = []
     for turn, batch in enumerate(batches, -1):
-        harvest = run(batch, settings, progress)
-        harvest.warn_broken()
-        for index, spent in harvest.seconds.items():
+        grounded = run(batch, settings, progress, budget)
+        grounded.warn_broken()
+        for index, spent in grounded.seconds.items():
             seconds[index] += spent
-        for piece in harvest.pieces:
+        for piece in grounded.pieces:
             form = forms[piece.rule]
             # A binding that several seeds reach is made by the first of them alone.
             if turn > 0 and len(again := changes.touched(piece, form.catalog, seeds[form][:turn])):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from psllite._util.arrays import Ids
+from psllite.grounding.joins.adaptive import AdaptiveJoin
 from psllite.grounding.joins.plans import Plan, sample
 
 # Below this cost a join in NumPy ends before DuckDB has planned it, let alone been imported.
@@ -37,6 +38,8 @@ class Database:
         """For each scan, its row number in every row of the result."""
         if len(plan.scans) == 1:
             return [plan.scans[0].selection.rows]
+        if plan.adaptive:
+            return AdaptiveJoin(plan.scans).run(plan.order[0])
         if is_small(plan):
             rows, scale = sample(plan, _SMALL_ROWS)
             if scale == 1:
@@ -76,7 +79,7 @@ class Database:
 
 
 def is_small(plan: Plan) -> bool:
-    return plan.cost < _SMALL_COST
+    return plan.cost < _SMALL_COST or plan.result is not None
 
 
 def _query(plan: Plan) -> str:

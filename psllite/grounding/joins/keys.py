@@ -20,7 +20,7 @@ def pack(columns: Columns) -> Indices:
     return keys
 
 
-def _sorted(keys: Indices) -> tuple[Indices, Indices]:
+def stable_sort(keys: Indices) -> tuple[Indices, Indices]:
     """A stable order, and the keys in it. A plain sort is several times quicker than argsort."""
     bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + bits > 63:
@@ -32,12 +32,20 @@ def _sorted(keys: Indices) -> tuple[Indices, Indices]:
 
 def group(keys: Indices) -> tuple[Indices, Indices]:
     """The first place of each distinct key, in key order, and for each key its group."""
-    order, ordered = _sorted(keys)
+    order, ordered = stable_sort(keys)
     new = np.ones(len(keys), bool)
     new[1:] = ordered[1:] != ordered[:-1]
     inverse = np.empty(len(keys), np.int64)
     inverse[order] = np.cumsum(new) - 1
     return order[new], inverse
+
+
+def firsts(columns: Columns) -> Indices:
+    """In rising order, where each distinct row first occurs."""
+    order, ordered = stable_sort(pack(columns))
+    first = np.zeros(len(order), bool)
+    first[order[np.diff(ordered, prepend=-1) != 0]] = True
+    return np.flatnonzero(first)
 
 
 def count(keys: Ids | Indices) -> tuple[Indices, Indices]:
@@ -67,10 +75,15 @@ def among(column: Ids, wanted: Ids) -> Mask:
     return table.take(column, mode="clip")
 
 
-def _narrowed(columns: Columns, wanted: Columns) -> Indices:
+def narrowed(columns: Columns, wanted: Columns) -> Indices:
     """The rows that have a wanted id in every column: for one wanted row, its equals."""
-    rows = among(columns[0], wanted[0]).nonzero()[0]
-    for column, ids in zip(columns[1:], wanted[1:], strict=True):
+    if not len(wanted[0]):
+        return np.zeros(0, np.int64)
+    low, high = int(wanted[0].min()), int(wanted[0].max())
+    close = low < high < low + len(columns[0]) // 256  # two comparisons are quicker than `among`
+    near = (columns[0] >= low) & (columns[0] <= high) if close else among(columns[0], wanted[0])
+    rows = near.nonzero()[0]
+    for column, ids in zip(columns[1 - close :], wanted[1 - close :], strict=True):
         rows = rows[among(column[rows], ids)]
     return rows
 
@@ -80,12 +93,12 @@ def runs(left: Columns, right: Columns) -> tuple[Indices, Indices, Indices]:
     size = len(left[0])
     candidates = None
     if size == 1 or 8 * size < len(right[0]):  # a scan of a long table is cheaper than a sort
-        candidates = _narrowed(right, left)
+        candidates = narrowed(right, left)
         if size <= 1:
             return candidates, np.zeros(size, np.int64), np.full(size, len(candidates))
         right = [column[candidates] for column in right]
     keys = pack([np.concatenate(pair) for pair in zip(left, right, strict=True)])
-    order, ordered = _sorted(keys[size:])
+    order, ordered = stable_sort(keys[size:])
     starts = ordered.searchsorted(keys[:size])
     counts = ordered.searchsorted(keys[:size], side="right") - starts
     return order if candidates is None else candidates[order], starts, counts
@@ -103,9 +116,9 @@ def find(left: Columns, right: Columns) -> Indices:
     if not len(found) or not len(right[0]):
         return found
     if len(right[0]) == 1:
-        found[_narrowed(left, right)] = 0
+        found[narrowed(left, right)] = 0
         return found
-    asked = _narrowed(left, right) if 8 * len(right[0]) < len(found) else slice(None)
+    asked = narrowed(left, right) if 8 * len(right[0]) < len(found) else slice(None)
     order, starts, counts = runs([column[asked] for column in left], right)
     if len(order):
         found[asked] = np.where(counts > 0, order.take(starts, mode="clip"), -1)

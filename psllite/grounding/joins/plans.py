@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -10,12 +11,21 @@ import numpy as np
 
 from psllite._util.arrays import Ids, Indices
 from psllite.grounding.joins import keys
+from psllite.grounding.joins.adaptive import AdaptiveJoin
 from psllite.grounding.joins.selection import Selection
 
 # Putting a row in a hash table, and returning one, against probing with one.
 _BUILD_COST = 3.0
 _OUTPUT_COST = 3.0
-_CHUNK_ROWS = 1 << 20
+# A look-up in a sorted index, which serves only the small joins and the adaptive ones.
+_SEARCH_COST = 8.0
+_MOST_SEARCHING = 250_000
+# An adaptive join is tried on a few rows, where a join far outgrows tables that have hubs.
+_GROWTH = 16
+_HUB = 8
+_TRIAL_ROWS = 512
+_TRIAL_WORK = 2_000_000
+CHUNK_ROWS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,43 +42,87 @@ class Scan:
     def degrees(self, *variables: str) -> tuple[Indices, Indices]:
         return self.selection.degrees(tuple(map(self.variables.index, variables)))
 
+    def runs(
+        self, bound: Mapping[str, Ids], size: int, index: bool = False
+    ) -> tuple[Selection, Indices, Indices, Indices]:
+        """Binding i meets the rows ``order[starts[i] : starts[i] + counts[i]]`` of a table."""
+        places = tuple(place for place, name in enumerate(self.variables) if name in bound)
+        if not places:
+            starts = np.zeros(size, np.int64)
+            return (
+                self.selection,
+                np.arange(len(self.selection)),
+                starts,
+                starts + len(self.selection),
+            )
+        wanted = [bound[self.variables[place]] for place in places]
+        table = self.selection.narrowed(places, wanted, index)
+        return table, *keys.runs(wanted, [table.columns[place] for place in places])
+
+    def find(self, bound: Mapping[str, Ids], size: int, index: bool = False) -> Ids:
+        """The row that each binding of all the variables meets, or -1."""
+        table, order, starts, counts = self.runs(bound, size, index)
+        found = np.full(size, -1, np.int32)
+        found[counts > 0] = table.rows[order[starts[counts > 0]]]
+        return found
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Scans joined in ``order``. ``size`` estimates the result as if every check passed."""
+    """Scans joined in ``order``. ``size`` estimates the result as if every check passed.
+
+    An ``adaptive`` plan keeps only the first of the order. One that may ``index`` leaves an index
+    on each long table that it searches. The ``result`` is there if the join has been run.
+    """
 
     scans: tuple[Scan, ...]
     order: tuple[int, ...]
     size: float
     cost: float
+    adaptive: bool = False
+    index: bool = False
+    result: list[Ids] | None = None
 
     def ceiling(self) -> float:
         """The most rows there can be. Hubs that several tables share make ``size`` too low."""
-        if not self.size:
-            return 0.0
+        if not self.size or self.result is not None:
+            return self.size
         most, bound = 1.0, set[str]()
         for scan in (self.scans[index] for index in self.order):
-            shared = [name for name in scan.variables if name in bound]
+            shared = tuple(place for place, name in enumerate(scan.variables) if name in bound)
             if len(shared) < len(scan.variables):
-                most *= int(scan.degrees(*shared)[1].max()) if shared else len(scan.selection)
+                most *= scan.selection.most(shared) if shared else len(scan.selection)
             bound.update(scan.variables)
         return most
 
-    def chunks(self) -> list[Plan]:
-        """Plans for parts of the first table, so that no result is large."""
-        first, *others = (self.scans[index] for index in self.order)
-        # Each chunk builds the other tables' hash tables anew, so it should outweigh them.
-        rows = max(_CHUNK_ROWS, sum(len(scan.selection) for scan in others))
-        count = max(1, min(len(first.selection), round(self.size / rows)))
-        if count == 1:
+    def chunks(self, most_rows: float = math.inf, marks: Indices | None = None) -> list[Plan]:
+        """Plans for parts of the first table, so that no result is large.
+
+        ``marks`` evens them out: the sorted places in that table of a sample of the result.
+        """
+        work = max(self.size, self.cost / _SEARCH_COST) if self.adaptive else self.size
+        if work < min(most_rows, CHUNK_ROWS):
             return [self]
-        cuts = np.linspace(0, len(first.selection), count + 1).astype(int)
-        parts = []
-        for begin, end in pairwise(cuts):
-            scans = list(self.scans)
-            scans[self.order[0]] = replace(first, selection=first.selection[begin:end])
-            parts.append(Plan(tuple(scans), self.order, self.size / count, self.cost / count))
-        return parts
+        first, *others = (self.scans[index].selection for index in self.order)
+        # Each chunk builds the other tables' hash tables anew, so it should outweigh them.
+        rows = max(CHUNK_ROWS, sum(map(len, others)))
+        count = min(len(first), max(round(work / rows), math.ceil(self.size / most_rows)))
+        if count <= 1:
+            return [self]
+        cuts = np.linspace(0, len(first), count + 1).astype(int)
+        shares = np.full(count, 1 / count)
+        if marks is not None and len(marks) >= 4 * count:
+            cuts = np.unique([0, *marks[np.arange(1, count) * len(marks) // count], len(first)])
+            shares = np.diff(marks.searchsorted(cuts)) / len(marks)
+        parts = zip(pairwise(cuts), shares.tolist(), strict=True)
+        return [self.over(slice(begin, end), share) for (begin, end), share in parts]
+
+    def over(self, rows: slice | Indices, share: float) -> Plan:
+        """The plan for some rows of the first table, which make this share of the result."""
+        scans, first = list(self.scans), self.order[0]
+        scans[first] = replace(scans[first], selection=scans[first].selection[rows])
+        sizes = {"size": self.size * share, "cost": self.cost * share}
+        return replace(self, scans=tuple(scans), result=None, **sizes)
 
 
 def plan(scans: Sequence[Scan]) -> Plan:
@@ -87,13 +141,51 @@ def plan(scans: Sequence[Scan]) -> Plan:
         for ranked in (required, required[::-1])
         for index in {frozenset(scans[i].variables): i for i in ranked}.values()
     }
-    return min((_greedy(scans, first) for first in sorted(firsts)), key=lambda plan: plan.cost)
+    best = min((_greedy(scans, first) for first in sorted(firsts)), key=lambda plan: plan.cost)
+    grows = len(required) > 2 and best.size > _GROWTH * len(scans[required[-1]].selection)
+    if grows and best.cost > _MOST_SEARCHING and any(_has_hubs(scans[i]) for i in required):
+        return min(best, _adaptive(best), key=lambda plan: plan.cost)
+    return best
+
+
+def _has_hubs(scan: Scan) -> bool:
+    return len(scan.variables) > 1 and any(
+        part.most((place,)) * len(part.degrees((place,))[0]) > _HUB * len(part)
+        for part in scan.selection.parts
+        for place in range(len(scan.variables))
+    )
+
+
+def _adaptive(plan: Plan) -> Plan:
+    """The adaptive join, with the size and cost that a trial suggests."""
+    trial, scale = _thinned(plan, _TRIAL_ROWS)
+    most = min(_TRIAL_WORK, trial.cost / _SEARCH_COST)
+    join = AdaptiveJoin(trial.scans, most)
+    size = scale * max(1, len(join.run(plan.order[0])[0]))
+    tables = sum(len(scan.selection) for scan in plan.scans)
+    cost = _SEARCH_COST * (scale * join.work + 2 * tables) if join.work <= most else math.inf
+    return replace(plan, size=size, cost=cost + _OUTPUT_COST * size, adaptive=True)
+
+
+def _thinned(plan: Plan, count: int) -> tuple[Plan, float]:
+    """The plan for some random rows of its first table, and how many rows each stands for."""
+    rows = len(plan.scans[plan.order[0]].selection)
+    if count >= rows:
+        return plan, 1.0
+    picks = np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+    return plan.over(picks, count / rows), rows / count
 
 
 def seeded_plan(scans: Sequence[Scan]) -> Plan:
     """Start from the last scan, without reading the others for their degrees."""
     cost = _BUILD_COST * len(scans[-1].selection)
     return Plan(tuple(scans), _connected_order(scans, len(scans) - 1), 0.0, cost)
+
+
+def settled(blind: Plan, most: int) -> Plan:
+    """A seeded plan with its result, or a better plan if some step passes ``most`` rows."""
+    rows, scale = sample(blind, most)
+    return replace(blind, size=len(rows[0]), result=rows) if scale == 1 else plan(blind.scans)
 
 
 def _connected_order(scans: Sequence[Scan], first: int) -> tuple[int, ...]:
@@ -112,7 +204,7 @@ def _connected_order(scans: Sequence[Scan], first: int) -> tuple[int, ...]:
 def _greedy(scans: Sequence[Scan], first: int) -> Plan:
     order = [first]
     binders = dict.fromkeys(scans[first].variables, scans[first])
-    size = cost = float(len(scans[first].selection))
+    size = cost = searching = float(len(scans[first].selection))
     waiting = [index for index, scan in enumerate(scans) if index != first and not scan.optional]
     while waiting:
         # A scan that binds nothing new can only remove rows, so it goes first.
@@ -123,11 +215,16 @@ def _greedy(scans: Sequence[Scan], first: int) -> Plan:
             fanout, index = min((_fanout(scans[i], binders), i) for i in waiting)
         waiting.remove(index)
         order.append(index)
-        cost += size + _BUILD_COST * len(scans[index].selection)
+        table, met = scans[index].selection, size * (1 + fanout)
+        hashing = size + _BUILD_COST * len(table)
+        cost += hashing
+        searching += min(hashing, _SEARCH_COST * met) if table.is_long(int(met)) else hashing
         size *= fanout
         binders = dict.fromkeys(scans[index].variables, scans[index]) | binders
     order += [index for index, scan in enumerate(scans) if scan.optional]
-    return Plan(tuple(scans), tuple(order), size, cost + _OUTPUT_COST * size)
+    index = searching < cost and searching + _OUTPUT_COST * size < _MOST_SEARCHING
+    cost = (searching if index else cost) + _OUTPUT_COST * size
+    return Plan(tuple(scans), tuple(order), size, cost, index=index)
 
 
 def _fanout(scan: Scan, binders: dict[str, Scan]) -> float:
@@ -150,23 +247,25 @@ def sample(plan: Plan, most: int) -> tuple[list[Ids], float]:
     Gives each scan's row numbers, and how many rows of the whole result each stands for. If that
     is 1, this is the whole result.
     """
+    if plan.result is not None:
+        return plan.result, 1.0
+    if plan.adaptive:
+        rows = len(plan.scans[plan.order[0]].selection)
+        trial, scale = _thinned(plan, max(_TRIAL_ROWS, int(rows * most / max(plan.size, rows))))
+        return AdaptiveJoin(trial.scans).run(plan.order[0]), scale
     found: dict[int, Ids] = {}
     bound: dict[str, Ids] = {}
     size, scale = 1, 1.0
     for index in plan.order:
         scan = plan.scans[index]
-        shared = [variable for variable in scan.variables if variable in bound]
-        if shared:
-            order, starts, counts = keys.runs(
-                [bound[variable] for variable in shared], list(map(scan.column, shared))
-            )
-        else:
-            order, starts = np.arange(len(scan.selection)), np.zeros(size, np.int64)
-            counts = starts + len(order)
         if scan.optional:
-            found[index] = np.full(size, -1, np.int32)
-            found[index][counts > 0] = scan.selection.rows[order[starts[counts > 0]]]
+            found[index] = scan.find(bound, size, plan.index)
             continue
+        if not found and len(scan.selection) <= most:
+            found, size = {index: scan.selection.rows}, len(scan.selection)
+            bound = dict(zip(scan.variables, scan.selection.columns, strict=True))
+            continue
+        table, order, starts, counts = scan.runs(bound, size, plan.index)
         total = int(counts.sum())
         if total > most:
             picks = np.sort(np.random.default_rng(index).integers(total, size=most))
@@ -178,8 +277,11 @@ def sample(plan: Plan, most: int) -> tuple[list[Ids], float]:
             left, places = keys.expand(starts, counts)
         right = order[places]
         found = {other: rows[left] for other, rows in found.items()}
-        found[index] = scan.selection.rows[right]
+        found[index] = table.rows[right]
         bound = {variable: ids[left] for variable, ids in bound.items()}
-        bound |= {name: scan.column(name)[right] for name in scan.variables if name not in bound}
+        columns = zip(scan.variables, table.columns, strict=True)
+        bound |= {name: ids[right] for name, ids in columns if name not in bound}
         size = len(left)
+        if not size:
+            return [np.zeros(0, np.int32)] * len(plan.scans), scale
     return [found[index] for index in range(len(plan.scans))], scale

@@ -57,8 +57,8 @@ def assemble(matches: Matches, join: Join) -> Assembly:
     matches = matches.take(complete)
     if not matches.size:
         return assembly
-    open_slots = [i for i, slot in enumerate(form.slots) if form.listing(slot.atom).targets]
-    if form.has_sums or form.has_numbers or len(open_slots) > _MOST_OPEN_SLOTS:
+    open_slots = _open_slots(form)
+    if is_ragged(form):
         _add_ragged(assembly, matches, join)
         return assembly
     repeats = _repeats(matches, open_slots)
@@ -66,6 +66,15 @@ def assemble(matches: Matches, join: Join) -> Assembly:
         _add_ragged(assembly, matches.take(repeats), join)
     _add_uniform(assembly, matches, open_slots, ~repeats)
     return assembly
+
+
+def _open_slots(form: Form) -> list[int]:
+    return [index for index, slot in enumerate(form.slots) if form.listing(slot.atom).targets]
+
+
+def is_ragged(form: Form) -> bool:
+    """Whether each of the rule's rows has coefficients of its own."""
+    return form.has_sums or form.has_numbers or len(_open_slots(form)) > _MOST_OPEN_SLOTS
 
 
 def with_calls(matches: Matches) -> Matches:

@@ -38,9 +38,12 @@ def find(form: Form, atom: Atom, lookup: Lookup, size: int) -> Ids:
     names, pattern = form.pattern(atom)
     listing = form.listing(atom)
     table = listing.select(pattern, Part.OBSERVED)
+    wanted = [*map(lookup, names)]
+    if names:
+        table = table.narrowed(tuple(range(len(names))), wanted)
     if not len(table):
         return np.full(size, -1, np.int32)
-    places = keys.find([*map(lookup, names)], table.columns) if names else np.zeros(size, int)
+    places = keys.find(wanted, table.columns) if names else np.zeros(size, int)
     return listing.unmirrored(np.where(places < 0, -1, table.rows.take(places)))
 
 

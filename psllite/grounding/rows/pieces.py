@@ -91,4 +91,5 @@ class Piece:
             self.block.constants,
         ]
         arrays += [ids for ids in self.bindings.values() if not isinstance(ids, TargetArgument)]
+        arrays += [] if self.block.starts is None else [self.block.starts]
         return sum(array.nbytes for array in arrays if all(array.strides))

@@ -1,21 +1,47 @@
 """Giving ground rules their weights: one for a rule, or one for each value of its variables."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from psllite._util.arrays import Floats
+from psllite._util.arrays import Floats, Ids
 from psllite.errors import DataError, LimitError
 from psllite.grounding.forms import Form, canonical
 from psllite.grounding.joins import keys
 from psllite.grounding.queries import Matches
 from psllite.grounding.rows.pieces import Piece
 from psllite.language import Atom, Constant, Rule, Variable, all_weights
+from psllite.store.constants import Constants
 
-WeightKeys = list[tuple[str, ...]]
 # The solvers keep their penalties, which follow the weights, in single precision.
 _SCALES = (1e-30, 1e30)
+
+
+@dataclass(frozen=True, eq=False)
+class WeightKeys(Sequence[tuple[str, ...]]):
+    """The constants that a rule's ``per`` variables take. They stay ids until they are read."""
+
+    columns: list[Ids]
+    constants: Constants
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(replace(self, columns=[column[index] for column in self.columns]))
+        return tuple(self.constants.text(column[index]) for column in self.columns)
+
+    def __iter__(self) -> Iterator[tuple[str, ...]]:
+        return zip(*map(self.constants.texts, self.columns), strict=True)
+
+    def table(self, listed: dict[tuple[str, ...], float], default: float) -> Floats:
+        """The weight of each key."""
+        found = (map(self.constants.id, texts) for texts in zip(*listed, strict=True))
+        ids = [np.array([-1 if one is None else one for one in side], np.int32) for side in found]
+        return np.array([*listed.values(), default], float)[keys.find(self.columns, ids)]
 
 
 def check_scale(rules: Sequence[Rule], pieces: Sequence[Piece] = ()) -> None:
@@ -65,20 +91,34 @@ def _first(atom: Atom, matches: Matches) -> Atom:
     return replace(atom, arguments=tuple(arguments))
 
 
-def number_keys(form: Form, pieces: list[Piece]) -> tuple[list[Piece], WeightKeys]:
-    """The constants that the rule's ``per`` variables take, and each row's place among them."""
-    if not pieces:
-        return [], []
+def number_keys(
+    form: Form, pieces: list[Piece], known: WeightKeys | None
+) -> tuple[list[Piece], WeightKeys]:
+    """Give each row its place among the constants that the rule's ``per`` variables take.
+
+    Pieces that have their places among the ``known`` ones keep them.
+    """
+    nothing, constants = np.zeros(0, np.int32), form.catalog.store.constants
+    old = [nothing] * len(form.rule.per) if known is None else known.columns
+    fresh = [piece for piece in pieces if known is None or piece.keys is None]
     columns, inverse = keys.distinct(
         [
-            np.concatenate([piece.binding(name, form.catalog) for piece in pieces])
+            np.concatenate([nothing, *(piece.binding(name, form.catalog) for piece in fresh)])
             for name in form.rule.per
         ]
     )
-    cuts = np.cumsum([len(piece.block) for piece in pieces[:-1]], dtype=int)
-    parts = np.split(inverse.astype(np.int32), cuts)
-    numbered = [replace(piece, keys=part) for piece, part in zip(pieces, parts, strict=True)]
-    return numbered, list(zip(*map(form.catalog.store.constants.texts, columns), strict=True))
+    if len(old[0]):
+        places = keys.find(columns, old)
+        new = np.flatnonzero(places < 0)
+        places[new] = len(old[0]) + np.arange(len(new))
+        pairs = zip(old, columns, strict=True)
+        columns, inverse = (
+            [np.append(a, b[new]) if len(new) else a for a, b in pairs],
+            places[inverse],
+        )
+    parts = np.split(inverse.astype(np.int32), np.cumsum([len(p.block) for p in fresh], dtype=int))
+    numbered = {piece: replace(piece, keys=part) for piece, part in zip(fresh, parts, strict=False)}
+    return [numbered.get(piece, piece) for piece in pieces], WeightKeys(columns, constants)
 
 
 def listed_weights(form: Form) -> dict[tuple[str, ...], float]:
@@ -94,10 +134,10 @@ def listed_weights(form: Form) -> dict[tuple[str, ...], float]:
     }
 
 
-def weigh(form: Form, pieces: list[Piece], weight_keys: WeightKeys) -> list[Piece]:
+def weigh(form: Form, pieces: list[Piece], weight_keys: WeightKeys | None) -> list[Piece]:
     """A piece whose weights are already right stays the same object."""
     shared, own = form.rule.weight or 0.0, listed_weights(form)
-    table = np.array([own.get(key, shared) for key in weight_keys], float)
+    table = weight_keys.table(own, shared) if own and weight_keys else np.zeros(0)
     weighed = []
     for piece in pieces:
         weights = table[piece.keys] if own else np.array([shared], float)
