@@ -60,8 +60,6 @@ def open_catalog(
             listing = old if old.offset == size else replace(old, offset=size)
         listings[key] = listing
         size += listing.targets
-    if not any(store.relations[key].targeted for key, one in listings.items() if one.open):
-        raise DataError("there are no targets: list the atoms to infer as targets")
     return Catalog(store, listings, computed, size)
 
 

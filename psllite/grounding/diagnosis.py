@@ -1,7 +1,7 @@
 """What to tell the modeller when the rules and the data do not fit."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -98,18 +98,18 @@ def _warn_text_order(form: Form) -> None:
             )
 
 
-def warn_of_rules(forms: Iterable[Form], counts: Sequence[int]) -> None:
-    """Mention what is legal but suspicious. ``counts`` has each rule's ground rules."""
+def warn_of_rules(forms: Iterable[Form], counts: Mapping[Form, int]) -> None:
+    """Mention what is legal but suspicious. ``counts`` is for the rules that were grounded."""
     named: set[str] = set()
     for form in forms:
-        if not form.catalog.size:
+        if not form.catalog.size and form in counts:
             warn("no-targets", "the lists of targets are empty, so there is nothing to infer")
             return
         _warn_unquoted(form)
         _warn_text_order(form)
         listings = form.catalog.listings
         bare = [a for a in form.rule.atoms() if a.key in listings and not len(listings[a.key])]
-        if not counts[form.index]:
+        if counts.get(form) == 0:
             warn(
                 "no-ground-rules",
                 f"this rule has no ground rules: {_why_empty(form)}",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Generator, Mapping
+from collections.abc import Callable, Collection, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from psllite._util.checks import check_choice
 from psllite._util.progress import Progress, silent
 from psllite.compiled import thread_count
+from psllite.errors import DataError
 from psllite.grounding import diagnosis, memory
 from psllite.grounding.background import kept_by_observations
 from psllite.grounding.catalog import Functions, open_catalog
@@ -54,20 +55,24 @@ def ground(
     memory_limit: float | str | None = None,
     progress: Progress = silent,
     parameters: Collection[str] = (),
+    deferred: Callable[[Form], bool] | None = None,
 ) -> Potentials:
     """Make every ground rule that has a target and can be violated. The store is left as it is.
 
-    ``parameters`` is for `ground_with_parameters`.
+    ``parameters`` is for `ground_with_parameters`. A rule that is ``deferred`` gets no rows yet.
     """
     check_choice("choice for unlisted atoms", unlisted, UNLISTED)
     settings = Settings(unlisted, memory.limit_in_bytes(memory_limit))
     catalog = open_catalog(program, store, functions, parameters=parameters)
     given = catalog.store
+    if not any(deferred or given.relations[key].targeted for key in catalog.open_keys):
+        raise DataError("there are no targets: list the atoms to infer as targets")
     while True:
         forms = [compile_rule(index, rule, catalog) for index, rule in enumerate(program.rules)]
         plans = {
             form: queries(form, reports_unlisted(form.rule, settings), kept_by_observations)
             for form in forms
+            if not (deferred and deferred(form))
         }
         grounded = run(plans, settings, progress, memory.Budget(settings.memory_limit, catalog))
         if not grounded.unlisted:
@@ -78,7 +83,7 @@ def ground(
     grounded.warn_broken()
     seconds = tuple(grounded.seconds[form.index] for form in forms)
     potentials = Potentials.of(program, given, catalog, forms, grounded.pieces, seconds, settings)
-    diagnosis.warn_of_rules(forms, potentials.counts)
+    diagnosis.warn_of_rules(forms, {form: potentials.counts[form.index] for form in plans})
     return potentials
 
 

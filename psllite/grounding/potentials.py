@@ -157,11 +157,11 @@ class Potentials:
 
     @cached_property
     def columns(self) -> dict[str, slice]:
-        """The columns of each predicate that was given targets, by its name in upper case."""
+        """The columns of each predicate that has targets, by its name in upper case."""
         return {
             key: slice(listing.offset, listing.offset + listing.targets)
             for key, listing in self.catalog.listings.items()
-            if listing.open and self.store.relations[key].targeted
+            if listing.targets
         }
 
     def truth(self) -> Floats:
@@ -216,14 +216,15 @@ class Potentials:
         raise DataError(f"{atom} is not a target{reason}")
 
     def open_predicate(self, predicate: str) -> str:
-        """The key in ``columns`` for a name in any case."""
-        if str(predicate).upper() not in self.columns:
+        """The key in ``columns`` for a name in any case. An empty list of targets has none."""
+        key = str(predicate).upper()
+        if not (key in self.catalog.open_keys and self.store.relations[key].targeted):
             names = [self.catalog.listings[key].name for key in self.columns]
             hint = did_you_mean(str(predicate), names)
             raise DataError(
                 f"{predicate} has no targets; those with targets are {', '.join(names)}{hint}"
             )
-        return predicate.upper()
+        return key
 
     def rows_with(self, column: int) -> Indices:
         """The rows in which a target occurs."""

@@ -176,7 +176,7 @@ def test_an_empty_list_of_targets_gives_an_empty_result():
     store = store_of({"Rain": ["monday"]}, {"Wet": []})
     with pytest.warns(PSLWarning, match="nothing to infer"):
         result = Model("1: Rain(D) = Wet(D) ^2").infer(store)
-    assert (result.status, dict(result["Wet"])) == ("optimal", {})
+    assert (result.status, list(result)) == ("optimal", [])
     assert dict(result.update(target={"Wet": ["monday"]})["Wet"]) == pytest.approx(
         {"monday": 1}, abs=1e-3
     )

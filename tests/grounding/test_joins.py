@@ -61,7 +61,7 @@ RULES = """
 1: Friend(A, B) & Smokes(A) -> Smokes(B) ^2
 1: Friend(A, '7') & Smokes(A) -> Smokes('7') ^2
 1: Likes(A, +T) <= Smokes(A) ^2
-Friend(A, B) & Likes(A, 'x') -> Smokes(B) | Smokes(A) .
+Likes(A, 'x') -> Smokes(A) .
 """
 
 
@@ -79,16 +79,17 @@ def test_a_request_reads_no_more_of_a_known_background_than_it_reaches(monkeypat
 
     def request(topic, friend):
         store = background.copy()
-        store.target("Smokes", [0, 7])
         store.target("Likes", [(9, topic)])
         store.observe("Friend", [(friend, 7)])
         return model.ground(store).counts
 
+    background.target("Smokes", [0, 7])
+    model.ground(background)
     request("y", 50), request("y", 51)
     sizes, sort, count = [0], index.keys.stable_sort, index.keys.count
     monkeypatch.setattr(index.keys, "stable_sort", lambda k: (sizes.append(len(k)), sort(k))[1])
     monkeypatch.setattr(index.keys, "count", lambda k: (sizes.append(len(k)), count(k))[1])
-    assert request("z", 60) == (3, 3, 3, 0)
+    assert request("z", 60) == (3, 3, 3, 2)
     assert max(sizes) < 100
 
 

@@ -21,7 +21,7 @@ def test_atoms_count():
     store = Store()
     store.declare("On", 2)
     store.target("On", np.indices((300, 300)).reshape(2, -1).T)
-    with pytest.raises(LimitError, match="atoms alone .* On has 90,000"):
+    with pytest.raises(LimitError, match=r"atoms alone .* On has 90,000"):
         Model("1: On(A, B) = 0.5").ground(store, memory_limit="10MB")
 
 
@@ -44,7 +44,7 @@ def test_an_update_counts_the_rows_that_it_keeps():
 def test_an_update_is_refused_by_its_estimate():
     store = store_of({"Load": [(n, 0.5) for n in range(2000)]}, {"On": [0]})
     result = Model("1: On(A) + Load(B) <= 1 ^2").infer(store, memory_limit="5MB")
-    with pytest.raises(LimitError, match="would need about .* about 1,600,000 ground rules"):
+    with pytest.raises(LimitError, match=r"would need about .* about 1,600,000 ground rules"):
         result.update(target={"On": range(1, 801)})
 
 

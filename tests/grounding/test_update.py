@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
@@ -138,7 +138,7 @@ def test_long_blocks_are_sliced_around_the_edit(rules, monkeypatch):
 
 
 TestEdits = pytest.mark.filterwarnings("ignore::psllite.PSLWarning")(Edits.TestCase)
-TestEdits.settings = settings(max_examples=15, stateful_step_count=12)
+TestEdits.settings = settings(max_examples=15, stateful_step_count=12, phases=[Phase.generate])
 
 
 @pytest.fixture

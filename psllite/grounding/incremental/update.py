@@ -64,7 +64,8 @@ def reground(
     solved.sort(key=lambda pair: pair[0].rule)
     pieces = [piece for piece, _ in solved]
     new = Potentials.of(program, catalog.store, catalog, forms, pieces, (*seconds,), settings)
-    diagnosis.warn_of_rules((form for form in forms if form not in seeds), new.counts)
+    counts = {form: new.counts[form.index] for form in forms if form not in seeds}
+    diagnosis.warn_of_rules(counts, counts)
     return new, Start(_moved(answer.values, column_map, catalog.size), (*(y for _, y in solved),))
 
 

@@ -1,6 +1,6 @@
 """The terms of some ground rules: which atoms each adds up, and with what coefficients."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def terms(matches: Matches, join: sums.Join) -> Terms:
     form, size = matches.form, matches.size
     coefficients = [form.constant, *(slot.coefficient for slot in form.slots + form.calls)]
     counted = {count.variable for one in coefficients for count in cardinalities(one)}
-    numbers: dict[str | Atom, Floats] = {**matches.numbers()}
+    numbers: dict[Any, Floats] = matches.numbers()
     found: list[tuple[Slot, Ids, Ids, dict[Atom, Floats]]] = []
     for slot, rows in zip(form.slots, matches.rows, strict=True):
         if not slot.summed:
@@ -46,7 +46,7 @@ def terms(matches: Matches, join: sums.Join) -> Terms:
     for slot, owners, rows, own in found:
         if own:
             spread = {key: values[owners] for key, values in numbers.items()}
-            factors = form.evaluate(slot.coefficient, {**spread, **own})
+            factors = form.evaluate(slot.coefficient, spread | own)
         else:
             factors = np.broadcast_to(form.evaluate(slot.coefficient, numbers), size)[owners]
         of_slots.append((slot, Entries(owners, rows, factors)))
