@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from psllite._util.checks import checked_keywords
 from psllite._util.diagnostics import collect, warn
 from psllite._util.progress import Progress, silent
 from psllite.discrete import BooleanSolution, nearest
 from psllite.errors import GroundingError
 from psllite.result import Question, Result, warn_of_weights, warn_undetermined
 from psllite.solvers import Deadline, Problem, Solution, Start, Status
+
+if TYPE_CHECKING:
+    from psllite.evaluation import Evaluation
 
 
 class BooleanResult(Result):
@@ -48,6 +55,15 @@ class Decision(BooleanResult):
     The status is ``optimal`` if no such values cost less, within the tolerance. If it is
     ``feasible``, `gap` bounds how much less they could cost.
     """
+
+    @checked_keywords
+    def report(
+        self, path: str | os.PathLike[str], *, evaluations: Iterable[Evaluation] | None = None
+    ) -> None:
+        """Write one self-contained HTML file about this decision, or about its conflict."""
+        if self.status is Status.TIME_LIMIT:
+            self._check_answered("report")
+        super().report(path, evaluations=evaluations)
 
     def _warn(self) -> None:
         if not self._answered:

@@ -26,6 +26,6 @@ def command(output: Path | None, as_json: bool, **flags: Any) -> None:
     """
     for name in ("solver", "max_iterations"):
         if flags[name] is not None:
-            warn("ignored-option", f"--{name.replace('_', '-')} has no effect on a decision")
+            warn("unused-option", f"--{name.replace('_', '-')} has no effect on a decision")
     keywords = {name: flags[name] for name in ("tolerance", "time_limit", "seed")}
     answer(lambda job, setup: job.ask("decide", setup, **keywords), flags, output, as_json)

@@ -84,7 +84,15 @@ def _as_object(result: Result, found: list[Explanation], changes: Changes | None
 
 
 def _explanation(explanation: Explanation) -> dict[str, Any]:
+    from psllite.analysis.explain.explanation import Flip
+
+    flip = {}
+    if isinstance(explanation, Flip):
+        sides = {name: getattr(explanation, name) for name in ("breaks", "pays", "saves")}
+        lists = {name: list(map(_force, forces)) for name, forces in sides.items()}
+        flip = {"flip_cost": explanation.flip_cost, **lists}
     return _atom(explanation.atom) | {
+        **flip,
         "kind": explanation.kind,
         "note": explanation.note,
         "forces": list(map(_force, explanation.forces)),

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from psllite._util.arrays import Ids, Mask
-from psllite.discrete.chain import PENALTIES, Chain, efforts, sweep_work
+from psllite._util.arrays import Floats, Ids, Mask
+from psllite.discrete.chain import PENALTIES, Chain, crossings, sweep_work
 from psllite.discrete.graph import Graph
 from psllite.discrete.rows import sums
 from psllite.solvers import Deadline
@@ -24,14 +24,14 @@ _LAST_SWEEPS = 2
 class Annealer:
     """Works on a thread of its own, on the components that are still marked ``wanted``.
 
-    ``states`` has the best found for each component, and ``energies`` their cost: infinite if none
-    kept the hard rows.
+    ``best`` has the best states found for each component, and their cost: infinite if none kept the
+    hard rows.
     """
 
     def __init__(self, graph: Graph, wanted: Mask, seed: int, deadline: Deadline) -> None:
         self._graph, self._wanted, self._deadline = graph, wanted, deadline
-        self._chain = Chain(graph, efforts(graph), np.random.default_rng(seed))
-        self.states, self.energies = self._chain.states.copy(), np.full(graph.count, np.inf)
+        self._random = np.random.default_rng(seed)
+        self.best: tuple[Ids, Floats] = np.zeros(0, np.int32), np.full(graph.count, np.inf)
         self._stopped = False
         self._thread = threading.Thread(target=self._work, name="psllite", daemon=True)
         self._thread.start()
@@ -47,13 +47,15 @@ class Annealer:
         self._stopped = True
 
     def _work(self) -> None:
+        chain = Chain(self._graph, crossings(self._graph), self._random)
+        self.best = chain.states.copy(), self.best[1]
         for share in _RUNS:
-            self._run(share * self._deadline.left)
+            self._run(chain, share * self._deadline.left)
             if self._stopped or self._deadline.passed:
                 break
 
-    def _run(self, seconds: float) -> None:
-        graph, chain, end = self._graph, self._chain, time.monotonic() + seconds
+    def _run(self, chain: Chain, seconds: float) -> None:
+        graph, end = self._graph, time.monotonic() + seconds
         broken = np.isinf(graph.energies(chain.states)) & self._wanted
         if broken.any():
             variables = graph.members(broken).astype(np.int32)
@@ -67,9 +69,9 @@ class Annealer:
                 chain.sweep(variables, sweeps, beta)
             chain.sweep(variables, _LAST_SWEEPS, 1e6 / cold)
         energies = graph.energies(chain.states)
-        better = graph.members(energies < self.energies)
-        self.states[better] = chain.states[better]
-        self.energies = np.minimum(energies, self.energies)
+        states, least = self.best
+        better = (energies < least)[graph.components]
+        self.best = np.where(better, chain.states, states), np.minimum(energies, least)
 
     def _ramp(
         self, variables: Ids, seconds: float, low: float, high: float

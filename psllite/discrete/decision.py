@@ -94,7 +94,8 @@ def _solution(problem: Problem, found: Found, tolerance: float) -> BooleanSoluti
     work: dict[str, Any] = {"iterations": found.nodes, "solver": found.solver}
     if found.values is None:
         status = Status.INFEASIBLE if found.bound == math.inf else Status.TIME_LIMIT
-        fields = BooleanSolution.fields(problem, status, None) | {"bound": found.bound}
+        fields = BooleanSolution.fields(problem, status, None)
+        fields["bound"] = found.bound
         return BooleanSolution(**fields, **work)
     objective, violation = 0.0, 0.0
     for block in problem.blocks:

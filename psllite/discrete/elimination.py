@@ -11,7 +11,7 @@ import numpy as np
 from psllite._util.arrays import Floats, Ids, Indices, Mask
 from psllite.compiled.threads import run_all, thread_count
 from psllite.discrete.graph import Addresses, Graph
-from psllite.discrete.native import ELIMINATION
+from psllite.discrete.native import ELIMINATION, ORDERING
 from psllite.discrete.native import offsets as at
 from psllite.discrete.rows import starts_of, sums
 from psllite.solvers import Deadline
@@ -199,9 +199,7 @@ class _Buckets:
         )
         starts = graph.component_starts.ctypes.data
         limits = rooms.ctypes.data, budgets.ctypes.data, thin.ctypes.data
-        ELIMINATION.load().order_variables(
-            graph.addresses.at, work.at, starts, graph.count, *limits
-        )
+        ORDERING.load().order_variables(graph.addresses.at, work.at, starts, graph.count, *limits)
         return cls(graph, thin > 0, ranks, sizes, scopes) if thin.any() else None
 
     @cached_property

@@ -138,7 +138,7 @@ class Formulation:
 
         own = rows.take(clause)
         signs = np.sign(own.coefficients)
-        literals = replace(own, coefficients=signs, constants=1 - own.total(1.0 * (signs > 0)))
+        literals = replace(own, coefficients=signs, constants=1 - own.total(np.maximum(signs, 0)))
         self._add_rows(literals, own.weights * own.losses(own.highest))
         own = rows.take(linear & ~clause)
         self.offset += float(own.weights @ own.constants)

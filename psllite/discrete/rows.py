@@ -206,7 +206,7 @@ def leaning(values: Floats) -> Rows:
     size, high = len(values), values > 0.5
     numbers, linear = np.arange(size), np.ones(size, np.int64)
     traits = np.abs(1 - 2 * values), linear, np.zeros(size, bool), np.full(size, np.inf)
-    return Rows(size, numbers, numbers, 1 - 2.0 * high, 1.0 * high, *traits)
+    return Rows(size, numbers, numbers, 1 - 2.0 * high, high.astype(float), *traits)
 
 
 def propagate(rows: Rows, fixed: Floats | None = None) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from psllite._util.arrays import Floats, Ids, Mask
 from psllite._util.progress import Progress, silent
 from psllite.compiled.threads import run_all, thread_count
-from psllite.discrete.chain import PENALTIES, Chain, efforts, sweep_work
+from psllite.discrete.chain import PENALTIES, Chain, cluster_moves, crossings, sweep_work
 from psllite.discrete.deadlines import share_of
 from psllite.discrete.graph import Graph
 from psllite.discrete.rows import sums
@@ -50,8 +50,8 @@ class Sampler:
         self, graph: Graph, wanted: Mask, seed: int, deadline: Deadline, progress: Progress = silent
     ) -> None:
         self._graph, self._wanted, self._progress = graph, wanted, progress
-        random, effort = np.random.default_rng(seed), efforts(graph)
-        self.chains = [Chain(graph, effort, random) for _ in range(CHAINS)]
+        random, moves = np.random.default_rng(seed), crossings(graph) + cluster_moves(graph)
+        self.chains = [Chain(graph, moves, random) for _ in range(CHAINS)]
         self.sweeps = 0
         self.variables = variables = graph.members(wanted).astype(np.int32)
         hurry = share_of(deadline, 0.3)

@@ -23,6 +23,7 @@ from psllite.solvers import Deadline
 _CELLS, _CELLS_PER_STATE = 2.0**17, 128.0
 # Components are tried in batches of so many atoms, and apart if a batch needs branching.
 _BATCH = 1000
+_GRACE_SECONDS = 1.0
 
 
 class Found(NamedTuple):
@@ -96,13 +97,8 @@ class _Search:
                 annealer = Annealer(graph, self._open, seed, self._deadline)
             try:
                 bound += self._solve_open()
-                if annealer and self._open.any() and bound < math.inf:
-                    while annealer.running:
-                        self._waiting()
-                        annealer.wait(0.1)
-                    solver = "annealing" if self._adopt(annealer) else "highs"
-                else:
-                    solver = "highs"
+                waits = self._open.any() and bound < math.inf
+                solver = "annealing" if annealer and waits and self._adopt(annealer) else "highs"
             finally:
                 if annealer:
                     annealer.stop()
@@ -116,10 +112,15 @@ class _Search:
         self._progress("deciding", len(self._open) - int(self._open.sum()), len(self._open))
 
     def _adopt(self, annealer: Annealer) -> bool:
-        own = np.where(self._found, self._graph.energies(self._states), np.inf)
-        better = annealer.energies < own
+        """Take what it did better. On a first run it may still be compiling, and have nothing."""
+        patience = Deadline(self._deadline.left + _GRACE_SECONDS)
+        while annealer.running and not patience.passed:
+            self._waiting()
+            annealer.wait(0.1)
+        states, energies = annealer.best
+        better = energies < np.where(self._found, self._graph.energies(self._states), np.inf)
         variables = self._graph.members(better)
-        self._states[variables] = annealer.states[variables]
+        self._states[variables] = states[variables]
         self._found |= better
         return bool(better.any())
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from psllite._util.arrays import Indices
 from psllite._util.checks import check_count
-from psllite._util.display import clip
+from psllite._util.display import clip, counted
 from psllite.analysis.conflict import Conflict
+from psllite.analysis.explain.flips import with_slopes
 from psllite.analysis.explain.forces import (
     Force,
     as_forces,
@@ -26,6 +27,7 @@ from psllite.analysis.explain.idle import without_idle_forces
 from psllite.analysis.explain.lookup import look_up
 from psllite.analysis.explain.uses import leaning_on
 from psllite.analysis.outline import Line, Outlined, Section
+from psllite.discrete import BooleanSolution
 from psllite.grounding import GroundAtom, Potentials
 from psllite.grounding.trace import atom_values, truth_value
 from psllite.grounding.unfired import Unfired, unfired
@@ -76,19 +78,7 @@ class Explanation(Outlined):
         sections = [Section(f"{title}: {self.note}" if self.note else title)]
         if self.conflict is not None:
             sections += self.conflict._sections()
-        sections += [
-            Section(heading, lines)
-            for heading, lines in (
-                ("Pushed up by", self._pushing(1, _PRINTED)),
-                ("Pushed down by", self._pushing(-1, _PRINTED)),
-                (
-                    "Ground rules that rest on it, and how they would push it",
-                    self._lines(self.uses),
-                ),
-                ("Did not fire", self._silent()),
-            )
-            if lines
-        ]
+        sections += [section for section in self._reasons() if section.lines]
         if abs(self.imbalance) > 0.01 * max((abs(f.force) for f in self.forces), default=0.0):
             sections.append(Section(f"The solver left {self.imbalance:+.2g} unbalanced."))
         return sections + [
@@ -96,8 +86,19 @@ class Explanation(Outlined):
             for cause in self.causes
         ]
 
+    def _reasons(self) -> list[Section]:
+        uses = "Ground rules that rest on it, and how they would push it"
+        return [
+            Section("Pushed up by", self._pushing(1, _PRINTED)),
+            Section("Pushed down by", self._pushing(-1, _PRINTED)),
+            Section(uses, self._lines(self.uses)),
+            Section("Did not fire", self._silent()),
+        ]
+
     def _pushing(self, direction: int, most: int) -> list[Line]:
-        side = [force for force in self.forces if force.force * direction > 0]
+        return self._strongest([f for f in self.forces if f.force * direction > 0], most)
+
+    def _strongest(self, side: Sequence[Force], most: int) -> list[Line]:
         single = [force for force in side if force.ground_rule is not None]
         shown = set(map(id, single if len(single) <= most + 1 else single[:most]))
         kept = [force for force in side if force.rule is None or id(force) in shown]
@@ -140,9 +141,63 @@ class Explanation(Outlined):
                 label = rule_label(rule.rule, self._rules[rule.rule])
                 detail = f"{label}{hard}, distance {truth_value(force.distance or 0.0)}; "
                 detail += atom_values(rule.atoms)
-            figure = f"{force.force:+.4g}" if abs(force.force) < 1000 else f"{force.force:+,.0f}"
-            lines.append(Line(figure, clip(force.text), detail))
+            lines.append(Line(_figure(force.force), clip(force.text), detail))
         return lines
+
+
+class Flip(Explanation):
+    """A target of a 0/1 answer, explained by flipping it while all others stay as they are.
+
+    The ``forces`` are what each ground rule costs with the target at 0, less what it costs at 1.
+    """
+
+    @property
+    def flip_cost(self) -> float:
+        """What the flip would add to the objective, whatever hard rules it breaks."""
+        return sum(force.force for force in self.pays + self.saves)
+
+    @property
+    def breaks(self) -> tuple[Force, ...]:
+        """The hard ground rules that the flip would break."""
+        return tuple(force for force in self._costs() if force.force == math.inf)
+
+    @property
+    def pays(self) -> tuple[Force, ...]:
+        """The ground rules that would cost more. Each one's ``force`` is how much."""
+        return tuple(force for force in self._costs() if 0 < force.force < math.inf)
+
+    @property
+    def saves(self) -> tuple[Force, ...]:
+        """The ground rules that would cost less, each with a negative ``force``."""
+        return tuple(force for force in self._costs() if force.force < 0)
+
+    @property
+    def imbalance(self) -> float:
+        """0, since a flip's forces need not balance."""
+        return 0.0
+
+    def _costs(self) -> list[Force]:
+        return [replace(f, force=f.force if self.value else -f.force) for f in self.forces]
+
+    def _reasons(self) -> list[Section]:
+        return [
+            Section("Would break", self._strongest(self.breaks, _PRINTED)),
+            Section("Would pay", self._strongest(self.pays, _PRINTED)),
+            Section("Would save", self._strongest(self.saves, _PRINTED)),
+            Section("Did not fire", self._silent()),
+        ]
+
+    def _outcome(self) -> str:
+        cost, broken = round(self.flip_cost, 10), sum(force.count for force in self.breaks)
+        price = f"{'cost' if cost > 0 else 'save'} {abs(cost):.6g}" if cost else "cost nothing"
+        damage = f"break {counted(broken, 'hard ground rule')}, and " if broken else ""
+        return f"flipping it alone to {int(not self.value)} would {damage}{price}"
+
+
+def _figure(force: float) -> str:
+    if math.isinf(force):
+        return "hard"
+    return f"{force:+.4g}" if abs(force) < 1000 else f"{force:+,.0f}"
 
 
 def explain(
@@ -160,8 +215,12 @@ def explain(
     if solution.status is Status.INFEASIBLE:
         note = note or "the model is infeasible, so this target has no value"
         return Explanation(atom, kind, conflict=conflict, note=note)
+    boolean = isinstance(solution, BooleanSolution)
+    if boolean and solution.status is Status.TIME_LIMIT:
+        return Explanation(atom, kind, note=note or "no answer was found in time")
     solution = without_idle_forces(potentials.problem, solution)
     if atom.column is None:
+        solution = with_slopes(potentials.problem, solution) if boolean else solution
         uses = leaning_on(potentials, solution, atom)
         return Explanation(atom, kind, uses=uses, note=note, _rules=potentials.program.rules)
     [root] = explain_targets(potentials, solution, np.array([atom.column]), _MOST_FORCES)
@@ -193,21 +252,22 @@ def explain_targets(
             )
             silent.update(zip(inside.tolist(), found, strict=True))
     loose = np.isin(columns, potentials.undetermined)
-    explanations = []
+    explanations, boolean = [], isinstance(solution, BooleanSolution)
     for place, column in enumerate(columns.tolist()):
-        value = solution.values.item(column)
+        value = None if boolean else solution.values.item(column)
         forces = as_forces(pushes[place], shown[place], rules, value, potentials.program.rules)
-        explanations.append(
-            Explanation(
-                valued(potentials.atom(column), solution),
-                "target",
-                forces,
-                tuple(silent.get(place, ())),
-                note=_note(solution, bool(loose[place]), bool(forces)),
-                _rules=potentials.program.rules,
-                _cut_short=len(silent.get(place, ())) >= why_not > 0,
-            )
+        one = (Flip if boolean else Explanation)(
+            valued(potentials.atom(column), solution),
+            "target",
+            forces,
+            tuple(silent.get(place, ())),
+            note=_note(solution, bool(loose[place]), bool(forces)),
+            _rules=potentials.program.rules,
+            _cut_short=len(silent.get(place, ())) >= why_not > 0,
         )
+        if isinstance(one, Flip) and not loose[place]:
+            one = replace(one, note=one._outcome())
+        explanations.append(one)
     return explanations
 
 
@@ -251,7 +311,7 @@ def _causes(
 def _behind(parent: Explanation, seen: set[int | None]) -> list[tuple[int, int]]:
     """New targets in the strongest ground rules, each with the direction in which it is held."""
     found: list[tuple[int, int]] = []
-    followed = [f for f in parent.forces if f.ground_rule and f.force * parent._direction >= 0]
+    followed = [f for f in parent.forces if f.ground_rule and not f.force * parent._direction < 0]
     for force in followed[:_BRANCHES]:
         assert force.ground_rule is not None
         terms = list(zip(force.ground_rule.atoms, force.ground_rule.coefficients, strict=True))

@@ -1,7 +1,7 @@
 """The solver's multipliers, read as forces on atoms.
 
 A row a·x + b with the multiplier y pushes atom i with the force −y·aᵢ. At an optimum these sum to
-zero, unless a bound of [0, 1] takes up the rest.
+zero, unless a bound of [0, 1] takes up the rest. In a 0/1 answer, `flips` gives the forces instead.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Indices, Mask
 from psllite._util.display import counted
+from psllite.analysis.explain.flips import flip_forces
+from psllite.discrete import BooleanSolution
 from psllite.grounding import GroundAtom, GroundRule, Potentials
 from psllite.grounding.trace import AT_BOUND
 from psllite.language import Rule, rule_label
@@ -76,9 +78,13 @@ def pushes_by_block(
             rows, slots = np.divmod(entries, len(block.coefficients))
         else:
             rows, slots = np.searchsorted(block.starts, entries, side="right") - 1, entries
-        forces = -y[rows] * block.coefficients[slots]
-        keep = live[rows] & (forces != 0)
-        places = place_of[flat[entries[keep]]].astype(np.int64)
+        if isinstance(solution, BooleanSolution):
+            rows, atoms, forces = flip_forces(block, np.unique(rows), solution.values)
+            keep = wanted[atoms] & (forces != 0)
+        else:
+            atoms, forces = flat[entries], -y[rows] * block.coefficients[slots]
+            keep = live[rows] & (forces != 0)
+        places = place_of[atoms[keep]].astype(np.int64)
         yield Pushes(places, np.full(len(places), piece.rule), start + rows[keep], forces[keep])
 
 
@@ -137,12 +143,19 @@ def summed_force(force: float, rule: int | None, count: int, rules: Sequence[Rul
 
 
 def as_forces(
-    pushes: Pushes, shown: Mask, rules: Mapping[int, Force], value: float, written: Sequence[Rule]
+    pushes: Pushes,
+    shown: Mask,
+    rules: Mapping[int, Force],
+    value: float | None,
+    written: Sequence[Rule],
 ) -> tuple[Force, ...]:
-    """The ``shown`` pushes and the bound, strongest first; then the rest, summed by rule."""
+    """The ``shown`` pushes and the bound, strongest first; then the rest, summed by rule.
+
+    Without a ``value``, no bound holds the atom.
+    """
     pairs = zip(pushes.rows[shown].tolist(), pushes.forces[shown].tolist(), strict=True)
     single = [replace(rules[row], force=force) for row, force in pairs]
-    if bound := bound_force(value, pushes.forces):
+    if value is not None and (bound := bound_force(value, pushes.forces)):
         single.append(bound)
     summed = []
     for side in (pushes.forces > 0, pushes.forces < 0):

@@ -13,6 +13,7 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices, Mask
 from psllite.analysis.explain.forces import noise
+from psllite.discrete import BooleanSolution
 from psllite.grounding.trace import AT_BOUND
 from psllite.solvers import Problem, Solution
 from psllite.solvers.problem import Multipliers
@@ -22,6 +23,8 @@ _MOST_ROUNDS = 100
 
 def without_idle_forces(problem: Problem, solution: Solution) -> Solution:
     """The same values, with multipliers that are no larger."""
+    if isinstance(solution, BooleanSolution):
+        return solution
     values = solution.values
     inward = (values <= AT_BOUND).astype(float) - (values >= 1 - AT_BOUND)
     if not inward.any() or all(block.exponent == 2 or block.equality for block in problem.blocks):

@@ -14,6 +14,7 @@ from psllite._util.display import clip
 from psllite.analysis.explain.explanation import explain_targets
 from psllite.analysis.explain.forces import pushes_by_block
 from psllite.analysis.explain.idle import without_idle_forces
+from psllite.discrete import BooleanSolution
 from psllite.grounding import GroundAtom, Potentials
 from psllite.language import rule_label
 from psllite.solvers import Solution
@@ -51,6 +52,7 @@ def atom_data(potentials: Potentials, solution: Solution, truth: Floats) -> str:
     )
     return (
         f'{{"targets":{len(truth)},"rules":{rules},"atoms":[{",".join(rows)}],'
+        f'"flips":{as_json(isinstance(solution, BooleanSolution))},'
         f'"explanations":[{",".join(explanations)}]}}'
     )
 
@@ -70,7 +72,7 @@ def _by_interest(potentials: Potentials, solution: Solution, truth: Floats) -> I
     size = len(truth)
     tension = np.zeros(size)
     for pushes in pushes_by_block(potentials, solution, np.arange(size)):
-        np.add.at(tension, pushes.places, np.abs(pushes.forces))
+        np.add.at(tension, pushes.places, np.abs(_finite(pushes.forces)))
     error = np.abs(solution.values - truth)
     chance = np.random.default_rng(0).random(size)
     turn = np.full(size, size)
@@ -96,6 +98,11 @@ def _rows(
         yield [name, round(value, 4), known, _short(total), [*chain.from_iterable(pairs)]]
 
 
+def _finite(forces: Floats) -> Floats:
+    """Totals leave out the hard rules that a flip would break."""
+    return np.where(np.isinf(forces), 0.0, forces)
+
+
 def _short(number: float) -> float:
     return float(f"{number:.4g}")
 
@@ -111,7 +118,7 @@ def _strongest_rules(
     for rule, own in groupby(blocks, lambda pair: pair[0].rule):
         force = np.zeros(size)
         for _, pushes in own:
-            force += np.bincount(pushes.places, np.maximum(sign * pushes.forces, 0), size)
+            force += np.bincount(pushes.places, np.maximum(sign * _finite(pushes.forces), 0), size)
         total += force
         weakest = forces.argmin(axis=1)
         better = force > forces[every, weakest]

@@ -88,7 +88,9 @@ def _facts(potentials: Potentials, solution: Solution) -> str:
 
 def _cautions(potentials: Potentials, solution: Solution) -> str:
     notes = []
-    if solution.status is not Status.OPTIMAL:
+    if solution.solver == "rounding":
+        notes.append("These values are rounded from soft ones, so they need not be the best.")
+    elif solution.status is not Status.OPTIMAL:
         notes.append("The solver stopped early, so these values are not proven to be the optimum.")
     if count := len(potentials.undetermined):
         example = f"such as {clip(potentials.atom(potentials.undetermined[0]))}"

@@ -61,13 +61,15 @@ function byRule(row) {
     const label = rule < 0 ? ["other rules", ""] : data.rules[rule];
     forces.push([row.forces[i + 1], ...label]);
   }
-  const net = Number(forces.reduce((sum, [force]) => sum + force, 0).toPrecision(4));
+  // No bound holds a 0/1 answer.
+  const net = data.flips ? 0 : Number(forces.reduce((sum, [force]) => sum + force, 0).toPrecision(4));
   if (net < 0 && row.value <= 0.001) forces.push([-net, "the lower bound 0", ""]);
   if (net > 0 && row.value >= 0.999) forces.push([-net, "the upper bound 1", ""]);
   forces.sort((a, b) => Math.abs(b[0]) - Math.abs(a[0]));
   const side = (sign) => forces.filter(([force]) => force * sign > 0)
     .map(([force, ...label]) => [(sign > 0 ? "+" : "") + force, ...label]);
-  const title = `${row.atom} = ${row.value}${forces.length ? "" : ": nothing pushes it"}`;
+  const idle = data.flips ? ": no soft rule pushes it" : ": nothing pushes it";
+  const title = `${row.atom} = ${row.value}${forces.length ? "" : idle}`;
   const sides = [["Pushed up by", side(1)], ["Pushed down by", side(-1)]];
   return [[title, []], ...sides.filter(([, lines]) => lines.length)];
 }

@@ -1,16 +1,15 @@
-"""A Markov chain over the graph's states: Gibbs steps, and two moves that cross hard rows.
+"""Two moves that cross hard rows, each accepted by the Metropolis-Hastings rule.
 
 An *exchange* makes one atom of a row true and another false. A *repair* changes one variable, and
-then others until no hard row is broken. Both are accepted by the Metropolis-Hastings rule.
+then others until no hard row is broken.
 """
 
 import math
 
-from psllite.compiled.source import I32, I64, f64_at, i32_at, i64_at, shift
-from psllite.discrete.native.factors import breach, breaks, draw, loss, traits_of, uniform
+from psllite.compiled.source import F64, I32, I64, f64_at, i32_at, i64_at, shift
+from psllite.discrete.native.factors import breaks, draw, traits_of, uniform
+from psllite.discrete.native.gibbs import change, move, weigh
 from psllite.discrete.native.offsets import (
-    COSTS,
-    EFFORTS,
     EXCESS,
     FIRST,
     GOALS,
@@ -30,78 +29,16 @@ from psllite.discrete.native.offsets import (
     SLACK,
     SOFT,
     STACK,
-    STATE_COEFFICIENTS,
     STATE_ROWS,
     STATE_STARTS,
     STATES,
     STEP,
-    TOTALS,
     VARIABLES,
     WALKS,
-    WEIGHTS,
 )
 
-_NEGLIGIBLE = 36.0  # exp(−this) is lost beside 1
 _WALK_PENALTY = 3.0
 _SHORT_WALK = 6.0
-
-
-def _add(graph: I64, chain: I64, state: int, sign: float) -> None:
-    starts, excess = i64_at(graph[STATE_STARTS]), f64_at(chain[EXCESS])
-    rows, coefficients = i32_at(graph[STATE_ROWS]), f64_at(graph[STATE_COEFFICIENTS])
-    for entry in range(starts[state], starts[state + 1]):
-        excess[rows[entry]] += sign * coefficients[entry]
-
-
-def _move(graph: I64, chain: I64, variable: int, state: int) -> None:
-    states = i32_at(chain[STATES])
-    if state != states[variable]:
-        _add(graph, chain, states[variable], -1.0)
-        _add(graph, chain, state, 1.0)
-        states[variable] = state
-
-
-def _change(graph: I64, chain: I64, state: int, sign: float) -> tuple[float, float]:
-    """What turning a state's atom on (+1) or off (−1) adds to the cost, and to the breaches."""
-    starts, excess = i64_at(graph[STATE_STARTS]), f64_at(chain[EXCESS])
-    rows, coefficients = i32_at(graph[STATE_ROWS]), f64_at(graph[STATE_COEFFICIENTS])
-    cost, breaches = sign * f64_at(graph[COSTS])[state], 0.0
-    for entry in range(starts[state], starts[state + 1]):
-        row = rows[entry]
-        traits, old = traits_of(graph, row), excess[row]
-        new = old + sign * coefficients[entry]
-        if traits[SLACK] < IMPOSSIBLE:
-            breaches += breach(traits, new) - breach(traits, old)
-        else:
-            cost += f64_at(graph[WEIGHTS])[row] * (loss(traits, new) - loss(traits, old))
-    return cost, breaches
-
-
-def _weigh(graph: I64, chain: I64, variable: int, beta: float, penalty: float, stay: bool) -> float:
-    """Fill in the costs and odds of a variable's states, given the others. Returns their sum."""
-    first, odds, soft = i64_at(graph[FIRST]), f64_at(chain[ODDS]), f64_at(chain[SOFT])
-    begin, end, now = first[variable], first[variable + 1], i32_at(chain[STATES])[variable]
-    lone = end - begin == 2 and i32_at(graph[HAS_ATOM])[begin] == 0
-    if not lone:
-        _add(graph, chain, now, -1.0)
-    for state in range(begin, end):
-        sign = -1.0 if lone and state == now else 1.0
-        cost, breaches = _change(graph, chain, state, sign)
-        soft[state], odds[state] = sign * cost, sign * breaches
-    if not lone:
-        _add(graph, chain, now, 1.0)
-    least, total, present = HUGE, 0.0, odds[now]
-    for state in range(begin, end):
-        worse = odds[state] - present
-        odds[state] = beta * soft[state] + (penalty * worse if abs(worse) > 1e-9 else 0.0)
-        if state == now and not stay:
-            odds[state] = HUGE
-        least = min(least, odds[state])
-    for state in range(begin, end):
-        above = odds[state] - least
-        odds[state] = 1.0 if above <= 0 else math.exp(-above) if above < _NEGLIGIBLE else 0.0
-        total += odds[state]
-    return total
 
 
 def _exchange(graph: I64, chain: I64, variable: int, beta: float) -> None:
@@ -125,13 +62,13 @@ def _exchange(graph: I64, chain: I64, variable: int, beta: float) -> None:
     has_atom = i32_at(graph[HAS_ATOM])
     if states[giver] != on or has_atom[states[taker]] != 0 or has_atom[first[giver]] != 0:
         return
-    saved, fewer = _change(graph, chain, on, -1.0)
-    _move(graph, chain, giver, first[giver])
-    cost, more = _change(graph, chain, off, 1.0)
+    saved, fewer = change(graph, chain, on, -1.0)
+    move(graph, chain, giver, first[giver])
+    cost, more = change(graph, chain, off, 1.0)
     if fewer + more < 0.5 and beta * (saved + cost) < -math.log(uniform(seed)):
-        _move(graph, chain, taker, off)
+        move(graph, chain, taker, off)
     else:
-        _move(graph, chain, giver, on)
+        move(graph, chain, giver, on)
 
 
 def _stack_broken(graph: I64, chain: I64, state: int, top: int) -> int:
@@ -185,7 +122,7 @@ def _walk(
     steps, top, chance = 0, 0, 0.0
     while variable >= 0 and steps < most:
         begin, end, old = first[variable], first[variable + 1], i32_at(chain[STATES])[variable]
-        total = _weigh(graph, chain, variable, beta, _WALK_PENALTY, False)
+        total = weigh(graph, chain, variable, beta, _WALK_PENALTY, False)
         new = i32_at(chain[GOALS])[variable]
         if not back:
             new = draw(odds, begin, end, total * uniform(i64_at(chain[SEED])))
@@ -195,7 +132,7 @@ def _walk(
         if odds[new] == 0:
             break
         chance += math.log(odds[new] / total)
-        _move(graph, chain, variable, new)
+        move(graph, chain, variable, new)
         i64_at(chain[LOCKS])[variable], steps = i64_at(chain[WALKS])[0], steps + 1
         top = _stack_broken(graph, chain, new, _stack_broken(graph, chain, old, top))
         while top > 0:
@@ -228,28 +165,14 @@ def _repair(graph: I64, chain: I64, variable: int, beta: float) -> None:
     for number in range(steps):
         step = shift(path, number * STEP)
         goals[step[MOVED]] = -1
-        _move(graph, chain, step[MOVED], step[outcome])
+        move(graph, chain, step[MOVED], step[outcome])
 
 
-def sweep(
-    graph: I64, chain: I64, variables: I32, count: int, sweeps: int, beta: float, penalty: float
-) -> None:
-    """Visit the variables in turn, and add each one's conditional probabilities to the totals.
-
-    A broken hard row costs ``penalty`` or more. If that is HUGE, all must hold at the start.
-    """
-    first, seed = i64_at(graph[FIRST]), i64_at(chain[SEED])
-    odds, totals = f64_at(chain[ODDS]), f64_at(chain[TOTALS])
-    for _ in range(sweeps):
-        for place in range(count):
-            variable = variables[place]
-            begin, end = first[variable], first[variable + 1]
-            total = _weigh(graph, chain, variable, beta, penalty, True)
-            for state in range(begin, end):
-                totals[state] += odds[state] / total
-            _move(graph, chain, variable, draw(odds, begin, end, total * uniform(seed)))
-            effort = f64_at(chain[EFFORTS])[variable]
-            if penalty > IMPOSSIBLE and effort >= 0:
-                _exchange(graph, chain, variable, beta)
-                if uniform(seed) < effort:
-                    _repair(graph, chain, variable, beta)
+def cross(graph: I64, chain: I64, variables: I32, count: int, rates: F64, beta: float) -> None:
+    """Try an exchange at each variable whose rate is not negative, and a repair at that rate."""
+    for place in range(count):
+        variable = variables[place]
+        if rates[variable] >= 0:
+            _exchange(graph, chain, variable, beta)
+            if uniform(i64_at(chain[SEED])) < rates[variable]:
+                _repair(graph, chain, variable, beta)
