@@ -98,7 +98,7 @@ class Result:
     def __getitem__(self, predicate: str) -> Values:
         key, store = self.potentials.open_predicate(predicate), self.potentials.store
         if key not in self._values:
-            values = self.solution.values[self.potentials.columns[key]]
+            values = self.solution.values[self.potentials.columns.get(key, slice(0))]
             self._values[key] = Values(store, store.relations[key], values)
         return self._values[key]
 

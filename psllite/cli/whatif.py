@@ -26,6 +26,7 @@ def _edit(flag: str, metavar: str, what: str) -> Any:
 
 
 edit_options = together(
+    click.option("--decide", is_flag=True, help="Ask for the best 0/1 answer, not soft values."),
     _edit("--observe", "ATOM[=VALUE]", 'observe an atom, as in "Friend(a,b)=0.2".'),
     _edit("--target", "ATOM", "infer this atom too."),
     _edit("--remove", "ATOM", "leave this atom out of the data."),
@@ -99,13 +100,19 @@ def infer_edited(
     """
     from psllite.analysis.changes import changes
 
+    def ask() -> Result:
+        if not job.flags["decide"]:
+            return job.infer(setup)
+        limits = {name: job.flags[name] for name in ("tolerance", "time_limit")}
+        return job.ask("decide", setup, **limits)
+
     last_run = collect(hold=lambda found: found.code == unsaid)
     if not edits:
         with last_run:
-            return job.infer(setup), None
+            return ask(), None
     _check_arities(setup, edits)
     with collect(hold=True) as found:
-        first = job.infer(setup)
+        first = ask()
     for diagnostic in found:
         report(replace(diagnostic, message=f"before the edits, {diagnostic.message}"))
     with last_run:

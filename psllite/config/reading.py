@@ -17,7 +17,7 @@ from psllite.config.declarations import (
 from psllite.config.document import CONFIG_BYTES, CONFIG_VALUES, where
 from psllite.config.options import option_block
 from psllite.config.relaxed_json import parse_json
-from psllite.errors import LimitError, OptionError
+from psllite.errors import LimitError, Location, OptionError
 
 CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
 
@@ -48,6 +48,10 @@ def read_legacy(path: Path, encoding: str | None) -> list[Declaration]:
 
 def _read(path: Path, encoding: str | None) -> str:
     text = read_text(path, encoding=encoding, limit=CONFIG_BYTES)
+    if text.lstrip().startswith("```"):
+        raise OptionError(
+            "this is a Markdown code fence; delete its two lines", Location(str(path), 1)
+        )
     # One of these comes before each value, and counting them takes no parsing.
     if sum(map(text.count, (",", ":", "[", "{", "?", "- ", "-\n"))) > CONFIG_VALUES:
         raise LimitError(

@@ -20,10 +20,12 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\.")
 _WORDS = {"true": True, "false": False, "null": None}
-_UNCLOSED = {
+_CAUSES = {
     '"': "this quote is not closed on its line",
     "'": "this quote is not closed on its line",
     "/*": "this comment is never closed with */",
+    **dict.fromkeys("“”‘’„", "this is a curly quote; type a straight one"),
+    **dict.fromkeys(("True", "False", "None"), "JSON spells these true, false and null"),
 }
 _LONGEST_NUMBER = 400
 
@@ -50,7 +52,7 @@ class _Reader:
 
     def expected(self, what: str) -> OptionError:
         found = f"found {self.token[:40]}" if self.token else "the file ends"
-        message = _UNCLOSED.get(self.token, f"expected {what}, but {found}")
+        message = _CAUSES.get(self.token, f"expected {what}, but {found}")
         return OptionError(message, self.locate(self.offset))
 
     def value(self, depth: int) -> Any:

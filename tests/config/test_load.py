@@ -295,3 +295,17 @@ def test_a_deep_predicate_lists_its_inputs_in_the_order_of_its_entity_map(tmp_pa
     neural["targets"].append([4, 0])
     with pytest.raises(PSLError, match="its entity is not in"):
         load(config, base=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("c.yaml", "```yaml\nrules: m.psl\n```\n", "Markdown code fence"),
+        ("c.json", "{“rules”: []}", "curly quote"),
+        ("c.json", '{"options": {"pam.throw": False}}', "true, false and null"),
+    ],
+)
+def test_a_pasted_config_is_refused_with_its_cause(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(PSLError, match=cause):
+        load(tmp_path / name)
