@@ -19,7 +19,7 @@ from psllite.solvers import SolverOptions
 from psllite.store import Store
 
 # Each learner is the ``fit`` of the module with its name. The number is its default steps.
-METHODS = {"gradient": 40, "perceptron": 40, "search": 200, "em": 500}
+METHODS = {"gradient": 40, "perceptron": 40, "search": 200, "em": 500, "pseudolikelihood": 100}
 # These read the rules as a distribution over 0/1 values, so their predictions are marginals.
 BOOLEAN_METHODS = ("em", "pseudolikelihood")
 

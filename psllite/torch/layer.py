@@ -19,7 +19,7 @@ from psllite.language import Program
 from psllite.learning.differentiable import Batch, smoothed
 from psllite.learning.weights import Weights
 from psllite.model import Model
-from psllite.result import Result, solved, warn_undetermined
+from psllite.result import Result, warn_undetermined
 from psllite.solvers import SolverOptions, Start, Status
 from psllite.store import Store
 from psllite.torch.functions import Optimum, Rows, unfinished
@@ -173,7 +173,7 @@ class Layer(torch.nn.Module):
     def _result(self, theta: Floats, weights: Floats, start: Start | None = None) -> Result:
         potentials = self._ground.at(theta).reweighted(self._weights.program(weights))
         with collect() as found:
-            return solved(potentials, self._options, {}, found, silent, start)
+            return Result._solved(potentials, self._options, {}, found, silent, start)
 
     def _check_rows_without_targets(self, constants: Floats, given: Values) -> None:
         rows, potentials = self._rows.fixed_hard, self._ground.potentials

@@ -43,7 +43,11 @@ def fit(training: Training) -> None:
     counts = weights.counts(distances)
     entries = [weights.entries(table.index) for table in tables]
     priors = [table.prior(counts[own]) for table, own in zip(tables, entries, strict=True)]
-    settled = _SETTLED * options.tolerance * max(np.sum(counts, where=weights.learnable), 1.0)
+    # Data may scale one ground rule to stand for millions, which are no reason to stop sooner.
+    observations = min(
+        np.sum(each, where=weights.learnable) for each in (counts, weights.collect(distances))
+    )
+    settled = _SETTLED * options.tolerance * max(observations, 1.0)
     strength = _STRENGTH * options.regularization
     for step in range(options.most_steps + 1):
         current, penalty = weights.given.copy(), 0.0
