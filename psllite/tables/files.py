@@ -46,7 +46,7 @@ def read_file(file: Any, name: str, options: ReadingOptions) -> Text | Grid | Ta
         return _worksheet(content, name, options)
     if options.get("sheet") is not None:
         raise OptionError(f"{name}: the option sheet is only for workbooks")
-    text = decode(content, name, encoding)
+    text = decode(content, name, encoding, compose=False)
     if text.startswith("```") and (body := text.rstrip()).endswith("\n```"):
         text = body[body.index("\n") : -3]  # Copied with its code fence.
     unnamed = not isinstance(file, str | os.PathLike) and suffix not in TABLE_SUFFIXES

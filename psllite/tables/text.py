@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import dropwhile, islice
@@ -23,10 +24,14 @@ _WRAPPED = re.compile(r'\s*"(?:[^"]|"")*+"\s*')
 
 
 class Text:
-    """``content`` is decoded. ``declared`` is the separator of Excel's ``sep=`` line, if any."""
+    """``written`` is the file's text; ``content`` has composed accents and no skipped rows.
 
-    def __init__(self, name: str, content: str, options: ReadingOptions) -> None:
-        self.name, self.options = name, options
+    ``declared`` is the separator of Excel's ``sep=`` line, if any.
+    """
+
+    def __init__(self, name: str, written: str, options: ReadingOptions) -> None:
+        self.name, self.options, self.written = name, options, written
+        content = unicodedata.normalize("NFC", written)
         self.is_csv = name.lower().removesuffix(".gz").endswith(".csv")
         skip = options.get("skip_rows") or 0
         rest = content.split("\n", min(skip, len(content)))
@@ -73,8 +78,8 @@ class Text:
         width = usual_width(widths)
         if width == 1:  # One column, with separators as padding.
             return len(lines) * all(len(row) > 1 and not row[-1].strip() for row in rows)
-        divided = sum(width > 1 for width in widths)
-        return widths.count(width) * (divided * 2 > len(widths))
+        divided = sum(len(row) > 1 for row in rows)
+        return widths.count(width) * (divided * 2 > len(rows))
 
     @cached_property
     def quoted_cell(self) -> str | None:

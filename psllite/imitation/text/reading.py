@@ -78,7 +78,7 @@ def read_word_tags(file: File, encoding: str | None = None) -> dict[str, str]:
 
 
 def _parse(file: Source, file_format: str | None, given: Columns) -> list[Sentence]:
-    source, text = file.name, file.content if isinstance(file, Text) else None
+    source, text = file.name, file.written if isinstance(file, Text) else None
     if text is not None and file_format == "text":
         return split_text(text)
     if text and file_format is None and _JSON.match(text):
