@@ -1,6 +1,5 @@
 """Keeping a grounding and its solve within a memory limit, or refusing it before it is made."""
 
-import math
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -108,17 +107,16 @@ class Budget:
 
     def estimates(self, plans: Mapping[Form, list[Plan]]) -> dict[Form, Estimate]:
         """For each rule. A plan is sampled only if its ceiling leaves the limit in doubt."""
-        ceilings = {plan: self._ceiling(form, plan) for form in plans for plan in plans[form]}
-        doubt = _total(ceilings.values()) > self.left
-        negligible = _NEGLIGIBLE * self.left / max(1, len(ceilings)) if doubt else math.inf
+        forms = {plan: form for form in plans for plan in plans[form]}
+        known = {plan: self._ceiling(form, plan) for plan, form in forms.items()}
+        negligible = _NEGLIGIBLE * self.left / max(1, len(known))
+        for plan in sorted(known, key=lambda plan: -_total([known[plan]])):
+            if _total([known[plan]]) <= negligible or _total(known.values()) <= self.left:
+                break
+            known[plan] = self._sampled(forms[plan], plan)
         found = {}
         for form in plans:
-            parts = [
-                self._sampled(form, plan)
-                if _total([ceilings[plan]]) > negligible
-                else ceilings[plan]
-                for plan in plans[form]
-            ]
+            parts = [known[plan] for plan in plans[form]]
             found[form] = Estimate(
                 sum(part.bytes for part in parts),
                 sum(part.rows for part in parts),

@@ -6,7 +6,7 @@ Copies of a store share their unchanged atoms, so a service pays once for its ba
 from __future__ import annotations
 
 from functools import cached_property
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from psllite.store import Atoms
 
 Pattern = tuple[int, ...]
 """For each argument: a constant's id (-1 if unknown), or -2, -3, ... for the distinct variables."""
-
-_LONGEST_TAIL = 1 / 64  # of the rows before it; more new rows than that are indexed with the old
 
 
 class Segment:
@@ -54,39 +52,25 @@ class Segment:
 
 
 _SEGMENTS: WeakKeyDictionary[Atoms, dict[bool, list[Segment]]] = WeakKeyDictionary()
-# Long segments by their first rows, to be recognised after an edit of the store.
-_ORIGINS: WeakValueDictionary[tuple[bytes, bool], Segment] = WeakValueDictionary()
 
 
 def segments_of(atoms: Atoms, symmetric: bool) -> list[Segment]:
     """One segment, or a long one that is known already and a few rows that were added to it."""
     known = _SEGMENTS.setdefault(atoms, {})
     if symmetric not in known:
-        known[symmetric] = _cut(atoms.ids, atoms.values, symmetric)
+        known[symmetric] = _cut(atoms, symmetric)
     return known[symmetric]
 
 
-def _cut(ids: Ids, values: Floats, symmetric: bool) -> list[Segment]:
-    if len(values) <= SHORT:
+def _cut(atoms: Atoms, symmetric: bool) -> list[Segment]:
+    ids, values = atoms.ids, atoms.values
+    if atoms.base is None:
         return [Segment(ids, values, symmetric)]
-    key = ids[:, :SHORT:64].tobytes(), symmetric
-    old = _ORIGINS.get(key)
-    # Mirrored rows follow their own segment, so a cut would show in the order of the rows.
-    longest = 0 if old is None or symmetric else len(old) * _LONGEST_TAIL
-    if old is None or not (0 <= len(values) - len(old) <= longest and _begins(ids, old.ids)):
-        _ORIGINS[key] = segment = Segment(ids, values, symmetric)
-        return [segment]
+    old = segments_of(atoms.base, symmetric)[0]
     size = len(old)
-    if size == len(values):
-        return [Segment(ids, values, symmetric, old)]
-    if not _begins(values, old.values):
+    if size == len(atoms) or not np.array_equal(values[:size], old.values):
         old = Segment(ids[:, :size], values[:size], symmetric, old)
-    return [old, Segment(ids[:, size:], values[size:], symmetric)]
-
-
-def _begins(array: np.ndarray, start: np.ndarray) -> bool:
-    head = array[..., : start.shape[-1]]
-    return head.__array_interface__ == start.__array_interface__ or np.array_equal(head, start)
+    return [old, Segment(ids[:, size:], values[size:], symmetric)][: 1 + (size < len(atoms))]
 
 
 def whole_table(ids: Ids, symmetric: bool) -> Selection:

@@ -79,12 +79,11 @@ def test_a_request_reads_no_more_of_a_known_background_than_it_reaches(monkeypat
 
     def request(topic, friend):
         store = background.copy()
+        store.target("Smokes", [0, 7])
         store.target("Likes", [(9, topic)])
         store.observe("Friend", [(friend, 7)])
         return model.ground(store).counts
 
-    background.target("Smokes", [0, 7])
-    model.ground(background)
     request("y", 50), request("y", 51)
     sizes, sort, count = [0], index.keys.stable_sort, index.keys.count
     monkeypatch.setattr(index.keys, "stable_sort", lambda k: (sizes.append(len(k)), sort(k))[1])

@@ -91,6 +91,11 @@ def test_adding_unlisted_atoms_equals_listing_them_one_by_one(case):
     assert_same_costs(potentials, rows, listed.targets)
 
 
+def cut_in_two(atoms, symmetric):
+    parts = slice(2 * len(atoms) // 3), slice(2 * len(atoms) // 3, None)
+    return [segments.Segment(atoms.ids[:, p], atoms.values[p], symmetric) for p in parts]
+
+
 @contextmanager
 def all_tables_long():
     """Search every table by its index, and lead every join by its targets."""
@@ -98,7 +103,8 @@ def all_tables_long():
         mock.patch.object(selection.Selection, "is_long", lambda self, wanted: len(self) > 1),
         mock.patch.object(listings.Listing, "_is_long", lambda self, rows: True),
         mock.patch.object(listings, "SHORT", 0),
-        mock.patch.multiple(segments, SHORT=1, _LONGEST_TAIL=1),
+        mock.patch.object(segments, "SHORT", 1),
+        mock.patch.object(segments, "_cut", cut_in_two),
         mock.patch.multiple(queries, _LEAST_COST=-1, _COST_FOR_TARGET=-1),
     ):
         yield
@@ -108,11 +114,9 @@ def all_tables_long():
 @given(cases(most_rules=2), st.sampled_from(["error", "drop"]), st.booleans())
 def test_it_also_agrees_when_a_request_meets_a_known_background(case, unlisted, symmetric):
     case = made_symmetric(case) if symmetric else case
-    earlier = replace(case, observed=dict(list(case.observed.items())[:-1]))
     with all_tables_long():
-        known = potentials_of(earlier)
         assert_agrees(case, unlisted)
-        assert_traces_agree(known)
+        assert_traces_agree(potentials_of(case))
 
 
 class NumbersWriter(_Writer):

@@ -33,8 +33,8 @@ class Index:
                 packed = places
             possible &= (column >= 0) & (column < radix)
             packed = packed * radix + column
-        starts = self._keys.searchsorted(packed)
-        return starts, (self._keys.searchsorted(packed, side="right") - starts) * possible
+        starts, counts = keys.search(self._keys, packed * possible)
+        return starts, counts * possible
 
     def matching(self, wanted: keys.Columns) -> Indices:
         """In rising order, the rows that equal a wanted one."""

@@ -8,6 +8,8 @@ from psllite._util.arrays import Ids, Indices, Mask
 
 Columns = Sequence[Ids]
 
+_UNSORTED_SEARCH = 2000
+
 
 def pack(columns: Columns) -> Indices:
     """One key a row, equal where the rows are. Keys of different calls cannot be compared."""
@@ -99,9 +101,19 @@ def runs(left: Columns, right: Columns) -> tuple[Indices, Indices, Indices]:
         right = [column[candidates] for column in right]
     keys = pack([np.concatenate(pair) for pair in zip(left, right, strict=True)])
     order, ordered = stable_sort(keys[size:])
-    starts = ordered.searchsorted(keys[:size])
-    counts = ordered.searchsorted(keys[:size], side="right") - starts
+    starts, counts = search(ordered, keys[:size])
     return order if candidates is None else candidates[order], starts, counts
+
+
+def search(ordered: Indices, wanted: Indices) -> tuple[Indices, Indices]:
+    """Where the run of each wanted key starts among sorted ones, and its length."""
+    if min(len(ordered), len(wanted)) < _UNSORTED_SEARCH or wanted.min() < 0:
+        starts = ordered.searchsorted(wanted)
+        return starts, ordered.searchsorted(wanted, side="right") - starts
+    order, rising = stable_sort(wanted)  # searching in order stays in the cache
+    starts, ends = np.empty((2, len(wanted)), np.int64)
+    starts[order], ends[order] = ordered.searchsorted(rising), ordered.searchsorted(rising, "right")
+    return starts, ends - starts
 
 
 def expand(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:

@@ -21,7 +21,7 @@ _OUTPUT_COST = 3.0
 _SEARCH_COST = 8.0
 _MOST_SEARCHING = 250_000
 # An adaptive join is tried on a few rows, where a join far outgrows tables that have hubs.
-_GROWTH = 16
+_GROWTH = 48
 _HUB = 8
 _TRIAL_ROWS = 512
 _TRIAL_WORK = 2_000_000
@@ -87,10 +87,15 @@ class Plan:
         """The most rows there can be. Hubs that several tables share make ``size`` too low."""
         if not self.size or self.result is not None:
             return self.size
-        most, bound = 1.0, set[str]()
-        for scan in (self.scans[index] for index in self.order):
+        first, *others = (self.scans[index] for index in self.order)
+        most, bound = float(len(first.selection)), set(first.variables)
+        for scan in others:
             shared = tuple(place for place, name in enumerate(scan.variables) if name in bound)
-            if len(shared) < len(scan.variables):
+            if len(shared) == len(scan.variables):
+                continue
+            if len(shared) == 1 and len(bound) == len(first.variables):  # the mean is still exact
+                most *= _fanout(scan, dict.fromkeys(bound, first))
+            else:
                 most *= scan.selection.most(shared) if shared else len(scan.selection)
             bound.update(scan.variables)
         return most
