@@ -1,9 +1,17 @@
 from functools import cache
+from pathlib import Path
 
 from psllite._util.bundled import bundled
-from psllite.imitation import read_sentences
+from psllite.imitation import Gazetteer, ModelHeuristic, read_sentences
 
 FOLDER = bundled("models") / "tagging"
+FORMATS = Path(__file__).parents[1] / "formats"
+LABELS = ["O", "B-DATE", "B-LOC", "B-ORG", "I-DATE", "I-LOC", "I-ORG"]
+PLACES = Gazetteer({"LOC": FOLDER / "places.txt"})
+
+
+def rules():
+    return ModelHeuristic(FOLDER / "heuristic.psl", LABELS, base=PLACES)
 
 
 @cache

@@ -5,8 +5,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 from psllite.errors import DataError, OptionError, PSLError, PSLWarning
-from psllite.imitation import Dictionary, Sentence, imitate
-from psllite.imitation.difference import AppleTasting
+from psllite.imitation import Dictionary, Sentence, Span, imitate
+from psllite.imitation.difference import AppleTasting, DifferenceClassifier
 from psllite.imitation.methods import METHODS
 from psllite.imitation.selection import Coin
 from psllite.imitation.tagger.features import featurise
@@ -21,7 +21,7 @@ def test_every_method_learns_within_its_budget(method):
     experts = [Recorder(), Recorder()]
     first, again = (imitate(train(), method=method, budget=700, expert=e, seed=3) for e in experts)
     assert first.queries == len(experts[0].places) == len(set(experts[0].places)) <= 700
-    assert first.tagger.score(held_out(), metric="accuracy") > 80
+    assert first.tagger.score(held_out()) > 50  # a tagger that says only O has none
     assert experts[0].places == experts[1].places
     assert first.tagger.tag(held_out()) == again.tagger.tag(held_out())
 
@@ -106,12 +106,12 @@ def test_aggregate_training_goes_over_everything_after_each_batch():
     assert run.tagger.score(held_out()) > 70
 
 
-def test_the_kernels_agree_with_numpy():
+def test_the_compiled_loops_agree_with_numpy():
     generator = np.random.default_rng(0)
-    vectors = generator.normal(size=(6, 2))
+    vectors = generator.normal(size=(6, 5))
     inputs = featurise(Corpus([list("abcdef")]), None, lambda w: [[]] * len(w), lambda _: vectors)
     examples = np.column_stack([generator.integers(n, size=40) for n in (6, 4, 3)])
-    policy = LinearPolicy.untrained(3, 2, 0.3)
+    policy = LinearPolicy.untrained(3, 5, 0.3)
     policy.learn(inputs, examples)
 
     def row(word, previous):
@@ -120,7 +120,7 @@ def test_the_kernels_agree_with_numpy():
     def softmax(x):
         return np.exp(x @ weights) / np.exp(x @ weights).sum()
 
-    weights, squares, mean = np.zeros((3, 7, 3))
+    weights, squares, mean = np.zeros((3, 10, 3))
     for step, (word, previous, label) in enumerate(examples):
         slope = np.outer(row(word, previous), softmax(row(word, previous)) - np.eye(3)[label])
         squares += slope**2
@@ -140,16 +140,48 @@ def test_the_kernels_agree_with_numpy():
     [SGDClassifier(loss="log_loss", random_state=0), LogisticRegression(solver="saga", tol=0.1)],
 )
 def test_a_users_classifier(classifier, tmp_path):
-    tagger = imitate(train(), budget=50, classifier=classifier).tagger
-    assert tagger.score(held_out(), metric="accuracy") > 72
+    tagger = imitate(train(), budget=80, classifier=classifier).tagger
+    assert tagger.score(held_out()) > 50
     assert not hasattr(classifier, "coef_")
     with pytest.raises(OptionError, match="cannot be saved"):
         tagger.save(tmp_path / "tagger")
 
 
+def test_a_classifier_without_partial_fit_is_fitted_on_a_growing_schedule():
+    sizes = []
+
+    class Counting:
+        def fit(self, rows, labels):
+            sizes.append(len(labels))
+            self.classes = len(set(labels))
+
+        def predict_proba(self, rows):
+            return np.full((rows.shape[0], self.classes), 1 / self.classes)
+
+    run = imitate(train()[:60], method="dagger", classifier=Counting())
+    assert sizes[-1] == run.words
+    assert sum(sizes) < 6 * run.words
+
+
+def test_the_difference_classifier_weighs_vectors_apart_for_each_heuristic_tag():
+    """The heuristic is wrong where its tag differs from the vector's sign, which nothing else shows."""
+    signs, heuristic = np.tile([1, 1, -1, -1], 50), np.tile([0, 1], 100)
+    inputs = featurise(Corpus([["a"] * 200]), None, lambda w: [[]] * 200, lambda _: signs[:, None])
+    differs, positions = (signs > 0) != heuristic, np.arange(200)
+    classifier = DifferenceClassifier(inputs, heuristic, 2, METHODS["leaqi"], None)
+    classifier.train(np.column_stack([positions, 0 * positions, differs]).ravel().tolist())
+    assert ((classifier.disagreement(positions, 0 * positions) > 0.5) == differs).all()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"ask": "span"}, "did you mean spans"),
+        ({"live": "store"}, "must be a psllite.Store"),
+        ({"expert": lambda question: Span(0, 99, "LOC")}, "does not lie within"),
+        ({"expert": lambda question: Span(0, 1, "LOK")}, "did you mean LOC"),
+        ({"expert": lambda question: Span(0, 1, "A"), "labels": ["A", "C"]}, "that mark spans"),
+        ({"ask": "spans", "labels": ["O", "B-LOC", "ORG"]}, "of one scheme"),
         ({"method": "leaky"}, "did you mean leaqi"),
         ({"budget": -1}, "budget must be"),
         ({"budget": 0.1}, "budget must be"),

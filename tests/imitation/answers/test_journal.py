@@ -1,15 +1,12 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from psllite.errors import DataError
-from psllite.imitation import Reply, imitate
-from tests.imitation.samples import FOLDER, Recorder, held_out, train
-
-FORMATS = Path(__file__).parents[1] / "formats"
+from psllite.errors import DataError, PSLWarning
+from psllite.imitation import Reply, Span, imitate
+from tests.imitation.samples import FOLDER, FORMATS, Recorder, held_out, train
 
 
 @pytest.fixture
@@ -117,8 +114,51 @@ def test_answers_survive_a_kill(path):
     assert imitate(train(), expert=expert, answers=path).queries == 3
 
 
-def test_format_1_opens(path):
+WORDS = [["We", "left", "Málaga"]]
+
+
+def answers_in(path, sentences):
+    run = imitate(sentences, labels=["O", "LOC"], budget=0, expert=pytest.fail, answers=path)
+    return run.queries, sorted((word, tag) for word, tag, _ in run.store.rows("Answer"))
+
+
+def test_format_1_opens_and_from_then_on_follows_its_sentences(path):
     shutil.copy(FORMATS / "answers-1.jsonl", path)
-    words = [["We", "left", "Málaga"]]
-    run = imitate(words, labels=["O", "LOC"], budget=3, expert=pytest.fail, answers=path)
-    assert sorted(run.store.rows("Answer")) == [(0, "O", 1.0), (2, "LOC", 1.0)]
+    with pytest.raises(DataError, match="given for once"):
+        answers_in(path, [["Hello"], *WORDS])
+    assert path.read_bytes() == (FORMATS / "answers-1.jsonl").read_bytes()
+    assert answers_in(path, [*WORDS, ["Hello"]]) == (3, [(0, "O"), (2, "LOC")])
+    assert answers_in(path, [["Hello"], *WORDS]) == (3, [(1, "O"), (3, "LOC")])
+
+
+def test_format_2_opens(path):
+    shutil.copy(FORMATS / "answers-2.jsonl", path)
+    sentences = [["To", "New", "York", "!"], *WORDS]
+    tags = [(0, "O"), (1, "LOC"), (2, "LOC"), (6, "LOC")]
+    assert answers_in(path, sentences) == (3, tags)
+
+
+def test_answers_follow_their_sentences_when_the_corpus_grows_or_is_reordered(path):
+    def tags(run, sentences):
+        places = [(each.words, index) for each in sentences for index in range(len(each.words))]
+        return sorted((places[word], tag) for word, tag, _ in run.store.rows("Answer"))
+
+    few, more = train()[:150], train()[::-1]
+    first = imitate(few, budget=100, ask="spans", answers=path)
+    again = imitate(more, budget=100, expert=pytest.fail, answers=path)
+    assert tags(again, more) == tags(first, few)
+    # The first new question comes from a tagger that has learned from all of them.
+    questions = []
+    imitate(more, budget=101, expert=questions.append, answers=path)
+    margins = dict(imitate(more, budget=101, expert=pytest.fail, answers=path).store.rows("Margin"))
+    assert (len(questions), margins[max(margins)] > 0) == (1, True)
+
+
+def test_answers_about_removed_sentences_wait_in_the_file(path):
+    sentences = [["a", "b"], ["c", "d"], ["a", "b"]]
+    replies = iter([Span(0, 2, "LOC"), Span(0, 2, "O"), Span(0, 2, "O")])
+    imitate(sentences, labels=["O", "LOC"], budget=9, expert=lambda _: next(replies), answers=path)
+    whole = answers_in(path, sentences)
+    with pytest.warns(PSLWarning, match="sentences of 1 answer are not in the corpus"):
+        assert answers_in(path, sentences[::2])[0] == 2
+    assert answers_in(path, sentences) == whole

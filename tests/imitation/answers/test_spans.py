@@ -1,0 +1,97 @@
+import io
+
+import pytest
+
+from psllite.imitation import Question, Reply, Span, ask_at_terminal, imitate
+from psllite.imitation.text.schemes import Scheme
+from tests.imitation.samples import LABELS, gold, held_out, train
+
+BIO = Scheme("IOB2")
+
+
+def test_a_span_is_one_question_and_labels_all_its_words():
+    run = imitate(train(), budget=60, ask="spans")
+    tags = [tag for each in train() for tag in each.tags]
+    found = {word: tag for word, tag, _ in run.store.rows("Answer")}
+    assert run.queries == len(list(run.store.rows("Asked"))) == 60 < run.labelled == len(found)
+    assert all(tags[word] == tag for word, tag in found.items())
+    spans = [span for span in BIO.read(tags) if found.keys() & range(span.start, span.stop)]
+    assert all(found.keys() >= set(range(span.start, span.stop)) for span in spans)
+    assert run.counts["ORG"] == sum(span.type == "ORG" for span in spans) > 0
+
+
+def test_the_loop_trains_on_every_word_of_a_span():
+    words = ["in", "New", "York", "City"]
+
+    def expert(question):
+        return Span(1, 4, "LOC")
+
+    options = {"labels": ["LOC"], "ask": "spans", "method": "dagger", "passes": 9}
+    run = imitate([words], expert=expert, **options)
+    assert (run.queries, run.labelled) == (1, 4)
+    assert run.tagger.tag([words]) == [["O", "B-LOC", "I-LOC", "I-LOC"]]
+
+
+def test_suggested_spans_hold_their_word_and_become_right():
+    right = []
+
+    def expert(question):
+        assert question.span.start <= question.index < question.span.stop
+        spans = BIO.read(train()[question.sentence].tags)
+        true = [span for span in spans if span.start <= question.index < span.stop]
+        right.append(true == [question.span] and question.span.stop > question.span.start + 1)
+        return true[0] if true else "O"
+
+    run = imitate(train(), budget=150, ask="spans", expert=expert)
+    assert sum(right) > 15
+    assert run.tagger.score(held_out()) > 85
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("\n", Span(2, 3, "LOC")),
+        ("3", Span(2, 3, "ORG")),
+        ("\t\t\t\n", Span(2, 3, "DATE")),
+        ("[+\n", Span(1, 4, "LOC")),
+        ("++++]1", Span(3, 4, "DATE")),
+        ("-]?[[[[-\n", Span(0, 2, "LOC")),
+        ("+x", Span(2, 4, "O")),
+        ("us", Reply.SKIP),
+        ("q", Reply.QUIT),
+        ("", Reply.QUIT),
+    ],
+)
+def test_one_key_accepts_retypes_moves_or_rejects(monkeypatch, capsys, keys, expected):
+    question = Question(
+        words=("in", "[red]New", "York\x1b", "City"),
+        index=2,
+        sentence=0,
+        labels=tuple(LABELS),
+        suggestion="B-LOC",
+        heuristic=None,
+        number=1,
+        budget=None,
+        span=Span(2, 3, "LOC"),
+    )
+    monkeypatch.setattr("sys.stdin", io.StringIO(keys))
+    assert ask_at_terminal(question) == expected
+    assert "in [red]New [[York\ufffd]] City" in capsys.readouterr().err
+
+
+def test_wrong_answers_are_the_most_disputed_and_a_review_mends_them():
+    def careless(question):
+        is_wrong = question.number in (150, 200, 250)
+        return {"O": "B-ORG"}.get(gold(question), "O") if is_wrong else gold(question)
+
+    run = imitate(train(), budget=300, expert=careless)
+    answers = run.answers()
+    assert len(answers) == 300
+    assert sum(one.answer != gold(one) for one in answers[:10]) == 3
+    assert {one.word.casefold() for one in run.answers(find="BANK")} == {"bank"}
+    replies = iter(["I-DATE", Reply.UNDO])
+    mended = run.review(
+        lambda one: next(replies, None) or (gold(one) if one.number <= 10 else Reply.QUIT)
+    )
+    assert mended.queries == 300
+    assert all(one.answer == gold(one) for one in mended.answers())
