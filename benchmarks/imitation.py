@@ -1,6 +1,6 @@
 """The LeaQI slides' five questions, the default method's scores, and training speed.
 
-    python -m benchmarks.imitation DATA --plots FOLDER
+    python -m benchmarks.imitation DATA [--vectors MODEL] [--plots FOLDER]
 
 DATA holds TASK.train.tsv and TASK.test.tsv: a word, its gold tag and a heuristic's tag a line.
 """
@@ -38,6 +38,7 @@ BUDGET_SHARES = {"keyphrase": 0.15}
 class Outcome(NamedTuple):
     score: float
     queries: int
+    labelled: int
     tastes: int
     speed: float
     curve: list[tuple[int, float]]
@@ -63,7 +64,7 @@ def measure(
     score = run.tagger.score(test)
     curve.append((run.queries, score))
     metric = metric_for(run.tagger.labels)
-    return Outcome(score, run.queries, run.tastes, run.words / seconds, curve, metric)
+    return Outcome(score, run.queries, run.labelled, run.tastes, run.words / seconds, curve, metric)
 
 
 def split(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]]:
@@ -77,10 +78,12 @@ def split(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]]:
 def report(task: str, outcomes: dict[str, list[Outcome]]) -> None:
     rows = []
     for name, runs in outcomes.items():
-        table = np.array([run[:4] for run in runs])
+        table = np.array([run[:5] for run in runs])
         score, *counts = table.mean(axis=0).tolist()
         rows.append([name, round(score, 2), round(table[:, 0].std(), 2), *map(round, counts)])
-    click.echo(text_table([task, "score", "sd", "questions", "tastes", "words/CPU s"], rows))
+    click.echo(
+        text_table([task, "score", "sd", "questions", "labels", "tastes", "words/CPU s"], rows)
+    )
     for title, *names in QUESTIONS:
         if not outcomes.keys() >= set(names):
             continue
@@ -126,6 +129,9 @@ def mean_curve(runs: Sequence[Outcome]) -> tuple[Any, Any]:
 @click.option("--seeds", default=5, type=click.IntRange(1))
 @click.option("--task", "tasks", multiple=True, help="By default, every task in DATA.")
 @click.option("--method", "methods", multiple=True, type=click.Choice(list(RUNS)))
+@click.option("--vectors", metavar="MODEL")
+@click.option("--share", type=float, help="The default method's budget, as a share of the words.")
+@click.option("--ask", default="words", type=click.Choice(["words", "spans"]))
 @click.option("--held-out", is_flag=True, help="Score on a fifth of the training data.")
 def main(
     data: Path,
@@ -133,6 +139,9 @@ def main(
     seeds: int,
     tasks: Sequence[str],
     methods: Sequence[str],
+    vectors: str | None,
+    share: float | None,
+    ask: str,
     held_out: bool,
 ) -> None:
     if methods and plots is not None:
@@ -146,14 +155,18 @@ def main(
         train, test = (
             split(train) if held_out else (train, read_sentences(data / f"{task}.test.tsv"))
         )
-        budget = int(BUDGET_SHARES.get(task, 0.1) * sum(len(each.words) for each in train))
+        words = sum(len(each.words) for each in train)
+        budget = int((share or BUDGET_SHARES.get(task, 0.1)) * words)
+        options = {"vectors": vectors, "ask": ask}
         imitate(train[:100])  # loads the kernels
         results[task] = {
             name: [
                 measure(
                     train,
                     test,
-                    settings | {"seed": seed, "budget": budget if name == "margin" else None},
+                    settings
+                    | options
+                    | {"seed": seed, "budget": budget if name == "margin" else None},
                     plots is not None,
                 )
                 for seed in range(seeds)

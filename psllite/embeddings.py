@@ -107,7 +107,7 @@ class Embedder:
         """The first output that has a vector for each piece, or else the first."""
         session, ids = self._session, np.array([pieces], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
-        feed = {}
+        feed: dict[str, Any] = {}
         for entry in session.get_inputs():
             if entry.name == "position_ids":
                 known[entry.name] = self._first_position + np.arange(ids.size)[None]

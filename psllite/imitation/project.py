@@ -35,7 +35,7 @@ from psllite.imitation.text.labels import NO_LABEL, OUTSIDE
 from psllite.imitation.text.schemes import Scheme
 
 _RATE = 0.06
-# Few labels make a policy shy of spans, and F1 gains more from recall than it loses in precision.
+# A policy is shy of spans, and F1 gains more from recall than it loses in precision.
 _OUTSIDE_PENALTY = 0.5
 # An undo trains again from the last checkpoint, which is about this many words back.
 _CHECKPOINT_STEPS = 8000
@@ -136,7 +136,7 @@ class Project:
     def policy(self) -> Policy:
         """The policy to tag with, from the answers that the loop has taken."""
         if not self.method.refit:
-            return self.loop.policy.frozen()
+            return self.loop.policy.frozen(self.penalties())
         fresh, answers = self.new_policy(), self.loop.answers_taken()
         taught = self.loop.policy.frozen().roll_out(self.inputs, np.arange(len(answers)), answers)
         train_afresh(fresh, self.inputs, taught, answers, np.random.default_rng(self.seed))

@@ -27,9 +27,9 @@ def test_every_method_learns_within_its_budget(method):
 
 
 def test_the_default_asks_about_a_tenth_and_beats_dagger_on_that_budget():
-    run = imitate(train())
+    run = imitate(train()[:100])
     assert run.queries == math.ceil(run.words / 10)
-    passive = imitate(train(), method="dagger", budget=run.queries)
+    passive = imitate(train()[:100], method="dagger", budget=run.queries)
     assert run.tagger.score(held_out()) > passive.tagger.score(held_out()) + 5
 
 
@@ -164,7 +164,7 @@ def test_a_classifier_without_partial_fit_is_fitted_on_a_growing_schedule():
 
 
 def test_the_difference_classifier_weighs_vectors_apart_for_each_heuristic_tag():
-    """The heuristic is wrong where its tag differs from the vector's sign, which nothing else shows."""
+    """The heuristic is wrong just where its tag differs from the vector's sign."""
     signs, heuristic = np.tile([1, 1, -1, -1], 50), np.tile([0, 1], 100)
     inputs = featurise(Corpus([["a"] * 200]), None, lambda w: [[]] * 200, lambda _: signs[:, None])
     differs, positions = (signs > 0) != heuristic, np.arange(200)

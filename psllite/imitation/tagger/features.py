@@ -98,7 +98,7 @@ def featurise(
         if features is None:
             plain += [joined(tags, shapes)]
     if features is None and version > 1:
-        optional = _of_names(corpus, shapes)
+        optional = _of_names(corpus)
     columns = [joined(each, slot) for slot, each in enumerate(paired + plain)]
     columns += [joined(each, slot) * (each != 0) for slot, each in enumerate(optional, 100)]
     hashes = np.stack(columns, axis=1)
@@ -136,20 +136,12 @@ def _built_in(corpus: Corpus) -> tuple[Hashes, list[Hashes]]:
     return shapes, columns
 
 
-def _of_names(corpus: Corpus, shapes: Hashes) -> list[Hashes]:
-    """Longer affixes, capitals two words away, and the run of capitalised words around a word.
-
-    The last word of a run, as in "New York Times", is often what tells its type.
+def _of_names(corpus: Corpus) -> list[Hashes]:
+    """For a capitalised word: its place in the run of such words, that run's ends, and what is
+    next to them. The last word, as in "New York Times", is often what tells a name's type.
     """
     words, ids = numbered(corpus.words)
-    folded = [word.lower() for word in words]
-    lower = hashed(folded)[ids]
-    initial = hashed(shape[:1] for shape in shapes_of([word[:1] for word in words]))[ids]
-    columns = [hashed(word[:6] for word in folded)[ids], hashed(word[-5:] for word in folded)[ids]]
-    columns += [joined(np.array([min(len(word), 9) for word in words], np.uint32)[ids], shapes)]
-    for side in (-1, 1):
-        beyond = joined(_shifted(corpus, initial, 2 * side), _shifted(corpus, initial, side))
-        columns += [joined(beyond, initial)]
+    lower = hashed(word.lower() for word in words)[ids]
     capital, places = np.array([word[:1].isupper() for word in words])[ids], np.arange(len(corpus))
     opens = capital & ~_shifted(corpus, capital, -1)
     closes = capital & ~_shifted(corpus, capital, 1)
@@ -158,7 +150,7 @@ def _of_names(corpus: Corpus, shapes: Hashes) -> list[Hashes]:
     place = 4 * np.minimum(places - first, 3) + np.minimum(last - places, 3)
     run = [lower[first], lower[last], place.astype(np.uint32)]
     run += [_shifted(corpus, lower, -1)[first], _shifted(corpus, lower, 1)[last]]
-    return [*columns, *((column + 1) * capital for column in run)]
+    return [(column + 1) * capital for column in run]
 
 
 def _prefixes(words: list[str]) -> list[Hashes]:

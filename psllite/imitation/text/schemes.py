@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import chain, pairwise, product
+from itertools import accumulate, chain, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -216,10 +216,9 @@ def _unreadable(tags: Sequence[str], scheme: Scheme) -> list[str]:
 def _steps(name: str) -> set[tuple[str, str, bool]]:
     """Each pair of letters that the scheme writes, with whether the two have one type."""
     scheme, found = Scheme(name), set()
-    for first, second, kind in product((1, 2, 4), (1, 2, 4), "XY"):
-        spans = [Span(2, 2 + first, "X"), Span(2 + first, 2 + first + second, kind)]
-        parts = map(scheme.split, scheme.write(spans, 11))
+    for lengths, kinds in product(product((1, 2, 4), repeat=3), ("XXX", "XXY", "XYY")):
+        edges = pairwise(accumulate(lengths, initial=2))
+        spans = [Span(*ends, kind) for ends, kind in zip(edges, kinds, strict=True)]
+        parts = map(scheme.split, scheme.write(spans, 15))
         found |= {(a, b, left == right) for (a, left), (b, right) in pairwise(parts)}
-    # Under IOB1 and IOE1, a span between two others differs from both of these.
-    parts = map(scheme.split, scheme.write([Span(at, at + 1, "X") for at in range(3)], 3))
-    return found | {(a, b, True) for (a, _), (b, _) in pairwise(parts)}
+    return found

@@ -133,9 +133,8 @@ def test_format_1_opens_and_from_then_on_follows_its_sentences(path):
 
 def test_format_2_opens(path):
     shutil.copy(FORMATS / "answers-2.jsonl", path)
-    sentences = [["To", "New", "York", "!"], *WORDS]
-    tags = [(0, "O"), (1, "LOC"), (2, "LOC"), (6, "LOC")]
-    assert answers_in(path, sentences) == (3, tags)
+    tags = [(0, "O"), (2, "LOC"), (4, "LOC"), (5, "LOC")]
+    assert answers_in(path, [*WORDS, ["To", "New", "York", "!"]]) == (4, tags)
 
 
 def test_answers_follow_their_sentences_when_the_corpus_grows_or_is_reordered(path):

@@ -73,9 +73,17 @@ def test_a_users_features_and_vectors(tmp_path):
         Tagger.open(tmp_path / "tagger", **narrow).tag(held_out())
 
 
-def test_format_1_opens():
-    (tagged,) = Tagger.open(SAVED).tag_text("We met the head of Cedar Bank in Málaga on 3 May.")
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_opens(version):
+    (tagged,) = Tagger.open(FORMATS / f"tagger-{version}.npz").tag_text(
+        "We met the head of Cedar Bank in Málaga on 3 May."
+    )
     assert " ".join(tag for _, tag in tagged) == "O O O O O B-ORG I-ORG O B-LOC O B-DATE I-DATE O"
+
+
+def test_a_tagger_of_format_1_is_saved_as_it_was(tmp_path):
+    Tagger.open(SAVED).save(tmp_path / "tagger")
+    assert Tagger.open(tmp_path / "tagger").tag(held_out()) == Tagger.open(SAVED).tag(held_out())
 
 
 def test_a_newer_tagger_is_refused_whatever_its_header_holds(tmp_path):
