@@ -169,7 +169,7 @@ def test_integral_floats_match_and_text_stays_text():
     "content",
     [
         "Zoë,bob,1.0\nbob,cid,1\n",
-        "Zoë;bob;1,0\r\nbob;cid;1,00\r\n".encode("cp1252"),
+        "Zoë;bob;1,0\r\nbob;cid;1,00\r\n",
         "\ufeffZoe\u0308\tbob\rbob\tcid",
         "who\twhom\tvalue\r\nZoë\tbob\t1\r\nbob\tcid\t1\r\n".encode("utf-16"),
         "Survey of May\n\nwho;whom;value\nZoë;bob;1\n;;\n\nbob;cid;1\n",
@@ -179,6 +179,14 @@ def test_a_table_as_people_save_it(content):
     assert inferred(tables={"friend_obs.txt": content, "smokes_obs.txt": "Zoë\t0.9\n"}) == ANSWER
     assert (
         dict(Model(RULES).infer(smokers("data/friend_obs.txt", {"Zoë": 0.9}))["Smokes"]) == ANSWER
+    )
+
+
+def test_a_table_that_is_not_unicode_says_how_it_was_read():
+    tables = {"friend_obs.txt": "Zoë;bob\nbob;cid\n".encode("cp1252"), "smokes_obs.txt": "Zoë\t0.9"}
+    assert "Windows-1252" in warning(tables=tables)
+    assert (
+        inferred("--encoding cp1252", tables=tables | {"smokes_obs.txt": b"Zo\xeb\t0.9"}) == ANSWER
     )
 
 
@@ -239,8 +247,10 @@ def test_a_target_in_no_ground_rule():
 
 
 def test_no_targets():
+    store = smokers(unknown=[])
+    store.clear("Smokes", "target")
     with pytest.raises(DataError, match="no targets"):
-        Model(RULES).infer(smokers(unknown=[]))
+        Model(RULES).infer(store)
     assert "no targets" in refusal(tables={"smokes_targets.txt": None})
 
 
@@ -312,10 +322,9 @@ def test_a_misspelt_flag_is_an_error_and_a_misspelt_linqs_option_a_warning():
 
 def test_a_grounding_too_large_for_memory():
     rules = PRIOR + "1: Smokes(A) & Smokes(B) & (A != B) & Smokes(C) & (B != C) -> !Smokes(A)"
+    rules += "\n9: Smokes(A) = 1"  # Lazy grounding does not help where the rule is violated.
     people = [f"p{number}" for number in range(2000)]
-    with pytest.raises(
-        LimitError, match=r"2:1: .*this rule has about .* ground rules.*memory_limit"
-    ):
+    with pytest.raises(LimitError, match=r"2:1: .*this rule .* ground rules.*memory_limit"):
         Model(rules).infer(smokers(unknown=people), memory_limit="1GB")
     tables = {"friend_obs.txt": None, "smokes_targets.txt": "\n".join(people)}
     assert "--memory-limit" in refusal("infer --memory-limit 1GB", rules, tables)

@@ -3,6 +3,7 @@ import warnings
 
 import pytest
 
+from psllite._util.diagnostics import collect
 from psllite.errors import PSLWarning, RuleError
 from psllite.language import (
     ArithmeticRule,
@@ -175,7 +176,9 @@ def test_arities_are_checked_across_rules_and_against_declarations():
 def test_a_rule_file_as_people_save_it(tmp_path, encoding):
     path = tmp_path / "model.psl"
     path.write_bytes("# é\r\n1:\u00a0!A('café')\r\n".encode(encoding))
-    (rule,) = read_rules(path)
+    with collect(hold=True) as found:
+        (rule,) = read_rules(path)
+    assert len(found) == (encoding == "cp1252")
     assert (str(rule), str(rule.location)) == ("1.0: !A('café')", f"{path}:2:1")
 
 

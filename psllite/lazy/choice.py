@@ -1,0 +1,119 @@
+"""Which rules are grounded lazily, and how a scan reads each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from psllite.errors import RuleError
+from psllite.grounding.forms import Form, Slot, ordinary
+from psllite.grounding.joins import plans
+from psllite.grounding.listings import Part
+from psllite.grounding.queries import scan
+
+MODES = ("auto", "always", "never")
+_MANY_ROWS = 1e7  # Below this, one solve of all rows is quicker than several of some.
+_ROWS_PER_ATOM = 8  # With fewer, the scans cost about as much as the rows.
+_SAMPLE_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Side:
+    """``sign`` times a rule's excess; an equality has two. An ``optional`` slot may be unlisted."""
+
+    sign: float
+    constant: float
+    coefficients: tuple[float, ...]
+    optional: frozenset[int]
+
+
+def can_scan(form: Form) -> bool:
+    """A sum has one row for many atoms, and data coefficients have no order to scan in."""
+    has_targets = any(form.listing(slot.atom).open for slot in form.slots)
+    return has_targets and not (form.has_sums or form.has_numbers)
+
+
+def is_large(form: Form) -> bool:
+    """Whether its rows are very many, and need two targets to be high at once, as few do."""
+    joined = [slot for slot in form.slots if slot.driver and form.listing(slot.atom).open]
+    return len(joined) > 1 and rows_saved(form, _MANY_ROWS) > _MANY_ROWS
+
+
+def rows_saved(form: Form, least: float = 0.0) -> float:
+    """About how many rows it has; 0 if at most ``least``, or if they hardly outnumber its atoms."""
+    drivers = [slot for slot in form.slots if slot.driver]
+    sizes = [len(form.listing(slot.atom)) for slot in drivers]
+    least = max(least, _ROWS_PER_ATOM * max(sizes, default=1))
+    if math.prod(2 * size for size in sizes) <= least:
+        return 0.0
+    plan = plans.plan([scan(form, slot, Part.LISTED) for slot in drivers])
+    size, bound = plan.size, set[str]()
+    for step in (plan.scans[index] for index in plan.order):
+        if size > least and bound.issuperset(step.variables):  # The plan lets every check pass.
+            found, scale = plans.sample(plan, _SAMPLE_ROWS)
+            size = len(found[0]) * scale
+            break
+        bound.update(step.variables)
+    return size if size > least else 0.0
+
+
+def sides(form: Form, lazy_keys: Collection[str]) -> list[Side]:
+    """An atom of a lazy target is optional unless its being 0 satisfies the row."""
+    found = []
+    for sign in (1.0, -1.0) if form.equality else (1.0,):
+        optional = {
+            index
+            for index, slot in enumerate(form.slots)
+            if not slot.driver or (slot.atom.key in lazy_keys and _violable_at_0(form, slot, sign))
+        }
+        coefficients = (sign * form.evaluate(slot.coefficient) for slot in form.slots)
+        constant = sign * form.evaluate(form.constant)
+        found.append(Side(sign, constant, tuple(coefficients), frozenset(optional)))
+    return found
+
+
+def needs_scan(form: Form, lazy_keys: Collection[str]) -> bool:
+    """Whether a row with an unlisted lazy target can be violated. It must be possible to find."""
+    slots = [slot for slot in form.slots if slot.atom.key in lazy_keys]
+    if not can_scan(form):
+        for slot in slots:
+            if not _only_pushes_down(form, slot):
+                raise _unbounded(slot, "a sum, or a rule with data coefficients, may only cap it")
+        return False
+    needed = False
+    for side in sides(form, lazy_keys) if slots else ():
+        others = (slot for index, slot in enumerate(form.slots) if index not in side.optional)
+        bound = {name for slot in others for name in ordinary(slot.atom)}
+        for slot in (form.slots[index] for index in sorted(side.optional)):
+            needed |= slot.atom.key in lazy_keys
+            if free := [name for name in ordinary(slot.atom) if name not in bound]:
+                raise _unbounded(slot, f"this rule bears on it for every {free[0]} that there is")
+    return needed
+
+
+def _violable_at_0(form: Form, slot: Slot, sign: float) -> bool:
+    most = sign * form.evaluate(form.constant)
+    most += sum(max(sign * form.evaluate(call.coefficient), 0.0) for call in form.calls)
+    for other in form.slots:
+        listing, factor = form.listing(other.atom), sign * form.evaluate(other.coefficient)
+        values = listing.observed_atoms.values
+        ends = (values.min(initial=0), values.max(initial=0)) if listing.numeric else (0, 1)
+        if other is not slot and (best := max(factor * end for end in ends)) > 0:
+            most += math.inf if other.summed else best
+    return most > 1e-12
+
+
+def _only_pushes_down(form: Form, slot: Slot) -> bool:
+    coefficients = (form.constant, *(one.coefficient for one in form.slots + form.calls))
+    if form.equality or not all(isinstance(value, float) for value in coefficients):
+        return False
+    return form.evaluate(slot.coefficient) >= 0 and not _violable_at_0(form, slot, 1.0)
+
+
+def _unbounded(slot: Slot, reason: str) -> RuleError:
+    return RuleError(
+        f"{slot.atom.predicate} cannot have lazy targets: {reason}. List its targets, or let a "
+        "logical rule say where it may be true",
+        slot.atom.location,
+    )

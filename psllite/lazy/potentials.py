@@ -1,0 +1,208 @@
+"""A ground model that lacks the rows of some rules, and how it is first made."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Indices
+from psllite._util.checks import check_choice
+from psllite._util.diagnostics import collect, report
+from psllite._util.progress import Progress, silent
+from psllite._util.spelling import did_you_mean
+from psllite.errors import Diagnostic, LimitError, OptionError
+from psllite.grounding import Potentials, ground
+from psllite.grounding.catalog import Catalog
+from psllite.grounding.forms import Form
+from psllite.language import Program, Variable
+from psllite.lazy import choice
+from psllite.solvers.problem import Start
+from psllite.store import Partition, Store
+
+
+@dataclass(frozen=True)
+class Laziness:
+    """``rules`` are the lazy rules' indexes. ``targets`` counts each predicate's listed ones."""
+
+    mode: str = "auto"
+    rules: frozenset[int] = frozenset()
+    targets: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LazyPotentials(Potentials):
+    """Of a lazy rule it holds some rows; after `solve_lazily`, all that bear on the answer."""
+
+    lazy: Laziness = field(default_factory=Laziness)
+
+    @classmethod
+    def having(cls, potentials: Potentials, lazy: Laziness, **changes: Any) -> LazyPotentials:
+        shared = {one.name: getattr(potentials, one.name) for one in fields(Potentials) if one.init}
+        return cls(**shared | changes, lazy=lazy)
+
+    def reweighted(self, program: Program) -> LazyPotentials:
+        return self.having(super().reweighted(program), self.lazy)
+
+    @cached_property
+    def undetermined(self) -> Indices:
+        """None of a lazy rule's predicates: a row that is not held may have it."""
+        untouched = Potentials.undetermined.func(self)
+        used = {slot.atom.key for index in self.lazy.rules for slot in self.forms[index].slots}
+        for key in (used | self.lazy.targets.keys()) & self.columns.keys():
+            own = self.columns[key]
+            untouched = untouched[(untouched < own.start) | (untouched >= own.stop)]
+        return untouched
+
+
+def ground_lazily(
+    program: Program,
+    store: Store,
+    *,
+    lazy: str = "auto",
+    lazy_targets: str | Iterable[str] = (),
+    **options: Any,
+) -> Potentials:
+    """Like `ground`, but a `LazyPotentials` unless ``auto`` finds no reason for one."""
+    check_choice("choice for lazy grounding", lazy, choice.MODES)
+    given = store
+    store, listed = _opened(program, store, lazy_targets)
+    if listed and (lazy == "never" or options.get("unlisted") == "add"):
+        raise OptionError("lazy targets go with neither lazy='never' nor unlisted='add'")
+    scannable: dict[int, Form] = {}
+    chosen: set[int] = set()
+
+    def deferred(form: Form) -> bool:
+        # The atoms that a rule adds can drive others, even where its own rows are satisfied.
+        adds = options.get("unlisted") == "add" and any(
+            not slot.driver and form.listing(slot.atom).open for slot in form.slots
+        )
+        if listed and choice.needs_scan(form, listed):
+            chosen.add(form.index)
+        elif lazy != "never" and not adds and choice.can_scan(form):
+            scannable[form.index] = form
+            if lazy == "always" or choice.is_large(form):
+                chosen.add(form.index)
+        return form.index in chosen
+
+    while True:
+        try:
+            with collect(hold=True) as warnings:
+                potentials = ground(program, store, deferred=deferred, **options)
+            break
+        except LimitError:
+            saved = {i: choice.rows_saved(form) for i, form in scannable.items() if i not in chosen}
+            if not any(saved.values()):
+                raise
+            chosen.update(i for i, rows in saved.items() if rows > max(saved.values()) / 4)
+    for warning in warnings:
+        if not _is_premature(warning, potentials, listed):
+            report(warning)
+    if lazy == "auto" and not chosen and not listed:
+        return potentials
+    laziness = Laziness(lazy, frozenset(chosen), listed)
+    given_store = given.copy() if listed else potentials.given_store
+    return LazyPotentials.having(potentials, laziness, given_store=given_store)
+
+
+def reground_lazily(
+    old: Potentials, answer: Start, program: Program, store: Store, progress: Progress = silent
+) -> tuple[Potentials, Start]:
+    """Like `reground`. Lazy rows are found afresh, from the old answer."""
+    from psllite.grounding.incremental.update import reground
+
+    lazy = old.lazy if isinstance(old, LazyPotentials) else Laziness()
+    if not lazy.rules and not lazy.targets and lazy.mode != "always":
+        try:
+            new, start = reground(old, answer, program, store, progress)
+        except LimitError:
+            if lazy.mode == "never":
+                raise
+        else:
+            return new if lazy.mode == "auto" else LazyPotentials.having(new, lazy), start
+    options = {"functions": old.catalog.functions, "progress": progress, **vars(old.settings)}
+    targets = [key for key in lazy.targets if key in program.arities]
+    new = ground_lazily(program, store, lazy=lazy.mode, lazy_targets=targets, **options)
+    return new, Start(moved(answer.values, old.catalog, new.catalog))
+
+
+def moved(values: Floats, old: Catalog, new: Catalog) -> Floats:
+    """The same atoms' values in another catalog's columns, and 0 for its other targets."""
+    from psllite.grounding.incremental.changes import column_map
+
+    places, found = column_map(old, new), np.zeros(new.size)
+    if places is None:
+        found[: len(values)] = values
+    else:
+        found[places[places >= 0]] = values[places >= 0]
+    return found
+
+
+def _is_premature(warning: Diagnostic, potentials: Potentials, lazy_keys: Collection[str]) -> bool:
+    """Whether it says only that the lazy targets have not been found yet."""
+    if not lazy_keys or warning.code not in ("no-ground-rules", "no-data"):
+        return bool(lazy_keys) and warning.code == "no-targets"
+    return any(
+        warning.place in (rule.location, atom.location)
+        for rule in potentials.program.rules
+        for atom in rule.atoms()
+        if atom.key in lazy_keys
+    )
+
+
+def _opened(
+    program: Program, store: Store, names: str | Iterable[str]
+) -> tuple[Store, dict[str, int]]:
+    """With these predicates open, and how many targets each had.
+
+    Atoms that have truth are listed, so that one that stays 0 is scored as a miss.
+    """
+    names = [names] if isinstance(names, str) else list(names)
+    if not names:
+        return store, {}
+    store, listed = store.copy(), {}
+    atoms = {atom.key: atom for rule in program.rules for atom in rule.atoms()}
+    for name in names:
+        if (atom := atoms.get(str(name).upper())) is None:
+            hint = did_you_mean(str(name), (one.predicate for one in atoms.values()))
+            raise OptionError(f"no rule uses {name}, so it cannot have lazy targets{hint}")
+        if atom.key in listed:
+            continue
+        symmetric = atom.key in program.symmetric or None
+        store.declare(atom.predicate, len(atom.arguments), open=True, symmetric=symmetric)
+        _declare_types(program, store, atom.key)
+        store.target(name, [])
+        listed[atom.key] = len(store.relation(name).atoms(Partition.TARGET))
+        if truth := {row[:-1] for row in store.rows(name, "truth")}:
+            for partition in ("observed", "target"):
+                for *arguments, _ in store.rows(name, partition):
+                    truth.discard((*arguments,))
+            store.target(name, sorted(truth))
+    return store, listed
+
+
+def _declare_types(program: Program, store: Store, key: str) -> None:
+    """A predicate with no rows takes its types from the arguments that it is joined to."""
+
+    def has_rows(name: str) -> bool:
+        return name in store and any(map(len, map(store.relation(name).atoms, Partition)))
+
+    if has_rows(key):
+        return
+    types = list(store.relation(key).types)
+    for rule in program.rules:
+        known = {
+            term: kind
+            for atom in rule.atoms()
+            if has_rows(atom.key)
+            for term, kind in zip(atom.arguments, store.relation(atom.key).types, strict=False)
+            if isinstance(term, Variable)
+        }
+        for atom in (atom for atom in rule.atoms() if atom.key == key):
+            types = [
+                known.get(term, kind) for term, kind in zip(atom.arguments, types, strict=True)
+            ]  # type: ignore[call-overload]
+    store.declare(key, types=types)

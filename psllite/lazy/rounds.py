@@ -1,0 +1,261 @@
+"""Solve on the rows found so far, scan for those that the answer violates, and repeat."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from psllite._util.arrays import Floats
+from psllite._util.diagnostics import collect, report, warn
+from psllite._util.progress import Progress, silent
+from psllite.errors import LimitError
+from psllite.grounding import Potentials, diagnosis, memory
+from psllite.grounding.joins.database import Database
+from psllite.lazy.potentials import LazyPotentials
+from psllite.lazy.separation import Reach, Separation, separate
+from psllite.lazy.working_set import WorkingSet
+from psllite.solvers import Deadline, SolverOptions
+from psllite.solvers.certificate import MAX_VIOLATION, Measures, Monitor
+from psllite.solvers.problem import Solution, Start, Status
+
+_ROUNDING = 1e-12
+_NEAR = 0.02  # Rows this near to breaking are taken up with those that do.
+_LOOSEST = 3e-3  # the tolerance of a solve that more rows will soon outdate
+_ROW_BYTES = 64  # a held row with its multipliers, and its share of a scan
+_LEAST_TAKEN = 2_000_000
+_HOPELESS = 3  # So many times more violated rows than fit will not go away.
+_MOST_DROPS = 8  # A row that is let go may come back, so that must end.
+_FITS = 3
+_Learned = TypeVar("_Learned")
+
+
+def solve_lazily(
+    potentials: LazyPotentials,
+    question: Any,
+    start: Start | None = None,
+    progress: Progress = silent,
+    deadline: Deadline | None = None,
+) -> tuple[LazyPotentials, Solution]:
+    """The answer over all rows, and the ground model with the rows that it took.
+
+    ``question`` is `SolverOptions`, or has their ``solve`` and gives 0/1 values. If it rounds the
+    answer to a ``soft`` question, the rows of that are found first.
+    """
+    if (soft := getattr(question, "soft", None)) is not None:
+        potentials, solution = solve_lazily(potentials, soft, start, progress)
+        start = solution.start
+    rounds = _Rounds(
+        potentials, question, start, progress, deadline or Deadline(question.time_limit)
+    )
+    solution = rounds.soft() if isinstance(question, SolverOptions) else rounds.boolean()
+    with closing(Database()) as database:
+        for examples, count in rounds.found.broken.values():
+            diagnosis.warn_broken(examples, count, database)
+    return rounds.set.potentials, solution
+
+
+def learn_lazily(
+    potentials: LazyPotentials,
+    options: SolverOptions,
+    fit: Callable[[Potentials], _Learned],
+    progress: Progress = silent,
+    deadline: Deadline | None = None,
+) -> _Learned:
+    """Fit on the rows that the given weights or the truth violate, and again if others then do.
+
+    What ``fit`` gives has the learned ``program``.
+    """
+    deadline, given = deadline or Deadline(options.time_limit), potentials.program
+
+    def rounds(potentials: LazyPotentials) -> _Rounds:
+        new = _Rounds(potentials, options, None, progress, deadline)
+        new.drops = _MOST_DROPS  # What is slack under these weights may not be under the next.
+        return new
+
+    first = rounds(potentials)
+    values, truth = first.soft().values, first.set.potentials.truth()
+    first.take_violated(np.where(np.isnan(truth), values, truth))
+    potentials = first.set.potentials
+    for _ in range(_FITS):
+        with collect(hold=True) as warnings:
+            learned: Any = fit(potentials)
+        after = rounds(potentials.reweighted(learned.program))
+        after.soft()
+        missed = len(after.set.potentials) - len(potentials)
+        potentials = after.set.potentials.reweighted(given)
+        if not missed or deadline.passed:
+            break
+    for warning in warnings:
+        report(warning)
+    if missed:
+        message = f"the weights were fitted without {missed:,} lazy ground rules that they violate"
+        warn("lazy-learning", f"{message}; learn again from them to take those in")
+    return learned
+
+
+class _Rounds:
+    def __init__(
+        self,
+        potentials: LazyPotentials,
+        question: Any,
+        start: Start | None,
+        progress: Progress,
+        deadline: Deadline,
+    ) -> None:
+        self.set, self.question = WorkingSet(potentials, start), question
+        self.progress, self.deadline = progress, deadline
+        self.found = Separation()
+        self.iterations = self.drops = 0
+        self.crowded = math.inf
+        """How many rows were wanted when they last did not fit."""
+
+    def boolean(self) -> Solution:
+        while True:
+            solution = self._solve(self.question)
+            if solution.status in (Status.INFEASIBLE, Status.TIME_LIMIT):
+                return solution
+            # With few values to take, any row whose body is true may be the next to break.
+            self._scan(_ROUNDING, 1e-9, -math.inf)
+            if not self.found.violated:
+                return solution
+            if self.deadline.passed:
+                return self._with_unseen(solution)
+            self.set.add(self.found.taken)
+
+    def soft(self) -> Solution:
+        """Rough solves of what lazy rows reach, then exact ones, and last an exact one of all."""
+        tolerance = self.question.tolerance
+        least = min(tolerance, MAX_VIOLATION) / 2
+        exact: Solution | None = self._solve(self._limited(tolerance))
+        used = tolerance
+        while True:
+            if exact is None:
+                self._scan(least, least, -_NEAR)
+            elif exact.status is Status.INFEASIBLE:
+                return replace(exact, iterations=self.iterations)
+            else:
+                self._scan(_ROUNDING, least, least)
+                whole = self._with_unseen(exact)
+                if whole.status is Status.OPTIMAL or self._spent():
+                    return whole
+                if not self.found.violated:
+                    if least <= _ROUNDING or exact.status is not Status.OPTIMAL:
+                        return whole
+                    least /= 100  # The rows that are barely violated cost too much between them.
+                    continue
+            worst = max(self.found.distance / 10, self.found.violation)
+            if exact is None and (self._spent() or (used == tolerance and worst <= 2 * least)):
+                exact = self._solve(self._limited(tolerance))
+            else:
+                self._take_up()
+                used = max(min(worst / 30, _LOOSEST), tolerance)
+                exact = self._solve_reached(used)
+
+    def take_violated(self, x: Floats) -> None:
+        self.set.start = Start(x)
+        self._scan(_NEAR, _NEAR, _NEAR)
+        self._take_up()
+
+    def _take_up(self) -> None:
+        wanted = self.set.lazy_rows + self.found.violated
+        if wanted > self._room() or (wanted > _LEAST_TAKEN / 10 and self.drops < _MOST_DROPS):
+            self.drops += 1
+            self.set.drop_slack(_NEAR * (wanted <= self._room()))
+            wanted = self.set.lazy_rows + self.found.violated
+        if wanted > self._room():
+            if wanted > 0.8 * self.crowded or self.set.lazy_rows > 0.9 * self._room():
+                raise self._too_many(wanted)
+            self.crowded = wanted
+        self.set.add(self.found.taken)
+        self.found.taken = {}
+
+    def _solve(self, question: Any) -> Solution:
+        problem = self.set.potentials.problem
+        solution = question.solve(problem, self.set.start, self.progress, self.deadline)
+        self.iterations += max(solution.iterations, 1)
+        self.set.start = solution.start
+        return solution
+
+    def _solve_reached(self, tolerance: float) -> Solution | None:
+        """Solve the components that lazy rows reach. Gives an answer if that settles the whole."""
+        potentials, start = self.set.potentials, self.set.start
+        part = None if potentials.lazy.targets else self.set.reached()
+        if part is None or start is None:
+            solution = self._solve(self._limited(tolerance))
+            settled = tolerance == self.question.tolerance or solution.status is Status.INFEASIBLE
+            return solution if settled else None
+        options = self._limited(tolerance)
+        solution = options.solve(part.problem, part.start(start), self.progress, self.deadline)
+        self.iterations += max(solution.iterations, 1)
+        if solution.status is Status.INFEASIBLE:
+            return self._solve(self._limited(self.question.tolerance))
+        self.set.place(part, solution.start)
+        return None
+
+    def _scan(self, costed: float, violated: float, taken: float) -> None:
+        assert self.set.start is not None
+        room, held = self._room(), self.set.lazy_rows
+        self.progress(f"scanning for violated rules ({held:,} held)", self.iterations, None)
+        potentials, most = self.set.potentials, min(max(room - held, room / 10), 2.0**31)
+        # A squared row that is violated tends to stay so. Of the others, few end with a force.
+        if not all(potentials.forms[index].rule.squared for index in potentials.lazy.rules):
+            most = min(most, max(_LEAST_TAKEN, held))
+        reach = Reach(costed, violated, taken, max(int(most), 1), _HOPELESS * room)
+        self.found = Separation()
+        self.found = separate(self.set.potentials, self.set.start.values, reach)
+        if self.found.violated > reach.give_up:
+            raise self._too_many(self.found.violated)
+
+    def _with_unseen(self, solution: Solution) -> Solution:
+        """What the same values and multipliers prove, once the rows that are not held count."""
+        found, tolerance = self.found, self.question.tolerance
+        if not (found.cost or found.violation):
+            return replace(solution, iterations=self.iterations)
+        unseen = Measures(found.cost, 0.0, 0.0, found.violation, found.distance)
+        measures = Measures.total([Measures.of(solution), unseen])
+        monitor = Monitor(self.set.potentials.problem, tolerance, 1, silent)
+        status = solution.status
+        if status is not Status.OPTIMAL or monitor.shortfall_of(measures) > 1:
+            status = Status.ITERATION_LIMIT
+            if self.deadline.passed:
+                feasible = measures.violation <= min(tolerance, MAX_VIOLATION)
+                status = Status.FEASIBLE if feasible else Status.TIME_LIMIT
+        return replace(
+            solution,
+            status=status,
+            objective=measures.objective,
+            gap=monitor.gap(measures),
+            max_violation=measures.violation,
+            residual=measures.residual,
+            iterations=self.iterations,
+        )
+
+    def _limited(self, tolerance: float) -> SolverOptions:
+        left = max(self.question.iteration_limit - self.iterations, 1)
+        return replace(self.question, tolerance=tolerance, max_iterations=left)
+
+    def _spent(self) -> bool:
+        return self.deadline.passed or self.iterations >= self.question.iteration_limit
+
+    def _room(self) -> float:
+        """How many lazy rows fit in the memory limit."""
+        potentials = self.set.potentials
+        budget = memory.Budget(potentials.settings.memory_limit, potentials.catalog)
+        for piece in potentials.origins:
+            if piece.rule not in potentials.lazy.rules:
+                budget.charge(potentials.forms[piece.rule], [piece])
+        return budget.left / _ROW_BYTES
+
+    def _too_many(self, count: int) -> LimitError:
+        potentials = self.set.potentials
+        worst = max(self.found.counts, key=lambda i: self.found.counts[i] + potentials.counts[i])
+        problem = (
+            f"this rule is grounded only where violated, but about {count:,} ground rules are, "
+            f"and about {self._room():,.0f} fit"
+        )
+        return memory.too_large(potentials.forms[worst], problem, potentials.settings.memory_limit)

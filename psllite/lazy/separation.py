@@ -1,0 +1,161 @@
+"""One look at all the lazy rules: what the rows that are not held cost, and which to take up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Mask
+from psllite.grounding import diagnosis
+from psllite.grounding.forms import Form
+from psllite.grounding.queries import Matches
+from psllite.grounding.rows.assembly import with_calls
+from psllite.grounding.rows.weights import scale_of
+from psllite.language import all_weights
+from psllite.lazy import choice, scan
+from psllite.lazy.choice import Side
+from psllite.lazy.index import Index
+from psllite.lazy.potentials import LazyPotentials
+from psllite.lazy.scan import Bindings, Sample
+
+_BROKEN = 1e-6
+_ESTIMATED_FROM = 1_000_000  # With so many violated, a sample says whether to go on.
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Rows are costed from an excess of ``costed``, and count as violated from ``violated``.
+
+    Up to ``most`` are taken, from an excess of ``taken``. At ``give_up`` violated, the scan stops.
+    """
+
+    costed: float
+    violated: float
+    taken: float
+    most: int
+    give_up: float
+
+
+@dataclass
+class Separation:
+    """``cost`` is at least that of the weighted rows; ``violation`` is the hard ones' worst."""
+
+    cost: float = 0.0
+    violation: float = 0.0
+    distance: float = 0.0
+    """The worst of the weighted rows."""
+    counts: dict[int, int] = field(default_factory=dict)
+    """How many rows of each rule are violated."""
+    taken: dict[int, Bindings] = field(default_factory=dict)
+    broken: dict[int, tuple[Matches, int]] = field(default_factory=dict)
+    """Examples of the hard rows that observations alone break, and their number."""
+
+    @property
+    def violated(self) -> int:
+        return sum(self.counts.values())
+
+
+def separate(potentials: LazyPotentials, x: Floats, reach: Reach) -> Separation:
+    found = Separation()
+    for index in sorted(potentials.lazy.rules):
+        _scan_rule(potentials, potentials.forms[index], x, reach, found)
+    for index, count in found.counts.items():
+        if index in found.taken:
+            # Rows that nearly break are likely to be next, but must not swamp those that do.
+            share = reach.most * count // max(found.violated, 1)
+            found.taken[index] = _worst(found.taken[index], min(share + 1, 3 * count + 100))
+    return found
+
+
+def _scan_rule(
+    potentials: LazyPotentials, form: Form, x: Floats, reach: Reach, found: Separation
+) -> None:
+    pieces = [piece for piece in potentials.origins if piece.rule == form.index]
+    held = Index(
+        [
+            np.concatenate([np.zeros(0, np.int32), *(p.binding(v, form.catalog) for p in pieces)])
+            for v in form.variables
+        ],
+        sum(len(piece.block) for piece in pieces),
+    )
+
+    def new_rows(side: Side, into: Separation, sample: Sample | None = None) -> Iterator[Bindings]:
+        # An equality's other side has the rows that this one would take for near.
+        near = max(reach.taken, reach.costed) if form.equality else reach.taken
+        for chunk in scan.violated(form, side, x, reach.costed, near, sample):
+            chunk = chunk.take(held.find([chunk.ids[v] for v in form.variables], len(chunk)) < 0)
+            yield _rows_among(potentials, form, chunk, reach, into)
+
+    def estimate(side: Side) -> int:
+        chunks = new_rows(side, Separation(), sample := Sample())
+        count = sum(np.count_nonzero(chunk.excess > reach.violated) for chunk in chunks)
+        return round(count * sample.scale)
+
+    found.counts[form.index] = 0
+    taken: list[Bindings] = []
+    least, size, estimated = reach.taken, 0, False
+    sides = choice.sides(form, potentials.lazy.targets)
+    for chunk in chain.from_iterable(new_rows(side, found) for side in sides):
+        _account(form, chunk, reach, found)
+        if not estimated and found.counts[form.index] > min(reach.give_up / 10, _ESTIMATED_FROM):
+            estimated = True
+            if (count := sum(map(estimate, sides))) > reach.give_up:
+                found.counts[form.index] = count
+        if found.violated > reach.give_up:
+            return
+        taken.append(chunk.take(chunk.excess > least))
+        if (size := size + len(taken[-1])) > 1.5 * reach.most:
+            taken, size = [_worst(Bindings.joined(taken), reach.most)], reach.most
+            least = float(taken[0].excess.min())
+    if size and found.counts[form.index]:
+        found.taken[form.index] = Bindings.joined(taken)
+
+
+def _rows_among(
+    potentials: LazyPotentials, form: Form, chunk: Bindings, reach: Reach, found: Separation
+) -> Bindings:
+    """Without the bindings that eager grounding would make no row of."""
+    matches = scan.matches(form, chunk)
+    matters = form.rule.hard or any(all_weights(form.rule))
+    keep: Mask = np.ones(len(chunk), bool)
+    has_target = ~keep
+    for index, (slot, rows) in enumerate(zip(form.slots, matches.rows, strict=True)):
+        listing = form.listing(slot.atom)
+        if not listing.open:
+            continue
+        has_target |= rows < listing.targets
+        if not (unlisted := rows < 0).any():
+            continue
+        if slot.atom.key in potentials.lazy.targets and matters:
+            keep &= ~unlisted | (chunk.excess > reach.costed)  # A row that is only near adds none.
+            continue
+        if potentials.settings.unlisted == "error" and matters:
+            raise diagnosis.unlisted_error(index, matches.take(unlisted))
+        keep &= ~unlisted
+    if form.rule.hard and (broken := keep & ~has_target & (chunk.excess > _BROKEN)).any():
+        examples, count = found.broken.get(form.index, (matches.take(broken), 0))
+        found.broken[form.index] = examples, count + int(broken.sum())
+    return chunk.take(keep & has_target)
+
+
+def _account(form: Form, chunk: Bindings, reach: Reach, found: Separation) -> None:
+    chunk = chunk.take(chunk.excess > 0)
+    if not len(chunk):
+        return
+    found.counts[form.index] += int(np.count_nonzero(chunk.excess > reach.violated))
+    if form.rule.hard:
+        found.violation = max(found.violation, float(chunk.excess.max()))
+    elif weight := max(all_weights(form.rule)):
+        scale = scale_of(with_calls(scan.matches(form, chunk))) if form.rule.factors else 1.0
+        found.cost += weight * float(np.sum(scale * chunk.excess**form.exponent))
+        found.distance = max(found.distance, float(chunk.excess.max()))
+
+
+def _worst(bindings: Bindings, count: int) -> Bindings:
+    """In their own order."""
+    if len(bindings) <= count:
+        return bindings
+    return bindings.take(np.sort(np.argpartition(-bindings.excess, count)[:count]))

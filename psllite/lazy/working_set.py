@@ -1,0 +1,164 @@
+"""The rows and targets that have been found so far, with the values and multipliers on them."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from psllite._util.arrays import Floats
+from psllite._util.diagnostics import collect
+from psllite.grounding import Potentials, ground
+from psllite.grounding.forms import Form, canonical
+from psllite.grounding.incremental.changes import column_map
+from psllite.grounding.joins import keys
+from psllite.grounding.joins.database import Database
+from psllite.grounding.rows.assembly import assemble
+from psllite.grounding.rows.pieces import Piece
+from psllite.language import Atom, Constant
+from psllite.lazy import scan
+from psllite.lazy.potentials import LazyPotentials, moved
+from psllite.lazy.scan import Bindings
+from psllite.solvers.components import Components, Part
+from psllite.solvers.problem import Start
+from psllite.store import Atoms, Partition, Store, symmetry
+
+Held = tuple[Piece, Floats | None]
+_PIECE_ROWS = 1 << 20
+
+
+class WorkingSet:
+    def __init__(self, potentials: LazyPotentials, start: Start | None) -> None:
+        self.potentials, self.start = potentials, start
+
+    @property
+    def lazy_rows(self) -> int:
+        return sum(self.potentials.counts[index] for index in self.potentials.lazy.rules)
+
+    def reached(self) -> Part | None:
+        """The components that have a row of a lazy rule; None if they are most of the model."""
+        components = Components(self.potentials.problem)
+        chosen = np.zeros(len(components), bool)
+        for piece in self.potentials.origins:
+            if piece.rule in self.potentials.lazy.rules:
+                block = piece.block
+                firsts = block.columns[:, 0] if block.starts is None else block.columns
+                chosen[components.labels.take(firsts)] = True
+        few = 0 < 2 * components.sizes[chosen].sum() < self.potentials.catalog.size
+        return components.cut(chosen) if few else None
+
+    def place(self, part: Part, answer: Start) -> None:
+        """Take over the answer for a part."""
+        assert self.start is not None and answer.multipliers is not None
+        values, y = self.start.values.copy(), [y for _, y in self._held()]
+        values[part.atoms] = answer.values
+        for index, rows, own in zip(part.blocks, part.rows, answer.multipliers, strict=True):
+            block, old = self.potentials.problem.blocks[index], y[index]
+            y[index] = None  # A squared row's follows from the values.
+            if block.exponent != 2:
+                y[index] = whole = np.zeros(len(block)) if old is None else old.copy()
+                whole[rows] = own
+        self.start = Start(values, tuple(y))
+
+    def add(self, found: dict[int, Bindings]) -> None:
+        """The rows of these bindings, and the lazy targets that they reach."""
+        if (store := self._with_targets(found)) is not None:
+            self._reground(store)
+        held = self._held()
+        with closing(Database()) as database:
+            for index, bindings in found.items():
+                for start in range(0, len(bindings), _PIECE_ROWS):
+                    part = bindings.take(slice(start, start + _PIECE_ROWS))
+                    matches = scan.matches(self.potentials.forms[index], part)
+                    held += [(piece, None) for piece in assemble(matches, database.join).pieces]
+        self._hold(self.potentials, held)
+
+    def drop_slack(self, slack: float) -> None:
+        """Let go of the lazy rows that have no force and are this far from breaking."""
+        assert self.start is not None
+        held = []
+        for piece, y in self._held():
+            block = piece.block
+            if piece.rule in self.potentials.lazy.rules and not block.equality:
+                tight = block.product(self.start.values) + block.constants > -slack
+                rows = np.flatnonzero(tight if y is None else tight | (y != 0))
+                piece, y = piece.take(rows), None if y is None else y[rows]
+            if len(piece.block):
+                held.append((piece, y))
+        self._hold(self.potentials, held)
+
+    def _held(self) -> list[Held]:
+        pieces, y = self.potentials.origins, self.start and self.start.multipliers
+        return list(zip(pieces, y or [None] * len(pieces), strict=True))
+
+    def _hold(self, like: Potentials, held: list[Held]) -> None:
+        old, held = self.potentials, sorted(held, key=lambda pair: pair[0].rule)
+        known = {i: own for i, own in like.weight_keys.items() if i not in old.lazy.rules}
+        shared = like.program, old.given_store, like.catalog, like.forms
+        new = Potentials.of(*shared, [p for p, _ in held], like.seconds, like.settings, known)
+        self.potentials = LazyPotentials.having(new, old.lazy)
+        if self.start is not None:
+            self.start = Start(self.start.values, tuple(y for _, y in held))
+
+    def _with_targets(self, found: dict[int, Bindings]) -> Store | None:
+        store = None
+        for index, bindings in found.items():
+            form = self.potentials.forms[index]
+            for place, slot in enumerate(form.slots):
+                if slot.atom.key in self.potentials.lazy.targets and not (
+                    slot.driver and slot.settling is not None
+                ):
+                    new = bindings.take(scan.Atoms(form, place).rows(bindings) < 0)
+                    if len(new):
+                        store = store or self.potentials.store.copy()
+                        _list(store, form, slot.atom, new)
+        return store
+
+    def _reground(self, store: Store) -> None:
+        """The other rules anew, as new targets give them new rows."""
+        old = self.potentials
+        with collect(hold=True):
+            new = ground(
+                old.program,
+                store,
+                functions=old.catalog.functions,
+                deferred=lambda form: form.index in old.lazy.rules,
+                **vars(old.settings),
+            )
+        places = column_map(old.catalog, new.catalog)
+        held: list[Held] = [(piece, None) for piece in new.origins]
+        for piece, y in self._held():
+            if piece.rule in old.lazy.rules:
+                if places is not None:
+                    block = replace(piece.block, columns=places[piece.block.columns])
+                    piece = replace(piece, block=block)
+                held.append((piece, y))
+        if self.start is not None:
+            self.start = Start(moved(self.start.values, old.catalog, new.catalog))
+        self._hold(new, held)
+
+
+def _list(store: Store, form: Form, atom: Atom, bindings: Bindings) -> None:
+    """Make the atom a target in each binding, unless it is one. None of them is observed."""
+    relation, columns = store.relation(atom.key), []
+    for position, (term, kind) in enumerate(zip(atom.arguments, relation.types, strict=True)):
+        if isinstance(term, Constant):
+            known = store.constants.intern([canonical(term, kind)])
+            columns.append(np.repeat(known, len(bindings)))
+        else:
+            columns.append(bindings.ids[term.name])
+            # Integers are given back as integers.
+            relation.whole[position] |= any(
+                store.relation(slot.atom.key).whole[at]
+                for slot in form.slots
+                for at, other in enumerate(slot.atom.arguments)
+                if other == term
+            )
+    ids = np.array(columns, np.int32)
+    if relation.symmetric:
+        ids = symmetry.ordered(ids, store.constants)
+    listed = relation.atoms(Partition.TARGET).ids
+    first = np.sort(keys.group(keys.pack(list(np.hstack([listed, ids]))))[0]) - listed.shape[1]
+    ids = ids.take(first[first >= 0], axis=1)
+    relation.editors[Partition.TARGET].extend(Atoms(ids, np.ones(ids.shape[1])))
