@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -16,6 +16,7 @@ Key = tuple[int, ...]
 _SCANS_BEFORE_HASHING = 10
 _SCANS_BEFORE_INDEXING = 200
 _ALWAYS_INDEXED = 64
+_MOST_INHERITED = 4
 _LARGE, _NEARLY_ALL = 4096, 64
 
 
@@ -49,7 +50,7 @@ class Atoms:
     @cached_property
     def hashed(self) -> Index:
         """Rows by their hashes. It is kept here, so every copy of a store gains by it."""
-        return Index().added(_hashes(self.ids), np.arange(len(self)))
+        return Index().add(_hashes(self.ids), np.arange(len(self)))
 
     @classmethod
     def empty(cls, arity: int) -> "Atoms":
@@ -74,11 +75,16 @@ class AtomsEditor:
         self._index: dict[Key, int] | None = None
         self._scans = 0
         self._base = table
-        self._hashed: tuple[Index, int] | None = None  # And how many rows it covers.
+        # Indexes of the first rows that others made, each with how many rows they then had.
+        self._inherited: list[tuple[Index, int]] = []
+        self._hashed, self._covered = Index(), len(table)  # Of the rows that came after those.
 
     def copy(self) -> "AtomsEditor":
         other = AtomsEditor(self.atoms())
-        other._hashed = self._hashed
+        if len(self._hashed) and len(self._inherited) < _MOST_INHERITED:
+            other._inherited, other._covered = self._indexes(), self._covered
+        elif not len(self._hashed) and self._inherited:
+            other._inherited, other._covered = self._inherited, self._covered
         return other
 
     def __len__(self) -> int:
@@ -178,14 +184,20 @@ class AtomsEditor:
             self._index = {atom: row for row, atom in keys if row not in self._removed}
         return self._index.get(key)
 
+    def _indexes(self) -> list[tuple[Index, int]]:
+        first = self._inherited or [(self._base.hashed, len(self._base))]
+        return [*first, (self._hashed, self._covered)]
+
     def _by_hash(self, ids: Ids) -> Indices:
-        """For each atom, a row that has its hash, or -1."""
-        index, covered = self._hashed or (self._base.hashed, len(self._base))
-        if covered < self._size:
-            rest = self._ids[:, covered : self._size]
-            index = index.added(_hashes(rest), np.arange(covered, self._size))
-        self._hashed = index, self._size
-        return index.find(_hashes(ids))
+        """For each atom, -1 if it is not here, or else a row that probably holds it."""
+        if self._covered < self._size:
+            rest = self._ids[:, self._covered : self._size]
+            self._hashed.add(_hashes(rest), np.arange(self._covered, self._size))
+            self._covered = self._size
+        hashes = _hashes(ids)
+        # A row past the bound was added to another store, but may hide one of ours.
+        found = (np.minimum(index.find(hashes), bound - 1) for index, bound in self._indexes())
+        return reduce(np.maximum, found)
 
     def _scan(self, key: Key) -> int | None:
         if len(self._base.scans) < _SCANS_BEFORE_HASHING:

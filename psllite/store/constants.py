@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psllite._util.arrays import Ids, Indices
+from psllite._util.distinct import factorize
 from psllite.store.index import Index
 from psllite.tables.cells import constant_text, parse_number
 
@@ -80,7 +81,7 @@ class Constants:
 
     def id(self, text: str) -> int | None:
         found = self._ids.get(text)
-        if found is None and self._integers.runs and _SMALL_INTEGER.fullmatch(text):
+        if found is None and len(self._integers) and _SMALL_INTEGER.fullmatch(text):
             found = int(self._integers.find(np.array([int(text)]))[0])
         if found is not None and found >= 0:
             return found
@@ -134,28 +135,30 @@ class Constants:
             return ids
 
     def intern_integers(self, integers: Indices) -> Ids:
-        """`intern`, for distinct integers of up to 18 digits, with no text made of them."""
+        """`intern`, for integers of up to 18 digits, with no text made of them."""
         with self._guard:
             ids = self._find_integers(integers)
-            new = ids < 0
-            fresh = integers[new]
-            ids[new] = numbering = np.arange(len(self), len(self) + len(fresh))
-            self._own.extend(fresh.tolist())
-            self._integers, self._indexed = self._integers.added(fresh, numbering), len(self._own)
+            if (new := ids < 0).any():
+                codes, first = factorize(unknown := integers[new])
+                ids[new] = codes + len(self)
+                self._integers.add(unknown[first], np.arange(len(self), len(self) + len(first)))
+                self._own.extend(unknown[first].tolist())
+                self._indexed = len(self._own)
             return ids.astype(np.int32)
 
     def _find(self, texts: Sequence[str]) -> Ids:
         ids = np.fromiter(map(self._ids.get, texts, repeat(-1)), np.int32, len(texts))
-        if self._integers.runs:
+        if len(self._integers):
             positions, integers = _integers_among(texts, np.flatnonzero(ids < 0).tolist())
             ids[positions] = self._integers.find(integers)
         return self._with_inherited(ids, lambda parent: parent._find(texts))
 
     def _find_integers(self, integers: Indices) -> Indices:
         with self._guard:
-            positions, more = _integers_among(self._own, range(self._indexed, len(self._own)))
-            self._integers = self._integers.added(more, positions + self._start)
-            self._indexed = len(self._own)
+            if unseen := range(self._indexed, len(self._own)):
+                positions, more = _integers_among(self._own, unseen)
+                self._integers.add(more, positions + self._start)
+                self._indexed = len(self._own)
         ids = self._integers.find(integers)
         return self._with_inherited(ids, lambda parent: parent._find_integers(integers))
 

@@ -1,60 +1,83 @@
-"""An index of integer keys that grows by batches, and that copies of a store can share."""
+"""A hash table of integer keys, filled and searched a batch at a time."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import threading
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from psllite._util.arrays import Indices
+from psllite._util.distinct import GOLDEN
 
-# A run is merged into the one before it unless that is this many times longer.
-_GROWTH = 4
-
-
-@dataclass(frozen=True, eq=False)
-class _Run:
-    keys: Indices
-    values: Indices
-
-    @cached_property
-    def sorted(self) -> "_Run":
-        """Sorted only once it is searched: most relations are loaded in one call."""
-        order = np.argsort(self.keys)
-        return _Run(self.keys[order], self.values[order])
+_SLOTS_PER_KEY = 4
 
 
-@dataclass(frozen=True, eq=False)
 class Index:
-    """Immutable. It holds O(log n) runs, and a key is merged O(log n) times in all."""
+    """It only grows, so copies of a store can share it and pass over what came after them.
 
-    runs: tuple[_Run, ...] = ()
+    A key whose slot is taken, about one in ten, goes to a dict. Keys get their slots only once the
+    index is searched: most relations are loaded in one call, and never are.
+    """
 
-    def added(self, keys: Indices, values: Indices) -> "Index":
-        runs, parts, size = list(self.runs), [_Run(keys, values)], len(keys)
-        while runs and len(runs[-1].keys) < _GROWTH * size:
-            parts.append(runs.pop())
-            size += len(parts[-1].keys)
-        if len(parts) > 1:
-            keys = np.concatenate([part.keys for part in parts])
-            values = np.concatenate([part.values for part in parts])
-        return Index((*runs, _Run(keys, values))) if size else self
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._entries = np.empty((0, 2), np.int64)  # Each key beside its value.
+        self._size = self._placed = 0
+        self._slots = np.empty(0, np.int32)
+        self._spilled: dict[int, int] = {}
+
+    def __len__(self) -> int:
+        return self._size
+
+    def add(self, keys: Indices, values: Indices) -> "Index":
+        with self._lock:
+            start, size = self._size, self._size + len(keys)
+            if size > len(self._entries):
+                entries = np.empty((max(size, 2 * start), 2), np.int64)
+                entries[:start], self._entries = self._entries[:start], entries
+            self._entries[start:size, 0], self._entries[start:size, 1] = keys, values
+            self._size = size
+        return self
 
     def below(self, bound: int) -> "Index":
-        """Without the keys whose value is ``bound`` or more."""
-        index = Index()
-        for run in self.runs:
-            kept = run.values < bound
-            index = index.added(run.keys[kept], run.values[kept])
-        return index
+        """A new index, without the keys whose value is ``bound`` or more."""
+        entries = self._entries[: self._size]
+        return Index().add(*entries[entries[:, 1] < bound].T)
 
     def find(self, keys: Indices) -> Indices:
         """The value of each key, or -1."""
-        found = np.full(len(keys), -1)
-        if self.runs:
-            order = np.argsort(keys)  # Searching in order stays in the cache.
-            keys = keys[order]
-            for run in (run.sorted for run in self.runs):
-                at = run.keys.searchsorted(keys)
-                hit = (run.keys.take(at, mode="clip") == keys).nonzero()[0]
-                found[order[hit]] = run.values[at[hit]]
-        return found
+        if not self._size:
+            return np.full(len(keys), -1)
+        with self._lock:
+            if self._placed < self._size:
+                self._place()
+            at = self._slots.take(self._slots_of(keys))
+            entries = self._entries.take(at, axis=0, mode="clip")
+            hit = entries[:, 0] == keys
+            found = np.where(hit, entries[:, 1], -1)
+            others = ((at >= 0) > hit).nonzero()[0]
+            found[others] = list(map(self._spilled.get, keys[others].tolist(), repeat(-1)))
+            return found
+
+    def _slots_of(self, keys: Indices) -> Indices:
+        shift = np.uint64(65 - len(self._slots).bit_length())
+        return ((keys.view(np.uint64) * GOLDEN) >> shift).view(np.int64)
+
+    def _place(self) -> None:
+        if self._size * _SLOTS_PER_KEY > len(self._slots):
+            room = self._size * _SLOTS_PER_KEY * (2 if self._placed else 1)
+            self._slots = np.full(2 ** room.bit_length(), -1, np.int32)
+            self._placed, self._spilled = 0, {}
+        new = self._entries[self._placed : self._size]
+        slots, own = self._slots_of(new[:, 0]), np.arange(self._placed, self._size, dtype=np.int32)
+        taken = self._slots.take(slots)
+        self._slots[slots] = np.where(taken < 0, own, taken)
+        self._spilled.update(zip(*new[self._slots.take(slots) != own].T.tolist(), strict=True))
+        self._placed = self._size
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"entries": self._entries[: self._size]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Index.__init__(self)
+        self.add(*state["entries"].T)

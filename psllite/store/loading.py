@@ -129,9 +129,7 @@ def _ids(relation: Relation, table: Table) -> Ids:
             texts = _texts(relation, table, position)
             ids[position] = relation.constants.intern(texts).take(column.codes)
     if integers:
-        cells = np.concatenate(list(integers.values()))
-        codes, first = factorize(cells)
-        numbered = relation.constants.intern_integers(cells[first]).take(codes)
+        numbered = relation.constants.intern_integers(np.concatenate(list(integers.values())))
         ids[list(integers)] = numbered.reshape(len(integers), -1)
     return ids
 

@@ -1,5 +1,6 @@
 """Copies, batches, threads and deferred writes."""
 
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from psllite import DataError, Store
 from psllite.store.constants import Constants
+from psllite.store.index import Index
 
 STEPS = st.tuples(
     st.sampled_from(["texts", "integers", "copy", "copy", "undone"]),
@@ -68,6 +70,7 @@ def test_batches_are_checked_against_all_before_them_and_no_others():
     store.remove("P", rows[5])
     store.observe("P", rows[[*range(3000, 3100), 5]])
     early.observe("P", rows[1500:1700].astype(str))
+    early = pickle.loads(pickle.dumps(early))
     with pytest.raises(DataError, match="row 1: "):
         early.observe("P", rows[1499:1600])
     assert [list(row[:2]) for row in early.rows("P")] == rows[:1700].tolist()
@@ -119,3 +122,13 @@ def test_a_deferred_write_waits_until_its_predicate_is_used():
     assert (calls, store.revision("Late")) == ([], 0)
     assert store.copy().get("Late", "a") == store.get("late", "a") == 0.5
     assert len(calls) == 1 and store.revision("Late")
+
+
+@given(st.lists(st.lists(st.integers(0, 400) | st.integers(-(2**63), 2**63 - 1), max_size=40)))
+def test_an_index_finds_what_a_dict_finds(batches):
+    index, known = Index(), {}
+    for batch in batches:
+        assert index.find(np.array(batch, np.int64)).tolist() == [known.get(k, -1) for k in batch]
+        new = {key: len(known) + n for n, key in enumerate(set(batch) - set(known))}
+        index.add(np.array(list(new), np.int64), np.array(list(new.values()), np.int64))
+        known |= new
