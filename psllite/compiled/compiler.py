@@ -127,7 +127,7 @@ def compile_loops(
     loops: Sequence[Callable[..., None]], machine: Any, prefix: str, exact: bool
 ) -> tuple[bytes, bool]:
     """Machine code that defines ``prefix + name`` for each loop, and whether it calls numba."""
-    options = _OPTIONS | {"fastmath": False if exact else _FAST}
+    options: dict[str, Any] = _OPTIONS | {"fastmath": False if exact else _FAST}
     # LLVM's global context is not safe to share with numba's threads.
     with global_compiler_lock, _jit_enabled():
         linked = llvm.parse_assembly("")

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
+_T = TypeVar("_T")
 _Job = tuple[Callable[[int], None], Iterator[int], SimpleQueue[BaseException | None]]
 _jobs: SimpleQueue[_Job] = SimpleQueue()
 _workers: list[threading.Thread] = []
@@ -89,3 +90,19 @@ def run_parts(loop: Callable[..., None], parts: int, threads: int, *arguments: A
         loop(*plain, part, parts)
 
     run_all(task, parts, threads)
+
+
+def interruptibly(call: Callable[..., _T], *arguments: Any, **options: Any) -> _T:
+    """Make a long call that releases the GIL on another thread, so that Ctrl-C need not wait."""
+    from concurrent.futures import Future
+
+    outcome: Future[_T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call(*arguments, **options))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, name="psllite", daemon=True).start()
+    return outcome.result()

@@ -1,20 +1,16 @@
 """When an answer is good enough: the stopping rule that all solvers share."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from psllite._util.arrays import Floats
 from psllite._util.progress import Progress
 from psllite.solvers.deadline import Deadline
+from psllite.solvers.native.offsets import MAX_VIOLATION, WIDEST_RATIO
 from psllite.solvers.problem import Check, Multipliers, Problem, Solution, Status
 from psllite.solvers.sources import Outline, RowSource
 
-MAX_VIOLATION = 1e-4
-# Rules lighter than the heaviest by more than this are lost in its rounding.
-WIDEST_RATIO = 1e12
-# A ray must prove that some hard row is broken by this much, so that rounding proves nothing.
-RAY_MARGIN = 1e-9
 # Below this many rows iterations are so cheap that solvers aim well past the tolerance.
 _SMALL_ROWS = 20_000
 _SMALLEST_AIM = 1e-5
@@ -75,9 +71,11 @@ class Monitor:
         """How many times too large the worst of the three measures is."""
         self.aim = min(1.0, max((self.outline.rows / _SMALL_ROWS) ** 2, _SMALLEST_AIM))
         """The shortfall to stop at, if it can be had soon after the tolerance is met."""
+        self.rival: Callable[[], bool] | None = None
+        """Asked at each check that falls short. True if another method has finished the job."""
         self._floor = max(1e-2 * lightest, 1e-8 * self.heaviest)
         self._problem = problem
-        self._progress = progress
+        self.progress = progress
         self._history: list[Check] = []
         self._certified_at: int | None = None
         self._best: tuple[Measures, Floats] | None = None
@@ -108,11 +106,18 @@ class Monitor:
             measures.residual / (10 * self.tolerance),
         )
 
+    def record(self, history: Iterable[Check], iterations: int, *, afresh: bool = False) -> None:
+        """Count the checks and iterations of a method that kept its own."""
+        if afresh:
+            self.iterations, self._history = 0, []
+        self.iterations += iterations
+        self._history += history
+
     def stops(self, measures: Measures, values: Floats) -> bool:
         """Record a check, and say whether the solver should stop at it."""
         gap = self.gap(measures)
         self._history.append(Check(self.iterations, measures.objective, gap, measures.violation))
-        self._progress(f"solving (gap {gap:.0e})", self.iterations, None)
+        self.progress(f"solving (gap {gap:.0e})", self.iterations, None)
         self.shortfall = self.shortfall_of(measures)
         if self.deadline.left < math.inf and self.shortfall < math.inf:
             self._best_bound = max(self._best_bound, measures.bound)
@@ -127,6 +132,8 @@ class Monitor:
                 self._certified_at = self.iterations
             if self.iterations - self._certified_at >= _EXTRA_ITERATIONS:
                 return True
+        elif not self.spent and (rival := self.rival) and rival():
+            self.limit = self.iterations
         return self.shortfall <= self.aim or self.exhausted
 
     def solution(

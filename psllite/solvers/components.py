@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices, Mask
+from psllite.solvers.addresses import checked_columns
+from psllite.solvers.native import GRAPHS, graphs
 from psllite.solvers.problem import Block, Problem, Start
-
-_FEW_ENTRIES = 3000  # Python joins these sooner than compiled code is loaded
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,11 @@ class Part:
     atoms: Indices
     blocks: tuple[int, ...]
     rows: tuple[Indices, ...]
+
+    @classmethod
+    def whole(cls, problem: Problem) -> Part:
+        rows = tuple(np.arange(len(block)) for block in problem.blocks)
+        return cls(problem, np.arange(problem.size), tuple(range(len(rows))), rows)
 
     def start(self, whole: Start) -> Start:
         """This part's share of a warm start."""
@@ -51,7 +56,7 @@ class Components:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.labels = _label(problem)
+        self.labels = problem.labels
         """The component of each atom."""
         self.sizes: Indices = np.bincount(self.labels)
         """How many atoms each component has."""
@@ -63,6 +68,20 @@ class Components:
     def row_labels(self) -> tuple[Ids, ...]:
         """For each block, the component of each row; −1 for a row without atoms."""
         return tuple(_per_row(block, self.labels) for block in self.problem.blocks)
+
+    def entries(self, exponent: int | None = None) -> Indices:
+        """How many entries each component's rows have, or its rows of one exponent."""
+        counts = np.zeros(len(self) + 1, np.int64)
+        for block, labels in zip(self.problem.blocks, self.row_labels, strict=True):
+            if exponent in (None, block.exponent):
+                widths = len(block.coefficients) if block.starts is None else np.diff(block.starts)
+                np.add.at(counts, labels, widths)
+        return counts[:-1]
+
+    def constant_rows(self) -> Part:
+        """The rows without atoms, which no component has."""
+        rows = (np.flatnonzero(labels < 0) for labels in self.row_labels)
+        return self._part(np.zeros(0, np.int64), list(enumerate(rows)), self.labels)
 
     def cut(self, chosen: Mask) -> Part:
         """The chosen components as one problem. Rows without atoms are left out."""
@@ -92,7 +111,12 @@ class Components:
     def _part(self, atoms: Indices, members: list[tuple[int, Indices]], renumbered: Ids) -> Part:
         used = {block: rows for block, rows in members if len(rows)}
         blocks = (self.problem.blocks[block].take(rows, renumbered) for block, rows in used.items())
-        return Part(Problem(len(atoms), tuple(blocks)), atoms, tuple(used), tuple(used.values()))
+        return Part(
+            Problem(len(atoms), tuple(blocks), self.problem.spare),
+            atoms,
+            tuple(used),
+            tuple(used.values()),
+        )
 
 
 def _positions(numbers: Indices) -> Iterator[tuple[int, Indices]]:
@@ -112,24 +136,19 @@ def _per_row(block: Block, labels: Ids) -> Ids:
     return found
 
 
-def _label(problem: Problem) -> Ids:
-    from psllite.solvers.addresses import checked_columns
-    from psllite.solvers.native import LIBRARY, graphs
-
+def label(problem: Problem) -> Ids:
+    """The component of each atom."""
     labels = np.arange(problem.size, dtype=np.int32)
-    joining = [b for b in problem.blocks if b.starts is not None or len(b.coefficients) > 1]
-    if not joining:
-        return labels
-    few = problem.size + sum(block.columns.size for block in joining) <= _FEW_ENTRIES
-    loops = graphs if few else LIBRARY.load()
-    parent = labels.tolist() if few else labels.ctypes.data
-    for block in joining:
-        arrays = (
-            checked_columns(block, problem.size).ravel(),
-            np.ascontiguousarray(() if block.starts is None else block.starts, np.int64),
-        )
-        columns, starts = (array.tolist() if few else array.ctypes.data for array in arrays)
+    steps = 3 * (problem.size + sum(block.columns.size for block in problem.blocks))
+    joined = False
+    for block in problem.blocks:
+        columns = checked_columns(block, problem.size)
         width = len(block.coefficients) if block.starts is None else 0
-        loops.unite(parent, columns, len(block), width, starts)
-    loops.number_sets(parent, problem.size)
-    return np.array(parent, np.int32) if few else labels
+        if block.starts is not None or width > 1:
+            starts = np.ascontiguousarray(() if block.starts is None else block.starts, np.int64)
+            rows = columns, len(block), width, starts
+            GRAPHS.run(graphs.unite, labels, *rows, steps=0 if joined else steps)
+            joined = True
+    if joined:
+        GRAPHS.run(graphs.number_sets, labels, problem.size, steps=0)
+    return labels

@@ -8,7 +8,7 @@ import numpy as np
 
 from psllite.compiled.threads import run_parts
 from psllite.solvers.addresses import Vector
-from psllite.solvers.certificate import RAY_MARGIN, Measures, Monitor
+from psllite.solvers.certificate import Measures, Monitor
 from psllite.solvers.native import LIBRARY
 from psllite.solvers.native import offsets as at
 from psllite.solvers.problem import Problem, Solution, Start, Status
@@ -39,6 +39,8 @@ class Engine:
         self.x, self.forces, self.stiffness = Vector(size), Vector(size), Vector(size)
         self.scale, self.tau = Vector(size), Vector(size)
         self.projected, self.work = Vector(size), Vector(size)
+        self.net = Vector(size)
+        """The force on each atom at the latest certificate, its group's included."""
         self.settings, self.results = Vector(at.SETTINGS), Vector(MOST_LANES)
         self.settings.data[at.LIGHTEST] = monitor.lightest
 
@@ -102,7 +104,7 @@ class Engine:
     def _balance(self, rate: Vector) -> list[float]:
         self.loops.balance(
             *(self.groups.at, self.size, self.x.at, self.forces.at, self.mu.at),
-            *(rate.at, self.work.at, self.results.at),
+            *(rate.at, self.net.at, self.results.at),
         )
         return self.results.data[:2].tolist()
 
@@ -140,15 +142,18 @@ class Engine:
     def stops(self, measures: Measures) -> bool:
         """Ask the monitor, and look for a ray while the hard rows come no nearer to holding."""
         stop = self.monitor.stops(measures, self.x.data)
-        stuck = measures.violation > max(0.5 * self._violation, RAY_MARGIN)
+        stuck = measures.violation > max(0.5 * self._violation, at.RAY_MARGIN)
         self._violation = measures.violation
         if stuck and self.monitor.shortfall > 1:
-            self.sweep(at.MEASURE, self.x, (0,))
-            proof = self.totals[at.LAGRANGIAN] - self._balance(self.tau)[0]
-            self.infeasible = bool(
-                proof > RAY_MARGIN * (self.totals[at.NORM] + np.abs(self.mu.data).sum())
-            )
+            self._seek_ray()
         return stop or self.infeasible
+
+    def _seek_ray(self) -> None:
+        """See whether the hard rows' multipliers prove that they cannot hold together."""
+        self.sweep(at.MEASURE, self.x, (0,))
+        proof = self.totals[at.LAGRANGIAN] - self._balance(self.tau)[0]
+        norm = self.totals[at.NORM] + np.abs(self.mu.data).sum()
+        self.infeasible = bool(proof > at.RAY_MARGIN * norm)
 
     def solution(self, solver: str, measures: Measures) -> Solution:
         """End the solve."""

@@ -1,13 +1,9 @@
-"""The interior-point method's linear systems (Aᵀ·diag(k)·A + diag(d))·u = r, dense or sparse."""
+"""What a sparse factor of a problem's normal equations would cost."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from psllite._util.arrays import Floats
 from psllite.solvers.problem import Problem
 
 # Past these a factor is not tried: it would take too much memory, or hold up Ctrl-C.
@@ -16,24 +12,6 @@ _MOST_FILL = 50_000_000
 # In passes of a first-order solver: the steps' NumPy work, and as many factors as there are steps.
 _PASSES_FOR_STEPS = 1500
 _PASSES_FOR_FLOP = 1.5
-
-
-def factorise(a: Any, stiffness: Floats, diagonal: Floats) -> Callable[[Floats], Floats]:
-    """A function from r to u. Either raises `LinAlgError` if the system is singular."""
-    if isinstance(a, np.ndarray):
-        system = (a.T * stiffness) @ a
-        np.fill_diagonal(system, system.diagonal() * (1 + 1e-15) + diagonal)
-        return partial(np.linalg.solve, system)
-    from scipy.sparse import diags_array
-    from scipy.sparse.linalg import splu
-
-    system = a.T @ diags_array(stiffness) @ a
-    system = (system + diags_array(1e-15 * system.diagonal() + diagonal)).tocsc()
-    try:
-        factor = splu(system, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-    except RuntimeError as error:
-        raise np.linalg.LinAlgError from error
-    return factor.solve
 
 
 def cost_in_passes(problem: Problem) -> float:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from psllite._util.arrays import Floats
-from psllite.solvers.certificate import RAY_MARGIN, Measures
+from psllite.solvers.certificate import Measures
+from psllite.solvers.native.offsets import RAY_MARGIN
 from psllite.solvers.problem import Problem, Start
 
 

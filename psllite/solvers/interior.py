@@ -1,134 +1,118 @@
-"""A primal-dual interior-point method: in NumPy alone for tiny models, or with sparse factors.
+"""A primal-dual interior-point method with sparse factors, run on each component by itself."""
 
-Every limit is an inequality G·(x, s) ≤ h, where s ≥ d is the slack of a row. Slacks touch one row
-each, so they are eliminated, and a step solves one system in the atoms. Hard rows are treated as
-linear hinges of a great weight: the problem then always has an interior, and if they still do not
-hold, their multipliers are a ray.
-"""
-
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from psllite._util.arrays import Floats
+from psllite._util.arrays import Floats, Ids, Indices
 from psllite.solvers.certificate import Monitor
-from psllite.solvers.factors import factorise
-from psllite.solvers.flat import Flat
-from psllite.solvers.problem import Problem, Solution
+from psllite.solvers.native import INTERIOR, barrier
+from psllite.solvers.native.barrier import Batch
+from psllite.solvers.native.elimination import Factor, Graph
+from psllite.solvers.native.newton import WIDE, Path
+from psllite.solvers.native.records import Rows
+from psllite.solvers.problem import Block, Check, Problem
 
-_MOST_STEPS = 60
-_PATIENCE = 4
-# Times the sum of all other weights. Redundant hard rows take multipliers of about this size, so
-# a much larger one would drown the other forces in rounding.
-_HARD_WEIGHT = 10.0
+_MOST_STEPS = 100
+_MOST_FILL = 20_000_000  # each entry of a factor takes up to 64 bytes while it is laid out
+_BYTES = 300  # for a row or an atom
+_ALWAYS_SPARE = 16e6  # a batch of small components never takes more
+_WORK_IN_A_CALL = 3e7  # between looks at the clock and at Ctrl-C
 
 
-def solve(problem: Problem, monitor: Monitor, *, sparse: bool = False) -> Solution:
-    flat = Flat(problem)
-    path = _Path(flat, problem.matrix() if sparse else flat.dense(), monitor)
-    best, improved = None, 0
-    for _ in range(min(_MOST_STEPS, monitor.max_iterations - monitor.iterations)):
-        monitor.iterations += 1
-        moved = path.step()
-        if moved and path.complementarity > path.close and not monitor.exhausted:
-            continue
-        x, y = flat.feasible(*path.point())
-        measures = flat.measure(x, y, monitor.lightest)
-        stop = monitor.stops(measures, x)
-        if monitor.shortfall > 1 and (ray := flat.ray(y)) is not None:
-            return monitor.infeasible("interior", x, ray, measures)
-        if best is None or monitor.shortfall < best[0]:
-            best = monitor.shortfall, x, y, measures
-            improved = monitor.iterations
-        stalled = best[0] <= 1 and monitor.iterations - improved >= _PATIENCE
-        if stop or stalled or not moved:
+class Answer(NamedTuple):
+    """Values and multipliers, with each component's outcome as `native.barrier` names it."""
+
+    values: Floats
+    y: Floats
+    outcomes: Ids
+    steps: int
+    history: list[Check]
+
+
+def solve(problem: Problem, labels: Ids, products: float, monitor: Monitor) -> Answer:
+    """Solve each component whose factor takes at most so many products."""
+    allowed = np.full(labels.max() + 1, products)
+    spare = problem.spare - _BYTES * (problem.rows + problem.size + problem.entries / 4)
+    if spare < -_ALWAYS_SPARE:
+        refused = np.full(len(allowed), barrier.REFUSED, np.int32)
+        return Answer(np.zeros(problem.size), np.zeros(problem.rows), refused, 0, [])
+    rows, row_numbers, row_starts = _sorted_rows(Rows.of(problem), labels, len(allowed))
+    atoms, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+    atom_starts = np.concatenate([[0], np.cumsum(sizes)])
+    within = np.empty(problem.size, np.int32)
+    within[atoms] = np.arange(problem.size) - np.repeat(atom_starts[:-1], sizes)
+    held = np.bincount(rows.columns, rows.coefficients != 0, problem.size) > 0
+    rows = rows._replace(columns=within[rows.columns])
+
+    def per_component(per_row: Any) -> Indices:
+        return np.diff(np.concatenate([[0], np.cumsum(per_row)])[row_starts])
+
+    widths = np.diff(rows.starts)
+    nodes = sizes + per_component(widths > WIDE)
+    cells = per_component(np.where(widths > WIDE, widths, widths * (widths - 1) // 2))
+    # Columns of d entries take d(d − 1)/2 products each, which bounds their total length.
+    room = np.minimum(nodes * (nodes - 1) // 2, nodes + np.sqrt(8 * nodes * allowed))
+    room = np.minimum(room, min(_MOST_FILL, (spare + _ALWAYS_SPARE) / 64)).astype(np.int64)
+    most_steps = min(_MOST_STEPS, monitor.max_iterations - monitor.iterations)
+    outcomes, steps = np.zeros((2, len(sizes)), np.int32)
+    x, y, state = np.zeros(problem.size), np.zeros(rows.number), np.zeros(barrier.STATE)
+    trace = np.full((most_steps + 1, 3), -1.0)
+    batch = Batch(
+        *(len(sizes), most_steps, row_starts, atom_starts, room, allowed),
+        *(x, y, outcomes, steps, state, trace),
+    )
+    needs = nodes, np.diff(row_starts), per_component(widths), cells, room
+    memory = _memory(*(int(each.max()) + 1 for each in needs))
+    python_steps = (
+        1000 * (rows.number + problem.size) + 15 * np.minimum(allowed, nodes**3 / 6).sum()
+    )
+    while most_steps > 0 and state[barrier.COMPONENT] < len(sizes):
+        settings = float(monitor.tolerance), _WORK_IN_A_CALL
+        INTERIOR.run(barrier.advance, rows, batch, *memory, *settings, steps=python_steps)
+        monitor.progress("solving", monitor.iterations + int(steps.max()), None)
+        if monitor.deadline.passed:
             break
-    if best is None:
-        x, y = flat.feasible(*path.point())
-        return monitor.solution("interior", x, y, flat.measure(x, y, monitor.lightest))
-    return monitor.solution("interior", *best[1:])
+    values, multipliers = np.empty(problem.size), np.zeros(problem.rows)
+    values[atoms], multipliers[row_numbers] = x, y
+    if (conflicting := outcomes == barrier.INFEASIBLE).any():
+        multipliers[row_numbers] *= np.repeat(conflicting, np.diff(row_starts))
+    checks = enumerate(trace.tolist() if len(sizes) == 1 else (), monitor.iterations)
+    history = [Check(step, *check) for step, check in checks if check[0] >= 0]
+    return Answer(values * held, multipliers, outcomes, int(steps.max()), history)
 
 
-class _Path:
-    """Mehrotra's predictor and corrector.
+def _sorted_rows(rows: Rows, labels: Ids, count: int) -> tuple[Rows, Indices, Indices]:
+    """The rows that matter by component, their old numbers, and where each component's begin."""
+    live = (rows.exponents == 0) | (rows.weights > 0)
+    numbers = np.flatnonzero(live & (np.diff(rows.starts) > 0))
+    owners = labels[rows.columns[rows.starts[numbers]]]
+    starts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=count))])
+    if count == 1 and len(numbers) == rows.number:
+        return rows, numbers, starts
+    numbers = numbers[np.argsort(owners, kind="stable")]
+    matrix = Block(
+        rows.columns, rows.coefficients, rows.constants, rows.weights, 0, False, rows.starts
+    )
+    taken = matrix.take(numbers)
+    traits = taken.constants, rows.weights[numbers], rows.exponents[numbers], rows.mirror[numbers]
+    return (
+        Rows(len(numbers), taken.starts, taken.columns, taken.coefficients, *traits),
+        numbers,
+        starts,
+    )
 
-    ``slack`` and ``dual`` run over the limits e ≤ s, then −e ≤ s (equalities) or 0 ≤ s (hinges),
-    then 0 ≤ x, then x ≤ 1.
-    """
 
-    def __init__(self, flat: Flat, matrix: Any, monitor: Monitor) -> None:
-        self.flat, live, size = flat, flat.live, flat.size
-        self.a = matrix[np.flatnonzero(live)]
-        self.b = flat.constants[live]
-        self.unit = monitor.heaviest
-        weights = flat.weights[live] / self.unit
-        self.quadratic = 2 * weights * flat.squared[live]
-        hard_weight = _HARD_WEIGHT * (1 + weights.sum())
-        self.linear = weights * flat.linear[live] + hard_weight * flat.hard[live]
-        self.mirror = -1.0 * flat.equality[live]
-        count = len(self.b)
-        self.parts = (
-            slice(count),
-            slice(count, 2 * count),
-            slice(2 * count, 2 * count + size),
-            slice(2 * count + size, None),
-        )
-        self.x = np.full(size, 0.5)
-        excess = self.a @ self.x + self.b
-        self.s = np.abs(excess) + 0.5
-        self.slack = np.concatenate(
-            [self.s - excess, self.s - self.mirror * excess, self.x, self.x]
-        )
-        share = 0.5 * (self.linear + self.quadratic * self.s)
-        push = self.a.T @ (share * (1 + self.mirror))
-        self.dual = np.concatenate(
-            [share, share, np.maximum(push, 0) + 1, np.maximum(-push, 0) + 1]
-        )
-        self.complementarity = np.inf
-        self.close = 1e-7
+def _memory(
+    nodes: int, rows: int, entries: int, cells: int, room: int
+) -> tuple[Graph, Factor, Path]:
+    """Room for the largest component. Pages that are never written cost nothing."""
 
-    def point(self) -> tuple[Floats, Floats]:
-        above, below = self.parts[:2]
-        y = np.zeros(self.flat.count)
-        y[self.flat.live] = self.unit * (self.dual[above] + self.mirror * self.dual[below])
-        return self.x, y
+    def ids(*lengths: int) -> list[Ids]:
+        return [np.empty(length, np.int32) for length in lengths]
 
-    def step(self) -> bool:
-        a, mirror, slack, dual = self.a, self.mirror, self.slack, self.dual
-        above, below, floor, ceiling = self.parts
-        ratio = dual / slack
-        up, down = ratio[above], ratio[below]
-        pivot = self.quadratic + up + down
-        coupling = (up + mirror * down) / pivot
-        stiffness = (up * down * (1 - mirror) ** 2 + self.quadratic * (up - mirror * down)) / pivot
-        cost = self.linear + self.quadratic * self.s
-
-        def newton(target: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-            """The step after which each dual is target − ratio·(the change in its slack)."""
-            rest = target[above] + target[below] - cost
-            pull = coupling * rest - target[above] - mirror * target[below]
-            dx = solve_for(a.T @ pull + target[floor] - target[ceiling])
-            de = a @ dx
-            ds = rest / pivot + coupling * de
-            change = np.concatenate([ds - de, ds - mirror * de, dx, -dx])
-            return dx, ds, change, target - ratio * change - dual
-
-        def room(change: Floats, dual_change: Floats) -> float:
-            return 1 / max(1.0, -(change / slack).min(), -(dual_change / dual).min())
-
-        try:
-            solve_for = factorise(a, stiffness, ratio[floor] + ratio[ceiling])
-            _, _, change, dual_change = newton(np.zeros(len(slack)))
-            length, total = room(change, dual_change), slack @ dual
-            centring = ((slack + length * change) @ (dual + length * dual_change) / total) ** 3
-            target = (centring * total / len(slack) - length * change * dual_change) / slack
-            dx, ds, change, dual_change = newton(target)
-        except np.linalg.LinAlgError:
-            return False
-        length = 0.995 * room(change, dual_change)
-        if not np.isfinite(dx).all():
-            return False
-        self.x, self.s = self.x + length * dx, self.s + length * ds
-        self.slack, self.dual = slack + length * change, dual + length * dual_change
-        self.complementarity = self.slack @ self.dual / (1 + cost @ self.s)
-        return True
+    graph = Graph(np.empty(4 * room, np.int64), *ids(nodes, 2 * room, 2 * room, *[nodes] * 4))
+    pattern = ids(nodes, nodes, room, nodes, room, nodes)
+    factor = Factor(*pattern, np.empty(nodes + room), np.empty(nodes))
+    per_row, per_limit = np.empty((9, rows)), np.empty((6, 2 * (rows + nodes)))
+    return graph, factor, Path(*ids(entries, cells), np.empty(nodes), *per_row, *per_limit)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -55,6 +56,16 @@ class Block:
         terms = values[self.columns] * self.coefficients
         return np.bincount(rows, terms, len(self)).astype(np.float64, copy=False)
 
+    def forces(self, y: Floats, size: int) -> Floats:
+        """Aᵀy, over so many atoms."""
+        if self.starts is not None:
+            terms = self.coefficients * np.repeat(y, np.diff(self.starts))
+            return np.bincount(self.columns, terms, size).astype(np.float64, copy=False)
+        total = np.zeros(size)
+        for columns, coefficient in zip(self.columns.T, self.coefficients, strict=True):
+            total += coefficient * np.bincount(columns, y, size)
+        return total
+
     def distances(self, values: Floats) -> Floats:
         """d for each row."""
         excess = self.product(values) + self.constants
@@ -90,14 +101,30 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Minimise the blocks' cost over x in [0, 1]^size. Rows are numbered through the blocks."""
+    """Minimise the blocks' cost over x in [0, 1]^size. Rows are numbered through the blocks.
+
+    ``spare`` is how many bytes a solver may take beyond what its passes need. A method that would
+    need more is not tried.
+    """
 
     size: int
     blocks: tuple[Block, ...]
+    spare: float = math.inf
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return sum(map(len, self.blocks))
+
+    @cached_property
+    def entries(self) -> int:
+        return sum(block.columns.size for block in self.blocks)
+
+    @cached_property
+    def labels(self) -> Ids:
+        """The component of each atom."""
+        from psllite.solvers.components import label
+
+        return label(self)
 
     def split(self, per_row: Floats) -> tuple[Floats, ...]:
         """An array over all rows, as a view for each block."""
@@ -151,12 +178,13 @@ class Multipliers(Sequence[Floats]):
         )
         self._known = list(self.stored)
 
-    def extended(self, added: Problem, y: Floats) -> Multipliers:
-        """These, followed by y for some more blocks."""
-        whole, more = copy(self), added.split(y)
-        whole._blocks, whole.stored = self._blocks + added.blocks, self.stored + more
-        whole._known = [*self._known, *more]
-        return whole
+    @classmethod
+    def of(cls, problem: Problem, stored: tuple[Floats | None, ...], values: Floats) -> Multipliers:
+        """From an array for each block, or None for a squared one. Nothing is copied."""
+        made = cls.__new__(cls)
+        made._blocks, made._values = problem.blocks, values
+        made.stored, made._known = stored, list(stored)
+        return made
 
     def __len__(self) -> int:
         return len(self._blocks)

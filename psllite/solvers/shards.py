@@ -27,7 +27,7 @@ class Shard:
     def __init__(self, problem: Problem, start: Start | None = None) -> None:
         self.problem, self.outline = problem, Outline.of(problem.blocks)
         self._loops = LIBRARY.load()
-        self._lists = {(0, 1, 2): BlockList.of(problem)}
+        self._lists: dict[tuple[int, ...], BlockList] = {(0, 1, 2): BlockList.of(problem)}
         size, count = problem.size, problem.rows
         self._lanes = _lanes(count + sum(block.columns.size for block in problem.blocks), size)
         self.parts = min(self._lanes, 2 * (size // (2 * _PART_ATOMS)) or 1)

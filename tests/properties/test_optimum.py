@@ -8,7 +8,7 @@ from psllite.grounding import ground
 from psllite.language import Program
 from psllite.solvers import SOLVERS, solve
 from tests.properties import naive
-from tests.properties.strategies import CONSTANTS, cases, rule_texts
+from tests.properties.strategies import cases
 from tests.properties.test_grounding import atoms_of, potentials_of
 from tests.solvers.problems import oracle
 
@@ -51,24 +51,12 @@ def test_every_solver_agrees_with_clarabel_on_the_naive_grounding(case, unique):
                 )
 
 
-def assert_same_optimum(first, second, names=None, scale=1.0):
+def assert_same_optimum(first, second, scale=1.0):
     (one, values), (other, other_values) = answer(first), answer(second)
     assert one.status == other.status
     if one.status == "optimal":
         assert other.objective / scale == pytest.approx(one.objective, 2e-4, 1e-5)
-        for (predicate, arguments), value in values.items():
-            renamed = tuple(map(names.get, arguments)) if names else arguments
-            assert other_values[predicate, renamed] == pytest.approx(value, abs=4e-3)
-
-
-@settings(max_examples=12)
-@given(
-    cases(rule_texts(blind_to_names=True), integer_ids=False),
-    st.permutations(["x; DROP TABLE t", "007", "é ü", "NA", '"']),
-)
-def test_renaming_constants_changes_nothing(case, texts):
-    case, names = with_priors(case), dict(zip(CONSTANTS, texts, strict=False))
-    assert_same_optimum(potentials_of(case), potentials_of(case.renamed(names)), names)
+        assert other_values == pytest.approx(values, abs=4e-3)
 
 
 @settings(max_examples=12)

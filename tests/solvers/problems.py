@@ -138,3 +138,27 @@ def oracle(problem):
     if "Infeasible" in str(result.status):
         return None
     return result.obj_val, np.array(result.x[:size])
+
+
+def network(seed, size=12, spread=1.0):
+    """One-atom rows of every kind, and linear or hard rows between literals, with no odd cycle."""
+    rng = np.random.default_rng(seed)
+    signs, inside, blocks = rng.choice([-1.0, 1.0], size), rng.choice([0, 0.3, 1], size), []
+    z = np.where(signs > 0, inside, 1 - inside)
+    for _ in range(rng.integers(2, 9)):
+        width, equality = rng.integers(1, 3), bool(rng.random() < 0.3)
+        exponent = int(rng.choice([0, 1, 1, 1 if width == 2 else 2]))
+        columns = rng.integers(0, size, (rng.integers(1, size + 1), width), np.int32)
+        if exponent == 0 and width == 2:
+            rise = z[columns[:, 1]] - z[columns[:, 0]]
+            columns = columns[rise == 0 if equality else rise >= 0]
+        rows = len(columns)
+        a = signs[columns] * [1, -1][:width] * rng.choice([1, 2, -1][: 4 - width], (rows, 1))
+        constants = -(a * (signs[columns] < 0)).sum(axis=1)
+        if width == 1:
+            kinks = rng.choice([-0.5, 0, 0.3, 0.45, 0.8, 1], rows)
+            constants = -a[:, 0] * (kinks if exponent else inside[columns[:, 0]])
+        weights = 10 ** (spread * rng.choice([-0.5, 0, 0.5], rows)) * (rng.random(rows) > 0.05)
+        entries, starts = (columns.ravel(), a.ravel()), width * np.arange(rows + 1)
+        blocks.append(Block(*entries, constants, weights, exponent, equality, starts))
+    return Problem(size, tuple(blocks))

@@ -18,6 +18,7 @@ from psllite.solvers import (
     solve,
 )
 from psllite.solvers.certificate import Monitor
+from psllite.solvers.passes import certify
 from tests.solvers.problems import (
     matching,
     oracle,
@@ -230,7 +231,8 @@ def test_a_long_chain_is_solved_by_factorising(exponent):
 def test_sparse_factors_agree_with_clarabel(make, exponent):
     problem = make(10, exponent)
     monitor = Monitor(problem, 1e-4, 100, silent)
-    check_optimum(problem, interior.solve(problem, monitor, sparse=True))
+    answer = interior.solve(problem, problem.labels, 1e6, monitor)
+    check_optimum(problem, certify(problem, "interior", answer.values, answer.y, monitor))
 
 
 class CountedDeadline(Deadline):
@@ -248,7 +250,7 @@ class CountedDeadline(Deadline):
 
 @own_solvers
 def test_when_time_runs_out_the_best_values_come_with_their_gap(solver):
-    problem = transitivity(10, 1)
+    problem = transitivity(14, 1)
     solution = SolverOptions(solver).solve(problem, deadline=CountedDeadline(12))
     assert solution.status is Status.FEASIBLE
     cost = sum(b.weights[0] * b.distances(solution.values).sum() for b in problem.blocks)

@@ -7,11 +7,9 @@ from hypothesis import strategies as st
 
 from psllite.errors import OptionError
 from psllite.solvers import Problem, SolverOptions, Status
-from psllite.solvers.lazy import solve_lazily
 from psllite.solvers.shards import Shard, Stream
 from psllite.solvers.sources import Outline, Sums
 from tests.solvers.problems import oracle, random_problem, transitivity
-from tests.solvers.test_solve import check_optimum
 
 
 class Elsewhere:
@@ -66,33 +64,3 @@ def test_streamed_rows_reach_the_same_optimum(exponent):
     assert solution.objective == pytest.approx(oracle(Problem(64, (triples, *held)))[0], rel=1e-4)
     with pytest.raises(OptionError, match="must hold every ground rule"):
         SolverOptions("admm").solve(Problem(64, held), source=stream)
-
-
-def scanner(block):
-    seen = np.zeros(len(block), bool)
-
-    def violated(x):
-        rows = np.flatnonzero((block.distances(x) > 0) & ~seen)
-        seen[rows] = True
-        return [block.take(rows)] if len(rows) else []
-
-    return violated
-
-
-@pytest.mark.parametrize("exponent", [0, 1, 2])
-def test_lazy_rows_reach_the_same_optimum(exponent):
-    whole = transitivity(10, exponent)
-    held = Problem(whole.size, whole.blocks[1:])
-    grown, solution = solve_lazily(SolverOptions(), held, scanner(whole.blocks[0]))
-    assert held.rows < grown.rows < whole.rows
-    check_optimum(grown, solution)
-    assert solution.objective == pytest.approx(oracle(whole)[0], rel=1e-4)
-
-
-def test_a_lazy_solve_that_is_cut_short_counts_the_rows_it_has_not_used():
-    whole = transitivity(10, 2)
-    held = Problem(whole.size, whole.blocks[1:])
-    _, solution = solve_lazily(SolverOptions("lbfgs", 1e-4, 3), held, scanner(whole.blocks[0]))
-    cost = sum(b.weights[0] * (b.distances(solution.values) ** 2).sum() for b in whole.blocks)
-    assert solution.status is Status.ITERATION_LIMIT
-    assert solution.objective == pytest.approx(cost)

@@ -1,4 +1,4 @@
-"""Disjoint sets of atoms. These loops follow no address, so they also run on plain lists."""
+"""Disjoint sets of atoms."""
 
 from psllite.compiled.source import I32, I64
 

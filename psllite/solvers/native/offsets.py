@@ -1,8 +1,14 @@
-"""How the loops' arguments are laid out."""
+"""The constants that compiled loops share with their callers, and where their arguments lie."""
 
 TILE = 256
 HUGE = 1e150
 TINY = 1e-150
+
+MAX_VIOLATION = 1e-4
+# Rules lighter than the heaviest by more than this are lost in its rounding.
+WIDEST_RATIO = 1e12
+# A ray must prove that some hard row is broken by this much, so that rounding proves nothing.
+RAY_MARGIN = 1e-9
 
 # A block's line in a list. Arrays are given by address; a stride is 0 or 1; CSR has STARTS.
 LENGTH, OFFSET, EXPONENT, EQUALITY, WIDTH, STARTS, COLUMNS, COEFFICIENTS = range(8)

@@ -148,7 +148,7 @@ def _gather(block: I64, first: int, count: int, x: F64, excess: F64, ahead: I64)
             excess[i] += a0 * x[row[0]] + a1 * x[row[1]] + a2 * x[row[2]]
     else:
         for i in range(count):
-            begin, skip, members = _extent(block, first + i)
+            begin, skip, members = extent(block, first + i)
             row, total = shift(i32_at(block[at.COLUMNS]), begin), 0.0
             for j in range(members):
                 _fetch(ahead, i)
@@ -156,7 +156,7 @@ def _gather(block: I64, first: int, count: int, x: F64, excess: F64, ahead: I64)
             excess[i] += total
 
 
-def _extent(block: I64, row: int) -> tuple[int, int, int]:
+def extent(block: I64, row: int) -> tuple[int, int, int]:
     """Where a row's columns and its coefficients begin, and how many there are."""
     if block[at.STARTS] == 0:
         return row * block[at.WIDTH], 0, block[at.WIDTH]
@@ -168,7 +168,7 @@ def _describe(block: I64, first: int, count: int, scale: F64, own: F64) -> None:
     """What `rescale` must know of each row: its atoms' scale, width, Σa² and least excess."""
     a, columns = f64_at(block[at.COEFFICIENTS]), i32_at(block[at.COLUMNS])
     for i in range(count):
-        begin, skip, members = _extent(block, first + i)
+        begin, skip, members = extent(block, first + i)
         squares, nearby, least = 0.0, 0.0, own[at.EXCESS + i]
         for j in range(members):
             prefetch(shift(columns, begin + 1024))
