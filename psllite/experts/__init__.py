@@ -15,6 +15,7 @@ from psllite.experts.learners.baselines import (
 )
 from psllite.experts.learners.hedge import Hedge
 from psllite.experts.process import Process, Step
+from psllite.experts.running.calls import Response
 from psllite.experts.running.episode import Episode, Proposal
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ __all__ = [
     "MajorityVote",
     "Process",
     "Proposal",
+    "Response",
     "Step",
 ]
 

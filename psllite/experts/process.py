@@ -6,6 +6,7 @@ from typing import Any
 
 from psllite._util.checks import (
     check_callable,
+    check_choice,
     check_count,
     check_positive,
     check_range,
@@ -32,6 +33,8 @@ class Step:
     ``advance(state, answer)`` builds the next state from that action or dict. The ``carry`` most
     promising answers go on. A call that outlasts ``timeout`` seconds counts as failed.
 
+    ``prices`` gives experts a fixed price for each call. A cost in a `Response` replaces it.
+
     ``facts`` and ``action_facts`` add relations for rule files. Each maps a predicate's name to a
     function of ``(state, candidate)`` or ``(state, candidate, action)``, which returns a value in
     [0, 1], a text (one more argument), ``{arguments: value}``, or None.
@@ -48,6 +51,7 @@ class Step:
     advance: Callable[[Any, Any], Any] | None = None
     carry: int = 1
     timeout: float | None = None
+    prices: Mapping[str, float] = field(default_factory=dict)
     facts: Mapping[str, Callable[[Any, Any], Any]] = field(default_factory=dict)
     action_facts: Mapping[str, Callable[[Any, Any, Any], Any]] = field(default_factory=dict)
 
@@ -67,6 +71,11 @@ class Step:
         for hook in ("candidates", "probes", "conflict", "advance"):
             if getattr(self, hook) is not None:
                 check_callable(f"{place}: {hook}", getattr(self, hook))
+        if not isinstance(self.prices, Mapping):
+            raise OptionError(f"{place}: prices must be a dict from experts' names to numbers")
+        for name, price in self.prices.items():
+            check_choice(f"expert in the prices of {place}:", name, self.experts)
+            check_range(f"{place}: the price of {name!r}", price, 0)
         if self.budget is not None:
             check_count(f"{place}: budget", self.budget)
         check_count(f"{place}: carry", self.carry)

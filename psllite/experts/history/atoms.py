@@ -21,7 +21,9 @@ def add(
 ) -> None:
     if partition is Partition.TARGET:
         store.declare(name, len(arguments), open=True)
-    add_coded(store, name, arguments, np.clip(values, 0.0, 1.0), partition)
+    if not (name in store and store.relation(name).numeric):
+        values = np.clip(values, 0.0, 1.0)
+    add_coded(store, name, arguments, values, partition)
 
 
 def add_array(

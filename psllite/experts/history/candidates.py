@@ -33,6 +33,9 @@ class Candidates:
     sequels: Floats  # (n, E, E of the next step): eq. 10
     lead: Floats  # the score of the best action other than silence
     outcomes: Floats  # (n, 2): the rewards of that action and of silence
+    costs: Floats  # (n, E): what the episode's calls cost, the same in each of its rows
+    confidences: Floats  # (n, E), as reported
+    chances: Floats  # (n, E): of an exploring call, in a step that asks one expert at a time
 
     @classmethod
     def blank(cls, size: int, kernels: int, experts: tuple[int, int, int]) -> Candidates:
@@ -53,6 +56,9 @@ class Candidates:
             sequels=np.full((size, own, after), np.nan),
             lead=np.full(size, np.nan),
             outcomes=np.full((size, 2), np.nan),
+            costs=np.full((size, own), np.nan),
+            confidences=np.full((size, own), np.nan),
+            chances=np.full((size, own), np.nan),
         )
 
     @classmethod

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from psllite._util.arrays import Floats
 from psllite.errors import DataError
-from psllite.experts.history import evidence, relations
+from psllite.experts.history import atoms, evidence, relations
 from psllite.experts.history.candidates import Candidates, Fact
-from psllite.experts.history.vocabulary import EVIDENCE, HISTORY, RESERVED
+from psllite.experts.history.prices import Prices
+from psllite.experts.history.vocabulary import EVIDENCE, HISTORY, OPTIONAL, RESERVED
 from psllite.experts.history.window import History
 from psllite.experts.process import Process
 from psllite.store import Store
@@ -58,13 +60,22 @@ class LiveHistory:
             for step in steps
         ]
         self._facts = {name.upper() for step in steps for name in (*step.facts, *step.action_facts)}
-        self._recorded = [*HISTORY, *self._facts]
         self._unwritten: list[list[Candidates]] = [[] for _ in steps]
-        self._waiting = 0
+        self._spent: list[tuple[str, str, str, float]] = []
+        self._waiting = self._priced = 0
         header = header_of(store)
         self._check(header)
         self.learner: dict[str, Any] | None = header.get("learner")
         self._read(header)
+        self._prices = [
+            (step.name, name, float(price)) for step in steps for name, price in step.prices.items()
+        ]
+        self._check_free(["Price"] if self._prices else [])
+        if "Price" in self._optional:
+            given = {step: stated.copy() for step, stated in self.prices.stated.items()}
+            self.prices.read(store)
+            for step, stated in given.items():
+                np.copyto(self.prices.stated[step], stated, where=~np.isnan(stated))
 
     def _check(self, header: dict[str, Any]) -> None:
         if header and header["process"] != self.shape:
@@ -76,10 +87,33 @@ class LiveHistory:
             if name in self.store and not (header and self.store.relation(name).arity == arity):
                 raise DataError(f"the store has a relation {name}, a name that learners use")
 
+    def _check_free(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self._optional and (name in self.store or name.upper() in self._facts):
+                raise DataError(
+                    f"this process needs the name {name}, which a relation of yours has"
+                )
+
+    def _take(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self._optional:
+                self.store.declare(name, OPTIONAL[name], numeric=True)
+                self._optional.append(name)
+                self._seen = self._revisions()
+
+    @property
+    def _recorded(self) -> list[str]:
+        return [*HISTORY, *self._facts, *(name for name in self._optional if name != "Price")]
+
     def _read(self, header: dict[str, Any]) -> None:
+        self._optional: list[str] = list(header.get("optional", ()))
+        self.prices = Prices([one.step for one in self.histories], header.get("reported", {}))
+        self._priced = 0
         for history in self.histories:
             try:
-                rows = relations.read(self.store, history) if header else history.blank(0)
+                rows = history.blank(0)
+                if header:
+                    rows = relations.read(self.store, history, self._optional)
             except (KeyError, ValueError) as error:
                 place = f"the stored history of step {history.step.name!r}"
                 raise DataError(f"{place} is damaged ({error!r})") from error
@@ -105,6 +139,9 @@ class LiveHistory:
         """Declare the learner's relations. Until now the store was only read."""
         for name, arity in {**HISTORY, **EVIDENCE}.items():
             self.store.declare(name, arity, open=True if name in ("W", "Q") else None)
+        self._take(["Price"] if self._prices else [])
+        for *key, price in self._prices:
+            self.store.set("Price", key, price)
         self._seen = self._revisions()
         self.store.defer(EVIDENCE, self._write_evidence)
 
@@ -114,9 +151,13 @@ class LiveHistory:
         if header["episodes"] != self.episodes or self._revisions() != self._seen:
             self._read(header)
             self.store.defer(EVIDENCE, self._write_evidence)
+        if "Price" in self._optional and self._priced != self.store.revision("Price"):
+            self.prices.read(self.store)
+            self._priced = self.store.revision("Price")
 
     def publish(self, learner: dict[str, Any]) -> None:
         """Leave in the metadata what resuming needs."""
+        added = {"optional": list(self._optional), "reported": self.prices.plain()}
         self.store.metadata[_KEY] = {
             "format": FORMAT,
             "process": self.shape,
@@ -124,6 +165,7 @@ class LiveHistory:
             "runs": list(self.runs),
             "success": {name: rates.tolist() for name, rates in self.success.items()},
             "learner": learner,
+            **{key: value for key, value in added.items() if value},
         }
 
     def foreign(self, names: Iterable[str]) -> list[str]:
@@ -131,12 +173,26 @@ class LiveHistory:
         own = {*RESERVED, *self._facts}
         return [name for name in names if name in self.store and name.upper() not in own]
 
-    def add(self, by_step: Sequence[Candidates]) -> None:
-        """One episode's rows for each step that it reached. If they do not fit, none is added."""
+    def add(self, by_step: Sequence[Candidates], costs: Sequence[Floats]) -> None:
+        """One episode's rows and costs for each step reached. If they do not fit, none is added."""
         encodings = [
             history.encode(rows) for history, rows in zip(self.histories, by_step, strict=False)
         ]
+        given = {
+            "Spent": costs,
+            "Confidence": [rows.confidences for rows in by_step],
+            "Chance": [rows.chances for rows in by_step],
+        }
+        needed = [name for name in given if not all(np.isnan(one).all() for one in given[name])]
+        self._check_free(needed)
         self._arities = self._fact_arities(by_step)
+        self._take(needed)
+        for history, own in zip(self.histories, costs, strict=False):
+            self._spent += [
+                (history.step.name, str(self.episodes), expert, cost)
+                for expert, cost in zip(history.experts, own.tolist(), strict=True)
+                if not np.isnan(cost)
+            ]
         for name, arguments, _ in _facts_of(by_step):
             if name not in self.store:
                 self.store.declare(name, len(arguments) + 1)
@@ -165,10 +221,14 @@ class LiveHistory:
 
     def _write(self) -> None:
         unwritten, self._unwritten = self._unwritten, [[] for _ in self.histories]
+        if not any(unwritten):
+            return
+        spent, self._spent = self._spent, []
+        atoms.add_rows(self.store, "Spent", spent)
         for history, parts in zip(self.histories, unwritten, strict=True):
             if parts:
                 relations.write(self.store, history, Candidates.join(parts))
-                self._seen, self._waiting = self._revisions(), 0
+        self._seen, self._waiting = self._revisions(), 0
 
     def _write_evidence(self) -> None:
         if header_of(self.store).get("episodes") != self.episodes:

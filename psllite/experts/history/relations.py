@@ -9,7 +9,7 @@ import numpy as np
 
 from psllite.experts.history import atoms
 from psllite.experts.history.candidates import UNASKED, Candidates
-from psllite.experts.history.vocabulary import SILENCE
+from psllite.experts.history.vocabulary import HISTORY, SILENCE
 from psllite.experts.history.window import History
 from psllite.experts.kernels import Feature
 from psllite.store import Store
@@ -49,6 +49,9 @@ def write(store: Store, history: History, rows: Candidates) -> None:
     )
     atoms.add_array(store, "Lead", [names], rows.lead)
     atoms.add_array(store, "Outcome", [names, _OUTCOMES], rows.outcomes)
+    for name, values in ("Confidence", rows.confidences), ("Chance", rows.chances):
+        if not np.isnan(values).all():
+            atoms.add_array(store, name, [experts, names], values.T)
     write_observed(store, history, rows)
 
 
@@ -89,8 +92,8 @@ def rivals(rows: Candidates) -> Iterator[tuple[int, int]]:
         yield from ((at, at - row + other) for other in others if at - row + other >= 0)
 
 
-def read(store: Store, history: History) -> Candidates:
-    """The step's last candidates, as many as the window holds."""
+def read(store: Store, history: History, optional: Collection[str]) -> Candidates:
+    """The step's last candidates, as many as the window holds, with the ``optional``."""
     step = history.step
     listed = [
         (int(episode), int(row), int(slot), name)
@@ -124,9 +127,16 @@ def read(store: Store, history: History) -> Candidates:
         ("Reward", rows.rewards, history.experts),
         ("Worth", rows.worth, history.experts),
         ("Origin", rows.origins, history.previous),
+        ("Confidence", rows.confidences, history.experts),
+        ("Chance", rows.chances, history.experts),
     ):
-        for expert, at, value in own(predicate, 1):
-            column[at, experts.index(expert)] = value
+        if predicate in HISTORY or predicate in optional:
+            for expert, at, value in own(predicate, 1):
+                column[at, experts.index(expert)] = value
+    for owner, episode, expert, cost in store.rows("Spent") if "Spent" in optional else ():
+        if owner == step.name:
+            first, last = np.searchsorted(rows.episode, [int(episode), int(episode) + 1])
+            rows.costs[first:last, history.experts.index(expert)] = cost
     for first, second, at, value in own("Sequel", 2):
         rows.sequels[at, history.experts.index(first), history.following.index(second)] = value
     for at, value in own("Lead", 0):

@@ -19,6 +19,14 @@ HISTORY = {
     "Conflict": 2,  # (D1, D2)
 }
 
+# Numeric, and taken only by a process that needs them: others may use the names as they like.
+OPTIONAL = {
+    "Price": 2,  # (step, E)
+    "Spent": 3,  # (step, episode, E)
+    "Confidence": 2,  # (E, D)
+    "Chance": 2,  # (E, D): of an exploring call
+}
+
 EVIDENCE = {
     "MD1": 5,
     "MD1Density": 4,

@@ -10,6 +10,9 @@ from psllite._util.arrays import Floats, Mask
 from psllite.experts.history.candidates import COLUMNS, SILENT, UNASKED, Candidates
 from psllite.experts.kernels import encode, unequal_features
 from psllite.experts.process import Process, all_kernels
+from psllite.experts.running.voting import dependence
+
+_DEPENDENCE_ROWS = 1000
 
 
 def _pairs(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -86,6 +89,7 @@ class History:
         self._applies = _Window(window, np.zeros((0, len(self.kernels)), dtype=bool))
         self._features: dict[int, _Window] = {}
         self._measures: dict[str, _Window] = {}
+        self._dependence: Floats | None = None
 
     def blank(self, size: int) -> Candidates:
         counts = len(self.previous), len(self.experts), len(self.following)
@@ -106,6 +110,14 @@ class History:
         """Z: how many episodes the window spans."""
         numbers = self.column("episode")
         return int(numbers[-1] - numbers[0]) + 1 if len(numbers) else 0
+
+    @property
+    def dependence(self) -> Floats:
+        """(E, E): how far two experts have lately made the same mistakes."""
+        if self._dependence is None:
+            recent = (self.column(name)[-_DEPENDENCE_ROWS:] for name in ("actions", "worth"))
+            self._dependence = dependence(*recent)
+        return self._dependence
 
     def features(self, kernel: int) -> tuple[NDArray[Any], Mask] | None:
         """Encoded features, and the rows on which the kernel applies."""
@@ -136,6 +148,7 @@ class History:
 
     def append(self, rows: Candidates, encoding: tuple[Mask, dict[int, NDArray[Any]]]) -> None:
         applies, encoded = encoding
+        self._dependence = None
         for number, features in encoded.items():
             if number not in self._features:
                 self._features[number] = _Window(self.window, features[:1].repeat(len(self), 0))

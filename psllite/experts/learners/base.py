@@ -26,7 +26,7 @@ from psllite.experts.history.live import LiveHistory, header_of
 from psllite.experts.history.window import History
 from psllite.experts.process import Process
 from psllite.experts.running import sampling
-from psllite.experts.running.calls import call_all
+from psllite.experts.running.calls import Response, call_all
 from psllite.experts.running.episode import Episode, Round
 from psllite.experts.running.rewards import Reward, assess
 from psllite.experts.running.step_run import Belief, State, StepRun, Trust, spans
@@ -64,7 +64,8 @@ class Learner(ABC):
         **unknown: object,
     ) -> None:
         for name in unknown:
-            known = {*signature(type(self)).parameters, *signature(Learner).parameters}
+            kinds = (kind for kind in type(self).__mro__ if issubclass(kind, Learner))
+            known = {one for kind in kinds for one in signature(kind).parameters}
             check_choice("option", name, sorted(known - {"options", "unknown"}))
         if not isinstance(process, Process):
             raise OptionError(f"expected a Process, not {type(process).__name__}")
@@ -102,6 +103,10 @@ class Learner(ABC):
     @checked_keywords
     def run_many(self, states: Iterable[Any], *, explore: bool = True) -> list[Episode]:
         """`run` on several inputs, a step at a time, which is faster than one by one."""
+        return self._run_all(list(states), explore)
+
+    def _run_all(self, states: list[Any], explore: bool, ahead: int = 0) -> list[Episode]:
+        """``ahead`` counts the inputs that came before these in one call."""
         frontiers = [[State(state)] for state in states]
         with self._live.store.lock:
             self._live.refresh()
@@ -114,8 +119,12 @@ class Learner(ABC):
             going = [index for index, frontier in enumerate(frontiers) if frontier]
             if not going:
                 break
-            runs = [StepRun(history, frontiers[index], self.episodes + index) for index in going]
-            self._run_step(history, runs, [rngs[index] for index in going], explore)
+            first, spent = self.episodes + ahead, [sum(one.cost for one in own) for own in rounds]
+            runs = [StepRun(history, frontiers[at], first + at, spent[at]) for at in going]
+            self._ask(history, runs, [rngs[at] for at in going], explore)
+            cut = self._cut(history)
+            for run, belief in zip(runs, self._weigh(history, runs), strict=True):
+                run.decide(belief, cut, history.dependence)
             carry = 1 if history is self._histories[-1] else history.step.carry
             for index, run in zip(going, runs, strict=True):
                 frontiers[index] = run.outputs(history.step, carry)
@@ -143,7 +152,7 @@ class Learner(ABC):
         learned_cuts = [name for name, cut in self._cuts.items() if isinstance(cut, str)]
         by_step = assess(runs, reward, self.process.look_ahead, learned_cuts)
         with self._editing():
-            self._live.add(by_step)
+            self._live.add(by_step, [run.costs for run in runs])
             episode._learned = True
             for run, rows in zip(runs, by_step, strict=True):
                 success = self._live.success[run.name]
@@ -210,40 +219,52 @@ class Learner(ABC):
                 self._publish()
 
     def _publish(self) -> None:
-        kind = type(self).__name__
-        self._live.publish({"kind": kind, "settings": self._settings, "state": self._state()})
+        self._live.publish(self._description())
 
-    def _run_step(
+    def _description(self) -> dict[str, Any]:
+        return {"kind": type(self).__name__, "settings": self._settings, "state": self._state()}
+
+    def _ask(
         self,
         history: History,
         runs: list[StepRun],
         rngs: list[np.random.Generator],
         explore: bool,
     ) -> None:
-        """One step for several episodes: draw pairs, ask them, weigh the answers, decide."""
+        """One step for several episodes: draw pairs, and ask them."""
         rationed = [run for run in runs if self._budget(history, run) is not None]
         for run in rationed:
             run.preview(history)
         self._assign_trust(history, rationed)
-        for run, rng in zip(runs, rngs, strict=True):
-            self._draw(history, run, rng, explore)
-        requests = [
-            (run.states[state].value, history.experts[expert])
-            for run in runs
-            for state, expert in run.pairs
-        ]
-        replies = iter(call_all(history.step, requests, self.process.workers))
-        changed = [run for run in runs if run.record(history, [next(replies) for _ in run.pairs])]
-        self._assign_trust(history, changed)
-        cut = self._cut(history)
-        for run, belief in zip(runs, self._weigh(history, runs), strict=True):
-            run.decide(belief, cut)
+        drawn = [self._draw(history, *both, explore) for both in zip(runs, rngs, strict=True)]
+        self._call(history, runs, drawn)
+        self._record(history, runs)
+
+    def _call(
+        self, history: History, runs: Sequence[StepRun], pairs: Sequence[list[tuple[int, int]]]
+    ) -> None:
+        calls = [(run, *pair) for run, own in zip(runs, pairs, strict=True) for pair in own]
+        requests = [(run.states[state].value, run.experts[expert]) for run, state, expert in calls]
+        replies = call_all(history.step, requests, self.process.workers)
+        name, prices = history.step.name, self._live.prices
+        for (_, _, expert), reply in zip(calls, replies, strict=True):
+            if isinstance(reply, Response) and reply.cost is not None:
+                prices.note(name, expert, reply.cost)
+        expected = prices.expected(name).tolist()
+        for (run, state, expert), reply in zip(calls, replies, strict=True):
+            run.hear(state, expert, reply, expected[expert])
+
+    def _record(self, history: History, runs: Sequence[StepRun]) -> None:
+        self._assign_trust(history, [run for run in runs if run.record(history)])
 
     def _assign_trust(self, history: History, runs: Sequence[StepRun]) -> None:
         if runs:
-            trust = self._trust(history, Candidates.join([run.rows for run in runs]))
+            trust = self._trust_now(history, Candidates.join([run.rows for run in runs]))
             for run, rows in spans(runs):
                 run.trust = trust[rows]
+
+    def _trust_now(self, history: History, rows: Candidates) -> Trust:
+        return self._trust(history, rows)
 
     def _budget(self, history: History, run: StepRun) -> int | None:
         """None if every pair can be asked."""
@@ -252,7 +273,7 @@ class Learner(ABC):
 
     def _draw(
         self, history: History, run: StepRun, rng: np.random.Generator, explore: bool
-    ) -> None:
+    ) -> list[tuple[int, int]]:
         budget = self._budget(history, run)
         if budget is None:
             run.chances = np.ones((len(run.states), len(history.experts)))
@@ -262,7 +283,7 @@ class Learner(ABC):
             run.shares = self._shares(history, run, budget, rng if explore else None)
             run.chances = sampling.inclusion(run.shares, budget)
             asked = sampling.draw(run.chances, rng)
-        run.pairs = [(state, expert) for state, expert in np.argwhere(asked).tolist()]
+        return [(state, expert) for state, expert in np.argwhere(asked).tolist()]
 
     def _shares(
         self, history: History, run: StepRun, budget: int, rng: np.random.Generator | None

@@ -1,7 +1,7 @@
 """Batch learning with PSL (the paper's Batch-PSL)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,28 +9,27 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.checks import check_count, check_range
-from psllite._util.diagnostics import collect, warn
+from psllite._util.diagnostics import collect
 from psllite._util.progress import Progress
-from psllite.errors import RuleError
+from psllite.errors import OptionError
 from psllite.evaluation.evaluators import Evaluation
 from psllite.experts.history import evidence, relations
-from psllite.experts.history.candidates import Candidates
+from psllite.experts.history.candidates import UNASKED, Candidates
 from psllite.experts.history.dependencies import bonus, dependencies
 from psllite.experts.history.window import History
 from psllite.experts.learners import rule_files
-from psllite.experts.learners.base import Learner
-from psllite.experts.learners.rule_files import PHASES, Rules
+from psllite.experts.learners.calibrated import CalibratedLearner
+from psllite.experts.learners.inference import Grounder, by_expert, solved
+from psllite.experts.learners.rule_files import Rules
 from psllite.experts.process import Process
 from psllite.experts.running import sampling, voting
 from psllite.experts.running.episode import Episode
 from psllite.experts.running.rewards import Reward
-from psllite.experts.running.step_run import Belief, StepRun, Trust, spans, tally
-from psllite.grounding import Potentials, ground
+from psllite.experts.running.step_run import Belief, StepRun, Trust, by_action, spans, tally
+from psllite.grounding import Potentials
 from psllite.language import Program, parse_rules
 from psllite.learning import Options, learn
 from psllite.model import Model
-from psllite.solvers import Status, solve
-from psllite.store import Store
 
 _BATCHES = 10
 _SMALLEST_BATCH = 20
@@ -39,13 +38,14 @@ _PERCEPTRON_TOLERANCE = 1e-2
 _CHUNK = 4000  # candidates grounded at once, give or take an episode
 
 
-class BatchPSL(Learner):
+class BatchPSL(CalibratedLearner):
     """Finds W(e, d) by PSL inference, and learns the rule weights again after each batch.
 
     The ``a_priori`` rules choose whom to ask, and the ``a_posteriori`` rules weigh the answers.
     Each is a file, a `Model`, a list of those, or a dict of such by step. A bare file name that
     does not exist is looked for in the bundled ``ep_rules``. If the a posteriori rules mention
-    Q(D, A), it scores the actions in place of a vote by W.
+    Q(D, A), it scores the actions in place of a vote by W. With a ``cost``, the ``asking`` rules
+    have the last word on each call.
 
     ``published`` selects the paper's form: its five rule families alone, pairs drawn by eq. 1, and
     weights by approximate maximum likelihood.
@@ -53,7 +53,7 @@ class BatchPSL(Learner):
     ``batch`` is the number of episodes between two learnings: by default a tenth of those given to
     `fit`, or of the history, and at least 20. Learning takes ``steps`` steps on the last ``sample``
     candidates, pulled towards the written weights by ``regularization``. Similar holds each
-    candidate's nearest ``neighbours``. Other options are `Learner`'s.
+    candidate's nearest ``neighbours``. Other options are `CalibratedLearner`'s and `Learner`'s.
     """
 
     def __init__(
@@ -62,6 +62,7 @@ class BatchPSL(Learner):
         *,
         a_priori: Rules = None,
         a_posteriori: Rules = None,
+        asking: Rules = None,
         published: bool = False,
         batch: int | None = None,
         sample: int = 2000,
@@ -78,17 +79,27 @@ class BatchPSL(Learner):
         check_range("regularization", regularization, 0)
         self._regularization, self._published = float(regularization), bool(published)
         self._batch, self._sample, self._steps, self._neighbours = batch, sample, steps, neighbours
-        self._counts, self._given = counts, dict(zip(PHASES, (a_priori, a_posteriori), strict=True))
+        self._counts = counts
+        self._given = {"a_priori": a_priori, "a_posteriori": a_posteriori, "asking": asking}
         super().__init__(process, **options)
 
     def _prepare(self) -> None:
         known = self._live.store.relations
         own = {known[key].name: known[key].arity for key in self._live.foreign(known)}
+        if self._money is None and self._given.pop("asking") is not None:
+            raise OptionError("asking rules belong to a learner with a cost")
+        steps = self.process.steps
+        if any(step.prices for step in steps):
+            own["Price"] = 2
+        names = [*own, *(name for step in steps for name in (*step.facts, *step.action_facts))]
+        taken = "POSTERIOR" in map(str.upper, names)
+        files = rule_files.defaults(self._published, bool(self._calibration), taken)
         self._written = {
-            phase: rule_files.programs(self.process, phase, given, self._published, own)
+            phase: rule_files.programs(self.process, phase, given, files[phase], own)
             for phase, given in self._given.items()
         }
-        self._copied: tuple[dict[str, int], Store] = {}, Store()
+        programs = (program for each in self._written.values() for program in each.values())
+        self._grounder = Grounder(self._live, programs, self._neighbours)
         self._settings.update(
             self._counts,
             regularization=self._regularization,
@@ -99,6 +110,7 @@ class BatchPSL(Learner):
         self._learned_cuts: dict[str, float | None] = {}
         self._learned_at = 0
         saved = self._saved()
+        self._restore()
         if saved and saved["settings"] == self._settings:
             self._programs = {
                 phase: {step: Program(parse_rules(text)) for step, text in texts.items()}
@@ -124,26 +136,34 @@ class BatchPSL(Learner):
         if self.episodes - self._learned_at >= self._batch_size(self._learned_at):
             self.refit()
 
-    def refit(self) -> None:
-        """Learn the rule weights, and any cut, from the history now."""
-        with self._editing():
-            self._refit()
-
     def _refit(self) -> None:
-        programs = {phase: dict(own) for phase, own in self._programs.items()}
-        cuts = dict(self._learned_cuts)
-        for history in self._histories:
-            name, rows = history.step.name, history.rows[-self._sample :]
-            if np.isnan(rows.worth).all():
-                continue
-            for phase in PHASES:
-                potentials = self._ground(history, rows, self._written[phase][name])
-                programs[phase][name] = self._learn_weights(potentials)
+        """The a priori weights come first, since the posterior is learned on what they give."""
+        rewarded = [one for one in self._histories if not np.isnan(one.column("worth")).all()]
+        for history in rewarded:
+            self._learn_phase(history, history.rows[-self._sample :], "a_priori", {})
+        fits = self._calibrate()
+        self._plan(fits)
+        for history in rewarded:
+            name, rows, given = history.step.name, history.rows[-self._sample :], {}
+            if name in fits:
+                rows = rows[-len(fits[name].chances) :]
+                given = self._evidence(rows, fits[name].chances)
+            learned = self._learn_phase(history, rows, "a_posteriori", given)
             if isinstance(objective := self._cuts.get(name), str):
-                learned = potentials.reweighted(programs["a_posteriori"][name])
-                cuts[name] = _best_cut(rows, self._belief(learned, rows), objective)
-        self._programs, self._learned_cuts, self._learned_at = programs, cuts, self.episodes
-        self._rule_texts = _texts(programs)
+                belief = self._belief(history, learned, rows, given)
+                self._learned_cuts = {
+                    **self._learned_cuts,
+                    name: _best_cut(rows, belief, objective),
+                }
+        self._learned_at, self._rule_texts = self.episodes, _texts(self._programs)
+
+    def _learn_phase(
+        self, history: History, rows: Candidates, phase: str, given: Mapping[str, Floats]
+    ) -> Potentials:
+        name = history.step.name
+        potentials = self._grounder.ground(history, rows, self._written[phase][name], given)
+        self._programs[phase][name] = self._learn_weights(potentials)
+        return potentials.reweighted(self._programs[phase][name])
 
     def _batch_size(self, episodes: int) -> int:
         return self._batch or max(_SMALLEST_BATCH, math.ceil(episodes / _BATCHES))
@@ -157,36 +177,8 @@ class BatchPSL(Learner):
             self.refit()
             progress("episodes", start + len(states), len(examples))
 
-    def _background(self) -> Store:
-        """The caller's relations that the rules mention, as they stand now."""
-        programs = (program for own in self._written.values() for program in own.values())
-        mentioned = dict.fromkeys(name for program in programs for name in program.arities)
-        live = self._live.store
-        with live.lock:
-            revisions = {name: live.revision(name) for name in self._live.foreign(mentioned)}
-            if revisions != self._copied[0]:
-                store = Store()
-                for name in revisions:
-                    one = live.relation(name)
-                    store.declare(
-                        one.name, types=one.types, numeric=one.numeric, symmetric=one.symmetric
-                    )
-                    store.observe(name, list(live.rows(name)))
-                self._copied = revisions, store
-        return self._copied[1].copy()
-
-    def _ground(self, history: History, rows: Candidates, program: Program) -> Potentials:
-        store, wanted = self._background(), program.arities
-        relations.write_observed(store, history, rows, wanted)
-        evidence.write(store, history, rows, wanted, self._neighbours)
-        for name, arity in wanted.items():
-            store.declare(name, arity, open=name in ("W", "Q"))
-        # Rules often have no ground rules here: MD2 in the last step, or all at the start.
-        with collect(hold=True):
-            return ground(program, store)
-
     def _learn_weights(self, potentials: Potentials) -> Program:
-        if not len(potentials):
+        if not len(potentials) or all(rule.frozen for rule in potentials.program.rules):
             return potentials.program
         goal = "Q" if "Q" in potentials.program.arities else "W"
         if np.isnan(potentials.truth()[potentials.columns.get(goal, slice(0))]).all():
@@ -203,43 +195,63 @@ class BatchPSL(Learner):
         with collect(hold=True):
             return learn(potentials, options).program
 
-    def _belief(self, potentials: Potentials, rows: Candidates) -> Belief:
-        solution = solve(potentials.problem)
-        if solution.status is Status.INFEASIBLE:
-            raise RuleError("the hard rules of the expert process cannot all hold")
-        if solution.status is not Status.OPTIMAL:
-            warn(
-                "iteration-limit",
-                "inference stopped at its iteration limit, so the experts' weights may be rough",
-            )
-        values = np.clip(solution.values, 0.0, 1.0)
-        w = values[potentials.columns["W"]].reshape(rows.actions.T.shape).T
-        if "Q" not in potentials.program.arities:
-            return Belief(w if self._published else voting.vote_weights(w), w)
-        listed = evidence.proposed(rows)[0]
-        scores = np.zeros(listed.shape)
-        scores[listed] = values[potentials.columns.get("Q", slice(0))]
-        return Belief(w, w, scores)
+    def _evidence(self, rows: Candidates, posterior: Floats | None) -> dict[str, Floats]:
+        """The relation Posterior. Until it is learned, a share of the votes stands in."""
+        asked = rows.actions != UNASKED
+        if posterior is None:
+            if not self._calibration:
+                return {}
+            agreeing = (rows.actions[:, :, None] == rows.actions[:, None, :]).sum(axis=2)
+            posterior = agreeing / (1 + asked.sum(axis=1, keepdims=True))
+        return {"Posterior": np.where(asked, posterior, np.nan)}
 
-    def _infer(self, history: History, rows: Candidates, phase: str) -> Belief:
+    def _belief(
+        self,
+        history: History,
+        potentials: Potentials,
+        rows: Candidates,
+        given: Mapping[str, Floats],
+    ) -> Belief:
+        values, wanted = solved(potentials), potentials.program.arities
+        w, calibrated = (
+            by_expert(potentials, values, "W", rows),
+            "POSTERIOR" in wanted and bool(given),
+        )
+        if "Q" in wanted:
+            listed = evidence.proposed(rows)[0]
+            scores = by_action(rows.actions, given["Posterior"] if calibrated else 0 * w)
+            scores[listed] = values[potentials.columns.get("Q", slice(0))]
+            return Belief(w, w, scores, calibrated)
+        if calibrated:  # W has weighed the other answers already
+            return Belief(w, w, by_action(rows.actions, w), True)
+        if self._published:
+            return Belief(w, w)
+        shares = voting.independent_shares(rows.actions, history.dependence)
+        return Belief(voting.vote_weights(w) * shares, w)
+
+    def _infer(
+        self, history: History, rows: Candidates, phase: str, given: Mapping[str, Floats]
+    ) -> Belief:
         """Whole episodes are grounded a chunk at a time, which bounds the memory."""
         program = self._programs[phase][history.step.name]
         w, votes = np.zeros((2, *rows.actions.shape))
         scores = np.zeros((len(rows), rows.actions.max(initial=0) + 1))
-        firsts = np.flatnonzero(rows.row == 0)
+        belief = Belief(votes)
+        firsts = np.union1d(np.flatnonzero(rows.row == 0), np.arange(len(rows))[:1])
         starts = firsts[np.unique(firsts // _CHUNK, return_index=True)[1]].tolist()
-        for start, stop in zip(starts, [*starts[1:], len(rows)], strict=False):
-            chunk = rows[start:stop]
-            belief = self._belief(self._ground(history, chunk, program), chunk)
-            w[start:stop], votes[start:stop] = belief.posterior, belief.votes
+        for span in map(slice, starts, [*starts[1:], len(rows)]):
+            chunk, own = rows[span], {name: values[span] for name, values in given.items()}
+            potentials = self._grounder.ground(history, chunk, program, own)
+            belief = self._belief(history, potentials, chunk, own)
+            w[span], votes[span] = belief.posterior, belief.votes
             if belief.scores is not None:
-                scores[start:stop, : belief.scores.shape[1]] = belief.scores
-        return Belief(votes, w, scores if "Q" in program.arities else None)
+                scores[span, : belief.scores.shape[1]] = belief.scores
+        return Belief(votes, w, None if belief.scores is None else scores, belief.silence)
 
     def _trust(self, history: History, rows: Candidates) -> Trust:
         if not len(history):
             return Trust(*np.full((2, *rows.actions.shape), 0.5))
-        w = self._infer(history, rows, "a_priori").posterior
+        w = self._infer(history, rows, "a_priori", {}).posterior
         assert w is not None
         if self._published or history.step.budget is None:
             return Trust(w, w)
@@ -248,8 +260,23 @@ class BatchPSL(Learner):
 
     def _weigh(self, history: History, runs: Sequence[StepRun]) -> list[Belief]:
         rows = Candidates.join([run.rows for run in runs])
-        belief = self._infer(history, rows, "a_posteriori")
+        given = self._evidence(rows, self._posterior(history, runs))
+        belief = self._infer(history, rows, "a_posteriori", given)
         return [belief[span] for _, span in spans(runs)]
+
+    def _review(self, history: History, runs: Sequence[StepRun], advice: Floats) -> Floats:
+        rows, wishes = Candidates.join([run.rows for run in runs]), advice.copy()
+        if not len(rows):
+            return wishes
+        given = self._evidence(rows, self._posterior(history, runs))
+        given["Advice"] = np.repeat(advice, [len(run.rows) for run in runs], axis=0)
+        program = self._programs["asking"][history.step.name]
+        potentials = self._grounder.ground(history, rows, program, given)
+        asks = by_expert(potentials, solved(potentials), "ASK", rows)
+        for at, (run, span) in enumerate(spans(runs)):
+            if len(run.rows):
+                wishes[at] = asks[span].mean(axis=0)
+        return wishes
 
     def _shares(
         self, history: History, run: StepRun, budget: int, rng: np.random.Generator | None
@@ -273,7 +300,9 @@ class BatchPSL(Learner):
     @classmethod
     def _revive(cls, settings: dict[str, Any]) -> dict[str, Any]:
         rules = {
-            phase: {step: Model(text) for step, text in settings[phase].items()} for phase in PHASES
+            phase: {step: Model(text) for step, text in settings[phase].items()}
+            for phase in ("a_priori", "a_posteriori", "asking")
+            if phase in settings
         }
         return {**settings, **rules}
 

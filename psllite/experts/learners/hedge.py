@@ -7,22 +7,26 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.checks import check_choice, check_range
+from psllite._util.progress import Progress
 from psllite.errors import OptionError
 from psllite.experts.history.candidates import SILENT, Candidates
 from psllite.experts.history.dependencies import dependencies
 from psllite.experts.history.window import History
 from psllite.experts.learners import meta_experts, rungs
-from psllite.experts.learners.base import Learner
+from psllite.experts.learners.calibrated import CalibratedLearner
 from psllite.experts.process import Process
 from psllite.experts.running import sampling, voting
-from psllite.experts.running.step_run import Belief, StepRun, Trust
+from psllite.experts.running.episode import Episode
+from psllite.experts.running.rewards import Reward
+from psllite.experts.running.step_run import Belief, StepRun, Trust, by_action, spans
 
 RUNGS = ("forecast", "plain", "meta", "importance", "exp4p", "boosted", "predictive")
 _FLOORED = ("exp4p", "boosted")
 _PUBLISHED_P_MIN = 0.05
+_SMALLEST_BATCH = 20  # episodes between two fits of the posterior
 
 
-class Hedge(Learner):
+class Hedge(CalibratedLearner):
     """Learns after every episode. Each meta-dependency is a meta-expert with a weight.
 
     ``rung`` selects the update:
@@ -35,7 +39,8 @@ class Hedge(Learner):
       only, and the best forecasts are asked.
 
     ``eta`` (η) and ``beta`` (β) belong to eqs. 14 to 22. Every rung but ``"forecast"`` draws
-    pairs by eq. 1, with a default p_min of 0.05. Other options are `Learner`'s.
+    pairs by eq. 1, with a default p_min of 0.05. ``cost``, ``cap`` and ``calibrate`` are
+    `CalibratedLearner`'s, and other options `Learner`'s.
     """
 
     def __init__(
@@ -64,6 +69,18 @@ class Hedge(Learner):
         if saved and saved["settings"]["rung"] == rung:
             for name, groups in saved["state"].items():
                 self._log_v[name] = {group: np.array(logs) for group, logs in groups.items()}
+        if not self._restore():
+            self._refit()
+
+    def learn(self, episode: Episode, reward: Reward | None) -> None:
+        super().learn(episode, reward)
+        if self.episodes >= self._fitted_at + max(_SMALLEST_BATCH, self._fitted_at // 3):
+            self.refit()
+
+    def _fit(self, examples: list[tuple[Any, Reward | None]], progress: Progress) -> None:
+        super()._fit(examples, progress)
+        if self.episodes > 1.05 * self._fitted_at:
+            self.refit()
 
     @property
     def weights(self) -> dict[str, dict[tuple[str, str, str], float]]:
@@ -132,13 +149,19 @@ class Hedge(Learner):
         return sampling.with_floor(shares, p_min)
 
     def _weigh(self, history: History, runs: Sequence[StepRun]) -> list[Belief]:
+        if (chances := self._posterior(history, runs)) is not None:
+            return [
+                Belief(chances[rows], None, by_action(run.rows.actions, chances[rows]), True)
+                for run, rows in spans(runs)
+            ]
         if self._rung != "forecast":
             return super()._weigh(history, runs)
         beliefs = []
         for run in runs:
             forecasts = _given_actions(run)
             right = rungs.within_expert(forecasts, 1.0, self._logs(run.name, "after", forecasts))
-            beliefs.append(Belief(voting.vote_weights(right)))
+            shares = voting.independent_shares(run.rows.actions, history.dependence)
+            beliefs.append(Belief(voting.vote_weights(right) * shares))
         return beliefs
 
     def _update(self, run: StepRun, rows: Candidates) -> None:

@@ -15,19 +15,31 @@ from psllite.model import Model
 Source = str | os.PathLike[str] | Model
 Rules = Source | Sequence[Source] | Mapping[str, Source | Sequence[Source]] | None
 
-PHASES = ("a_priori", "a_posteriori")
-_ADDITIONS = {"a_priori": ["forecasts.psl"], "a_posteriori": ["forecasts.psl", "answers.psl"]}
+_LATE = {"Posterior": 2}  # open to rules, unless the user has a relation of that name
+_ASKING = {"Advice": 2, "Ask": 2}
+
+
+def defaults(published: bool, calibrated: bool, taken: bool) -> dict[str, list[str]]:
+    """The bundled files of each phase. ``taken`` says that the user has a relation Posterior."""
+    if calibrated and taken:
+        raise OptionError("this learner needs the name Posterior, which a relation of yours has")
+    before, after = ["a_priori.psl"], ["a_posteriori.psl"]
+    if not published:
+        before += ["forecasts.psl"]
+        after += ["forecasts.psl", "answers.psl", *([] if taken else ["confidence.psl"])]
+    if calibrated:
+        before, after = before if published else ["forecasts.psl"], ["posterior.psl"]
+    return {"a_priori": before, "a_posteriori": after, "asking": ["asking.psl"]}
 
 
 def programs(
-    process: Process, phase: str, given: Rules, published: bool, own: Mapping[str, int]
+    process: Process, phase: str, given: Rules, files: Sequence[str], own: Mapping[str, int]
 ) -> dict[str, Program]:
     """The rules of one phase for each step. ``own`` has the arities of the caller's relations."""
     names = [step.name for step in process.steps]
     by_step = dict(given) if isinstance(given, Mapping) else dict.fromkeys(names, given)
     for name in by_step:
         check_choice("step", name, names)
-    files = [f"{phase}.psl", *([] if published else _ADDITIONS[phase])]
     default = [bundled("ep_rules") / name for name in files]
     found = {}
     for step in process.steps:
@@ -56,10 +68,17 @@ def _check(program: Program, step: Step, phase: str, own: Mapping[str, int]) -> 
     facts = {
         name: program.arities.get(name.upper(), 1) for name in (*step.facts, *step.action_facts)
     }
-    program.check_predicates({**OPEN_TO_RULES, **facts, **own})
-    if not {"W", "Q"} & program.arities.keys():
-        raise RuleError(f"step {step.name!r}: the {phase} rules say nothing about W or Q")
-    late = {name.upper() for name in (*AFTER_ASKING, *step.action_facts)}
+    taken = {name.upper() for name in (*facts, *own)}
+    added = {name: arity for name, arity in _LATE.items() if name.upper() not in taken}
+    if phase == "asking":
+        added |= _ASKING
+    program.check_predicates({**OPEN_TO_RULES, **facts, **own, **added})
+    goals = ["Ask"] if phase == "asking" else ["W", "Q"]
+    if not any(goal.upper() in program.arities for goal in goals):
+        raise RuleError(
+            f"step {step.name!r}: the {phase} rules say nothing about {' or '.join(goals)}"
+        )
+    late = {name.upper() for name in (*AFTER_ASKING, *step.action_facts, *added)}
     for atom in (atom for rule in program.rules for atom in rule.atoms()):
         if phase == "a_priori" and atom.key in late:
             raise RuleError(

@@ -94,7 +94,7 @@ def best_pipeline(process: Process, documents: Sequence[Document], seed: int) ->
         names = generator.permutation(list(step.experts)).tolist()[: step.budget]
         replies = call_all(step, [(state, name) for name in names], process.workers)
         pairs = zip(names, replies, strict=True)
-        return {name: reply for name, reply in pairs if not isinstance(reply, Failure)}
+        return {name: reply.action for name, reply in pairs if not isinstance(reply, Failure)}
 
     right: Counter[tuple[str, str]] = Counter()
     total: Counter[tuple[str, str]] = Counter()
@@ -103,7 +103,7 @@ def best_pipeline(process: Process, documents: Sequence[Document], seed: int) ->
         union = tuple(sorted({span for spans in spotted.values() for span in spans}))
         for linker, entities in ask(link, Spotted(document, union)).items():
             for spotter, spans in spotted.items():
-                predicted = links(document, (Mention(*span, entities.get(span)) for span in spans))
+                predicted = links(document, (Mention(s, e, entities.get((s, e))) for s, e in spans))
                 right[spotter, linker] += len(predicted & gold)
                 total[spotter, linker] += len(predicted) + len(gold)
     pipelines = [(spotter, linker) for spotter in spot.experts for linker in link.experts]

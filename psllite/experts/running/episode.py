@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from psllite.experts.history.candidates import UNASKED
+from psllite.experts.history.candidates import SILENT, UNASKED
 from psllite.experts.running.calls import Failure
 
 if TYPE_CHECKING:
     from psllite.experts.running.step_run import StepRun
+
+
+_REASONS = {
+    "not worth the price": "no other expert was expected to be worth its price",
+    "cap": "another call could have broken the cap",
+    "budget": "the step's budget of calls was used",
+    "all asked": "there was no one left to ask",
+    "rules": "the rules held the next call back",
+    "no history": "there is too little history to plan on",
+}
 
 
 class Proposal(NamedTuple):
@@ -63,6 +74,27 @@ class Round:
         return [(state, run.experts[expert]) for state, expert in run.pairs]
 
     @property
+    def cost(self) -> float:
+        """What the calls cost, failed ones included."""
+        return self._run.cost
+
+    @property
+    def stopped(self) -> str:
+        """Why no one else was asked: ``"not worth the price"``, ``"cap"``, ``"budget"``,
+        ``"all asked"``, ``"rules"`` or ``"no history"``.
+        """
+        run = self._run
+        everyone = len(run.pairs) == len(run.states) * len(run.experts)
+        return run.stopped or ("all asked" if everyone else "budget")
+
+    @property
+    def believed(self) -> list[str]:
+        """The experts who proposed an action that was taken, in the order of asking."""
+        run = self._run
+        taken = (run.rows.actions == run.chosen[run.slots, None]) & (run.rows.actions > SILENT)
+        return list(dict.fromkeys(run.experts[e] for _, e in run.pairs if taken[:, e].any()))
+
+    @property
     def chances(self) -> dict[str, float]:
         """The chance that each expert had of being asked."""
         run = self._run
@@ -98,6 +130,21 @@ class Round:
             )
         ]
 
+    def _lines(self) -> list[str]:
+        run, lines = self._run, [f"Step {self.step}:"]
+        errors = {failure.expert: failure.error for failure in run.failures}
+        for state, expert in run.pairs:
+            name, reply = run.experts[expert], run.answered.get((state, expert))
+            if reply is None:
+                said = f"failed ({errors[name]!r:.80})"
+            else:
+                said = f"said {reply.action.get(None, reply.action)!r:.80}"
+            cost, explored = run.costs[expert], run.stopped and run.chances[0, expert] < 1
+            paid = "" if math.isnan(cost) else f", for {cost:.3g}"
+            lines.append(f"  {name} {said}{paid}{', asked to explore' if explored else ''}")
+        believed = ", ".join(self.believed) or "no one"
+        return [*lines, f"  Stopped because {_REASONS[self.stopped]}.", f"  Believed {believed}."]
+
     def __repr__(self) -> str:
         return f"Round({self.step!r}, asked={self.asked})"
 
@@ -114,6 +161,25 @@ class Episode:
     @property
     def calls(self) -> int:
         return sum(len(part._run.pairs) for part in self.rounds)
+
+    @property
+    def cost(self) -> float:
+        return sum(part.cost for part in self.rounds)
+
+    @property
+    def confidence(self) -> float:
+        """The chance that the output is right; over several candidates, the mean chance."""
+        run = self.rounds[-1]._run
+        taken = run.rows.actions == run.chosen[run.slots, None]
+        if self.output is None or not taken.any():
+            return 0.0
+        return float((run.posterior * taken).max(axis=1)[taken.any(axis=1)].mean())
+
+    def explain(self) -> str:
+        """Who was asked and what they said, why the asking stopped, and who was believed."""
+        lines = [line for part in self.rounds for line in part._lines()]
+        outcome = f"Output {self.output!r:.80}, with confidence {self.confidence:.2f}."
+        return "\n".join([*lines, outcome])
 
     @property
     def failures(self) -> list[Failure]:

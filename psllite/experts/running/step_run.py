@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -18,7 +19,7 @@ from psllite.experts.kernels import extract
 from psllite.experts.process import Step
 from psllite.experts.running import voting
 from psllite.experts.running.actions import labels, place
-from psllite.experts.running.calls import Failure, Reply
+from psllite.experts.running.calls import Failure, Reply, Response, Unavailable
 from psllite.store import constant_text
 
 
@@ -53,10 +54,13 @@ class Belief:
     votes: Floats
     posterior: Floats | None = None
     scores: Floats | None = None  # (candidates, actions)
+    silence: bool = False  # whether silence has a score of its own, or what the best action leaves
 
     def __getitem__(self, rows: slice) -> Belief:
-        parts = (None if part is None else part[rows] for part in (self.posterior, self.scores))
-        return Belief(self.votes[rows], *parts)
+        posterior, scores = (
+            None if one is None else one[rows] for one in (self.posterior, self.scores)
+        )
+        return Belief(self.votes[rows], posterior, scores, self.silence)
 
 
 class StepRun:
@@ -69,21 +73,35 @@ class StepRun:
     trust: Trust
     shares: Floats  # (states, E): P(state, e)
     chances: Floats  # (states, E): of being among those asked
-    pairs: list[tuple[int, int]]
     q: Floats  # (slots, actions)
     chosen: Indices
     posterior: Floats
 
-    def __init__(self, history: History, states: Sequence[State], episode: int) -> None:
-        self.episode = episode
+    def __init__(
+        self, history: History, states: Sequence[State], episode: int, spent: float
+    ) -> None:
+        """``spent`` is what the earlier steps cost."""
+        self.episode, self.spent = episode, spent
         self.name, self.experts, self.states = history.step.name, history.experts, states
+        self.pairs: list[tuple[int, int]] = []
+        self.answered: dict[tuple[int, int], Response] = {}
         self.failures: list[Failure] = []
+        self.tried, self.heard = np.zeros((2, len(self.experts)), dtype=bool)
+        self.costs = np.full(len(self.experts), np.nan)
+        self.stopped: str | None = None
         split = history.step.candidates
         self.listed = [_listed(split, state.value, self.name) for state in states]
 
     @property
     def expert_chances(self) -> Floats:
         return np.minimum(self.chances.sum(axis=0), 1.0)
+
+    @property
+    def cost(self) -> float:
+        return sum((cost for cost in self.costs.tolist() if not math.isnan(cost)), 0.0)
+
+    def keep_first_state(self) -> None:
+        self.states, self.listed = self.states[:1], self.listed[:1]
 
     def preview(self, history: History) -> None:
         """Set out the rows by which pairs are drawn. A state with none stands for itself."""
@@ -120,19 +138,31 @@ class StepRun:
                         facts.extend(_facts(name, (), function(state.value, key)))
             if state.source is not None and own:
                 self.rows.origins[span] = state.source.origins(state, own)
+        self._state_facts = self.rows.facts
 
-    def record(self, history: History, replies: Sequence[Reply]) -> bool:
+    def hear(self, state: int, expert: int, reply: Reply, price: float) -> None:
+        """Note one call. It costs ``price`` unless it reports a cost."""
+        self.tried[expert] = True
+        if isinstance(reply, Response):
+            self.answered[state, expert], self.heard[expert] = reply, True
+            price = price if reply.cost is None else float(reply.cost)
+        elif isinstance(reply.error, Unavailable):
+            self.costs[expert] = 0.0
+            return
+        else:
+            self.failures.append(reply)
+        self.pairs.append((state, expert))
+        if not math.isnan(price):
+            self.costs[expert] = price + (
+                0.0 if math.isnan(self.costs[expert]) else self.costs[expert]
+            )
+
+    def record(self, history: History) -> bool:
         """Enter the answers. True if they changed the rows, so that trust must be found again."""
-        self.failures = [reply for reply in replies if isinstance(reply, Failure)]
-        answers = [
-            (state, expert, reply)
-            for (state, expert), reply in zip(self.pairs, replies, strict=True)
-            if not isinstance(reply, Failure)
-        ]
-        self.answered = [(state, expert) for state, expert, _ in answers]
+        answers = [(*pair, reply) for pair, reply in self.answered.items()]
         found: list[dict[Any, Any]] = [{} for _ in self.states]
         for state, _, reply in answers:
-            found[state].update(dict.fromkeys([*self.listed[state], *reply]))
+            found[state].update(dict.fromkeys([*self.listed[state], *reply.action]))
         keys = [list(own) for own in found]
         changed = keys != getattr(self, "keys", None)
         if changed:
@@ -141,10 +171,13 @@ class StepRun:
         for state, expert, reply in answers:
             for row in np.flatnonzero(self.owners == state):
                 slot = self.slots[row]
-                action = reply.get(self.candidates[slot])
+                action, sure = reply.action.get(self.candidates[slot]), reply.confidence
+                sure = sure.get(self.candidates[slot]) if isinstance(sure, Mapping) else sure
+                self.rows.confidences[row, expert] = np.nan if sure is None else sure
                 self.rows.actions[row, expert] = place(action, self.options[slot])
         texts = [labels(actions) for actions in self.options]
         self.rows.labels = objects(texts[slot] for slot in self.slots)
+        self.rows.costs[:], self.rows.facts = self.costs, objects(map(list, self._state_facts))
         self._relate(history.step)
         return changed
 
@@ -166,7 +199,8 @@ class StepRun:
                     value = judge(*subject, self.options[slot][at])
                     facts.extend(_facts(name, (self.rows.labels[row][at],), value))
 
-    def decide(self, belief: Belief, cut: float | None) -> None:
+    def decide(self, belief: Belief, cut: float | None, dependent: Floats) -> None:
+        """``dependent`` says how far each two experts make the same mistakes."""
         self.q = tally(self.rows.actions, belief, self.slots)
         self.chosen = voting.choose(self.q, cut, self.conflicts)
         self.rows.lead = voting.leads(self.q, self.conflicts)[self.slots]
@@ -177,7 +211,8 @@ class StepRun:
         elif belief.posterior is not None:
             self.posterior = belief.posterior
         else:
-            someone_right = 1 - np.prod(1 - prior * asked, axis=1, keepdims=True)
+            shares = voting.independent_shares(self.rows.actions, dependent)
+            someone_right = 1 - np.prod((1 - prior) ** shares, axis=1, keepdims=True)
             self.posterior = np.where(asked, own * someone_right, prior)
 
     def outputs(self, step: Step, count: int) -> list[State]:
@@ -246,9 +281,18 @@ def tally(actions: Indices, belief: Belief, slots: Indices) -> Floats:
         return voting.q_values(actions, belief.votes, slots, shape)
     q = np.zeros(shape)
     np.maximum.at(q, slots, belief.scores[:, : shape[1]])
-    q[:, SILENT] = 0
-    q[:, SILENT] = 1 - q.max(axis=1)
+    if not belief.silence:
+        q[:, SILENT] = 0
+        q[:, SILENT] = 1 - q.max(axis=1)
     return q
+
+
+def by_action(actions: Indices, chances: Floats) -> Floats:
+    """(rows, actions), from the chance that each expert's action is right."""
+    scores = np.zeros((len(actions), actions.max(initial=0) + 1))
+    row, expert = np.nonzero(actions != UNASKED)
+    scores[row, actions[row, expert]] = chances[row, expert]
+    return scores
 
 
 _WHOLE = object()

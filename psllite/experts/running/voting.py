@@ -11,6 +11,7 @@ from psllite.experts.history.candidates import SILENT, UNASKED
 Cut = float | str | None
 _OBJECTIVES = ("reward", "f1")
 _FEWEST_FOR_CUT = 20
+_FEWEST_FOR_DEPENDENCE = 10
 
 
 def q_values(actions: Indices, weights: Floats, slots: Indices, shape: tuple[int, int]) -> Floats:
@@ -28,6 +29,29 @@ def q_values(actions: Indices, weights: Floats, slots: Indices, shape: tuple[int
 def vote_weights(chances: Floats) -> Floats:
     """−log(1 − p): as with log-odds a sure expert outvotes two poor ones, yet none is negative."""
     return -np.log1p(-np.minimum(chances, 0.999))
+
+
+def dependence(actions: Indices, worth: Floats) -> Floats:
+    """(E, E): how far two experts make the same mistakes, from 0 to 1 for copies.
+
+    It is the correlation of their worth (MD1), times how often they agree when both are wrong.
+    """
+    known, wrong = ~np.isnan(worth) * 1.0, np.nan_to_num(1 - worth)
+    count, total, both = known.T @ known, wrong.T @ known, wrong.T @ wrong
+    spread = np.maximum(count * (wrong.T**2 @ known) - total**2, 1e-9)
+    correlation = np.clip((count * both - total * total.T) / np.sqrt(spread * spread.T), 0.0, 1.0)
+    agreeing = np.zeros(both.shape)
+    for expert, own in enumerate(wrong.T):
+        agreeing[expert] = own @ (wrong * (actions == actions[:, expert, None]))
+    found = correlation * agreeing / np.maximum(both, 1e-9) * (count >= _FEWEST_FOR_DEPENDENCE)
+    np.fill_diagonal(found, 1.0)
+    return found
+
+
+def independent_shares(actions: Indices, dependent: Floats) -> Floats:
+    """(rows, E): the part of a whole vote that is each expert's own; 0 if it was not asked."""
+    same = actions[:, :, None] == actions[:, None, :]
+    return (actions != UNASKED) / (same * dependent).sum(axis=2)
 
 
 def leaders(q: Floats) -> tuple[Indices, Floats]:

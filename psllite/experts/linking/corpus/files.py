@@ -10,13 +10,11 @@ from typing import Any
 from psllite._util.atomic import write_atomically
 from psllite._util.diagnostics import warn
 from psllite._util.paths import as_path
-from psllite._util.spelling import nearest
 from psllite._util.text import read_text
 from psllite.errors import DataError
+from psllite.experts.jsonl import check_fields, json_records
 from psllite.experts.linking.corpus.documents import Document, Mention, fits_words
 from psllite.experts.linking.corpus.nif import parse_nif
-
-_FIELDS = ("id", "text", "gold", "experts")
 
 
 def read_corpus(*paths: str | PathLike[str]) -> list[Document]:
@@ -88,36 +86,12 @@ def _parse(text: str, path: Path) -> Iterator[tuple[str, Document]]:
     if suffix == ".txt" and not text.lstrip().startswith('{"'):
         yield str(path), Document(str(path), text)
         return
-    if text.lstrip().startswith("[") and (records := _json_list(text)):
-        for number, record in enumerate(records, 1):
-            try:
-                yield f"{path}, entry {number}", _document(record)
-            except DataError as error:
-                raise DataError(f"{path}, entry {number}: {error}") from None
-        return
-    # Not splitlines: JSON strings may hold U+2028 and its like unescaped.
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            place = f"{path}:{number}"
-            try:
-                yield place, _document(json.loads(line))
-            except json.JSONDecodeError as error:
-                raise DataError(
-                    f"{place}:{error.colno}: not JSON ({error.msg}); a corpus has one whole "
-                    "document a line, or is NIF in a .ttl file"
-                ) from None
-            except RecursionError:
-                raise DataError(f"{place}: the JSON is nested too deeply") from None
-            except (DataError, ValueError) as error:
-                raise DataError(f"{place}: {error}") from None
-
-
-def _json_list(text: str) -> list[Any]:
-    """The entries of a file that is one JSON list; none if it is not."""
-    try:
-        return list(json.loads(text))
-    except (ValueError, RecursionError):
-        return []
+    hint = "a corpus has one whole document a line, or is NIF in a .ttl file"
+    for place, record in json_records(text, path, hint):
+        try:
+            yield place, _document(record)
+        except (DataError, ValueError) as error:
+            raise DataError(f"{place}: {error}") from None
 
 
 def _document(record: Any) -> Document:
@@ -125,13 +99,8 @@ def _document(record: Any) -> Document:
         raise DataError('a document must be one object with "id" and "text"')
     name = record.get("id")
     name = str(name) if type(name) is int else name
-    for key in _FIELDS:
-        if key not in record:
-            misspelt = nearest(key, record.keys() - set(_FIELDS), cutoff=0.8)
-            if misspelt or key in ("id", "text"):
-                which = "a document" if name is None else f"document {name!r}"
-                hint = f", but has {json.dumps(misspelt)}" if misspelt else ""
-                raise DataError(f'{which} has no "{key}"{hint}')
+    which = "a document" if name is None else f"document {name!r}"
+    check_fields(record, which, ["id", "text"], ["gold", "experts"])
     experts = record.get("experts")
     return Document(
         name,  # type: ignore[arg-type]

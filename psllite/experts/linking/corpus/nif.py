@@ -10,7 +10,7 @@ from psllite._util.diagnostics import warn
 from psllite._util.extras import import_extra
 from psllite.errors import DataError, Location
 from psllite.experts.linking.corpus.documents import Document, Mention, Span
-from psllite.store.constants import parse_number
+from psllite.tables.cells import parse_number
 
 _NIF = "http://persistence.uni-leipzig.org/nlp2rdf/ontologies/nif-core#"
 _ITS = "http://www.w3.org/2005/11/its/rdf#"
@@ -58,10 +58,9 @@ def parse_nif(turtle: str, source: str) -> list[Document]:
                 f"but the text at {start} to {end} is {text[start:end]!r:.60}"
             )
             continue
-        entity, *others = _addresses(graph, phrase) or [None]
-        mentions[context].append(Mention(*span, entity))
-        if entity is not None:
-            _merge(aliases[context], [entity, *others])
+        names = _addresses(graph, phrase)
+        mentions[context].append(Mention(*span, names[0] if names else None))
+        _merge(aliases[context], names)
     _report(misplaced, sum(bool(graph.values(one, f"{_NIF}anchorOf")) for one in phrases), source)
     try:
         return [

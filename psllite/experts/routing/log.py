@@ -1,0 +1,95 @@
+"""Logs of recorded answers: JSON Lines, with a question on each line."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any
+
+from psllite._util.diagnostics import warn
+from psllite._util.paths import as_path
+from psllite._util.text import read_text
+from psllite.errors import DataError, OptionError
+from psllite.experts.jsonl import check_fields, json_records
+from psllite.experts.running.calls import Response
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """An input, with its right answer and the experts' responses where they were recorded."""
+
+    id: Any = None
+    text: str | None = None
+    group: str | None = None
+    gold: Any = None
+    experts: Mapping[str, Response] = field(default_factory=dict, repr=False)
+
+
+def read_log(path: str | PathLike[str]) -> list[Question]:
+    """The questions of a file, whose lines are as docs/routing.md describes."""
+    questions, first_seen = [], {}
+    for place, record in json_records(read_text(as_path(path)), path):
+        try:
+            question = _question(record, len(questions) + 1)
+        except (DataError, OptionError) as error:
+            raise DataError(f"{place}: {error}") from None
+        if first_seen.setdefault(repr(question.id), place) != place:
+            raise DataError(
+                f"{place}: the id {question.id!r} is in {first_seen[repr(question.id)]} too"
+            )
+        questions.append(question)
+    if not questions:
+        raise DataError(f"{path}: there are no questions in it")
+    _warn_of_spellings(questions, path)
+    return questions
+
+
+def _question(record: Any, number: int) -> Question:
+    if not isinstance(record, dict):
+        raise DataError('a question must be one object, with "gold" and "experts"')
+    check_fields(record, "the question", ["experts"], ["id", "text", "group", "gold"])
+    text, group, experts = (record.get(key) for key in ("text", "group", "experts"))
+    if not isinstance(text, str | None):
+        raise DataError(f'"text" must be a string, not {text!r:.60}')
+    if not isinstance(experts, dict):
+        raise DataError('"experts" must map each name to its "answer" and "cost"')
+    responses = {name: _response(name, one) for name, one in experts.items() if one is not None}
+    group = None if _value(group) is None else str(group)
+    return Question(record.get("id", number), text, group, _value(record.get("gold")), responses)
+
+
+def _response(name: str, entry: Any) -> Response:
+    if not isinstance(entry, dict):
+        raise DataError(f'expert {name!r} must have an "answer" and a "cost", not {entry!r:.60}')
+    check_fields(entry, f"expert {name!r}", ["answer", "cost"], ["confidence"])
+    try:
+        if (cost := _value(entry["cost"])) is None or isinstance(cost, bool):
+            raise OptionError(f"its cost must be a number, not {entry['cost']!r}")
+        confidence = _value(entry.get("confidence"))
+        return Response(_value(entry["answer"]), cost=cost, confidence=confidence)
+    except OptionError as error:
+        raise DataError(f"expert {name!r}: {error}") from None
+
+
+def _value(given: Any) -> Any:
+    """A data frame writes a missing value as NaN."""
+    return None if isinstance(given, float) and math.isnan(given) else given
+
+
+def _warn_of_spellings(questions: Sequence[Question], path: str | PathLike[str]) -> None:
+    def loosely(value: Any) -> str:
+        return str(value).strip().casefold().removesuffix(".0")
+
+    close = [
+        (question, name, one.action)
+        for question in questions
+        for name, one in question.experts.items()
+        if question.gold not in (None, one.action) and loosely(one.action) == loosely(question.gold)
+    ]
+    if close:
+        question, name, answer = close[0]
+        warn(
+            "answer-spelling",
+            f"{path}: {len(close):,} answers count as wrong for a difference of case, "
+            f"spaces or type; in {question.id!r}, {name!r} has {answer!r} for {question.gold!r}",
+        )

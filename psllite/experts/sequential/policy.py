@@ -1,0 +1,113 @@
+"""Whom to ask next: the expert whose expected gain most exceeds its price, or no one."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Indices, Mask
+from psllite.experts.history.candidates import SILENT, UNASKED
+from psllite.experts.sequential.posterior import Subset
+
+GAIN_FEATURES = 7  # the first so many foretell the gain, and all of them the cost
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What is known of some episodes once the same experts have answered in each."""
+
+    shared: Floats  # (episodes, 6)
+    skills: Floats  # (episodes, E): how much better than usual each expert should do here
+    surprise: Floats  # how much dearer than usual the answers were
+
+    @classmethod
+    def of(
+        cls,
+        actions: Indices,
+        chances: Floats,
+        skills: Floats,
+        episodes: Indices,
+        surprise: Floats,
+        split: bool,
+    ) -> Self:
+        """From (rows, E) arrays. Of a ``split`` state, only rows with a proposal count."""
+        at = np.arange(len(actions))
+        leader = chances.argmax(axis=1)
+        risk = 1 - chances[at, leader]
+        second = (chances * (actions != actions[at, leader, None])).max(axis=1)
+        counts = (actions > SILENT).any(axis=1) if split else np.ones(len(actions))
+        if (actions == UNASKED).all():
+            counts = 1 / np.bincount(episodes)[episodes]
+        ease = skills.mean(axis=1)
+        columns = [np.ones(len(at)), risk, risk**2, second, risk * ease]
+        by_row = np.column_stack([*columns, risk[:, None] * (skills - ease[:, None])])
+        sums = np.zeros((len(surprise), by_row.shape[1]))
+        np.add.at(sums, episodes, by_row * counts[:, None])
+        return cls(np.c_[np.ones(len(sums)), sums[:, :5]], sums[:, 5:], surprise)
+
+    def features(self, expert: int) -> Floats:
+        dearer = self.surprise
+        return np.c_[self.shared, self.skills[:, expert], dearer, dearer * self.shared[:, 2]]
+
+    def __getitem__(self, episodes: Any) -> "Situation":
+        return Situation(self.shared[episodes], self.skills[episodes], self.surprise[episodes])
+
+
+class Call(NamedTuple):
+    """Linear models of what a call, with the best ones after it, will gain and cost."""
+
+    gain: Floats
+    cost: Floats
+    proven: bool  # if not, it only stands in for a proven call that cannot be made
+
+
+@dataclass(frozen=True)
+class Policy:
+    """``rate`` is the reward that a unit of money must buy."""
+
+    calls: dict[Subset, dict[int, Call]]
+    rate: float
+
+    def advantages(self, asked: Subset, situation: Situation, barred: Mask) -> Floats:
+        """(episodes, E): gain less rate times cost; −∞ for a call that is not to be made."""
+        found = np.full(barred.shape, -np.inf)
+        calls = self.calls.get(asked, {})
+        for expert, call in calls.items():
+            x = situation.features(expert)
+            found[:, expert] = x[:, :GAIN_FEATURES] @ call.gain - self.rate * (x @ call.cost)
+        proven = np.isin(np.arange(barred.shape[1]), [e for e in calls if calls[e].proven])
+        stand_in = (barred & proven).any(axis=1, keepdims=True)
+        found[barred | ~(proven | stand_in)] = -np.inf
+        return found
+
+    def plain(self) -> dict[str, Any]:
+        calls = [
+            [list(asked), expert, call.gain.tolist(), call.cost.tolist(), call.proven]
+            for asked, own in self.calls.items()
+            for expert, call in own.items()
+        ]
+        return {"calls": calls, "rate": self.rate}
+
+    @classmethod
+    def revived(cls, saved: dict[str, Any]) -> Self:
+        calls: dict[Subset, dict[int, Call]] = {}
+        for asked, expert, gain, cost, proven in saved["calls"]:
+            calls.setdefault(tuple(asked), {})[expert] = Call(
+                np.array(gain), np.array(cost), proven
+            )
+        return cls(calls, saved["rate"])
+
+
+def by_subset(answered: Mask) -> list[tuple[Subset, Indices]]:
+    """The rows of an (episodes, E) mask, grouped by who has answered."""
+    groups: dict[Subset, list[int]] = {}
+    for at, row in enumerate(answered.tolist()):
+        groups.setdefault(tuple(e for e, has in enumerate(row) if has), []).append(at)
+    return [(subset, np.array(members)) for subset, members in groups.items()]
+
+
+def surprise(costs: Floats, prices: Floats, asked: Subset) -> Floats:
+    """What these experts cost in each episode, against their mean prices: 0 if the same."""
+    priced = [expert for expert in asked if prices[expert] > 0]
+    ratios = np.minimum(np.nan_to_num(costs[:, priced] / prices[priced], nan=1.0), 5.0)
+    return (ratios - 1).sum(axis=1) / max(len(priced), 1)
