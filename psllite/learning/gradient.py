@@ -8,6 +8,7 @@ from psllite._util.arrays import Floats
 from psllite._util.diagnostics import warn
 from psllite.learning import losses
 from psllite.learning.descent import TINY, Step, descend
+from psllite.learning.inference import OutOfTimeError
 from psllite.learning.rows import row_weights
 from psllite.learning.sensitivity import NotConvergedError, Sensitivity
 from psllite.learning.training import Training
@@ -49,13 +50,16 @@ def fit(training: Training) -> None:
             float(total),
             None if linear else values,
             lambda: weights.collect(
-                row_weights(problem) * sensitivity(problem, solution, slope).weights
+                row_weights(problem)
+                * sensitivity(problem, solution, slope, training.deadline).weights
             ),
         )
 
     try:
         descend(training, objective, examples.sum())
     except NotConvergedError as error:
+        if training.deadline.passed:
+            raise OutOfTimeError from None
         warn(
             "no-gradient",
             f"learning stopped at step {len(training.history) - 1}, with the best weights so far: "

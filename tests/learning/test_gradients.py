@@ -5,10 +5,9 @@ from sklearn.metrics import roc_auc_score
 from psllite import Model, PSLWarning
 from psllite.evaluation.evaluators import Evaluation
 from psllite.evaluation.scoring import Scored
-from psllite.learning import sensitivity
 from psllite.learning.losses import LOSSES
 from psllite.learning.rows import row_weights
-from psllite.learning.sensitivity import Sensitivity
+from psllite.learning.sensitivity import Sensitivity, system
 from psllite.learning.weights import Weights
 from psllite.solvers import Block, Problem, solve
 from tests.learning.planted import EVEN, PLANTED, RULES, grounded, network, planted
@@ -92,8 +91,9 @@ def test_the_gradient_is_exact_on_a_long_chain():
 
 
 def test_a_linear_solve_that_did_not_converge_stops_the_learning(monkeypatch):
-    monkeypatch.setattr(sensitivity, "_FEW_ITERATIONS", 1)
-    monkeypatch.setattr(sensitivity, "_MOST_ITERATIONS", 1)
+    monkeypatch.setattr(system, "_FEW_ITERATIONS", 1)
+    monkeypatch.setattr(system, "_MOST_ITERATIONS", 0)
+    monkeypatch.setattr(system, "_MOST_FILL", -1)
     model = Model(RULES.format(0.01, 100, 0.01, 0.01))
     with pytest.warns(PSLWarning, match="stopped at step 0.*did not converge"):
         learned = model.learn(planted(RULES.format(*EVEN)))

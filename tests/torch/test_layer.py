@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from psllite import DataError, LimitError, Model, OptionError, PSLWarning, Store
-from psllite.learning import sensitivity
+from psllite.learning.sensitivity import system
 from psllite.torch import Layer
 
 RULES = """
@@ -142,8 +142,9 @@ def test_a_solve_that_did_not_converge_has_no_gradient():
 
 
 def test_nor_has_a_linear_solve_that_did_not(monkeypatch):
-    monkeypatch.setattr(sensitivity, "_FEW_ITERATIONS", 1)
-    monkeypatch.setattr(sensitivity, "_MOST_ITERATIONS", 1)
+    monkeypatch.setattr(system, "_FEW_ITERATIONS", 1)
+    monkeypatch.setattr(system, "_MOST_ITERATIONS", 0)
+    monkeypatch.setattr(system, "_MOST_FILL", -1)
     topics = make(LINKED)(Hint=hints(requires_grad=True))["Topic"]
     with pytest.raises(LimitError, match="linear solve"):
         topics[0].backward()
