@@ -65,7 +65,7 @@ def ground(
     settings = Settings(unlisted, memory.limit_in_bytes(memory_limit))
     catalog = open_catalog(program, store, functions, parameters=parameters)
     given = catalog.store
-    if not any(deferred or given.relations[key].targeted for key in catalog.open_keys):
+    if not any(given.relations[key].targeted for key in catalog.open_keys):
         raise DataError("there are no targets: list the atoms to infer as targets")
     while True:
         forms = [compile_rule(index, rule, catalog) for index, rule in enumerate(program.rules)]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from psllite.grounding.catalog import Catalog
 from psllite.grounding.forms import Form
 from psllite.grounding.joins.database import is_small
 from psllite.grounding.joins.plans import CHUNK_ROWS, Plan, sample
+from psllite.grounding.listings import Listing
 from psllite.grounding.queries import Matches
 from psllite.grounding.rows import sums
 from psllite.grounding.rows.assembly import assemble, is_ragged
@@ -80,11 +81,7 @@ class Budget:
 
     def __init__(self, limit: float, catalog: Catalog) -> None:
         self.limit = limit
-        needs = {
-            listing: (1 + listing.symmetric) * _OBSERVATION * len(listing.observed_atoms)
-            + _ATOM * listing.targets
-            for listing in catalog.listings.values()
-        }
+        needs = {listing: _bytes_for_atoms(listing) for listing in catalog.listings.values()}
         self.used = float(sum(needs.values()))
         if self.left < 0:
             worst = max(needs, key=needs.__getitem__)
@@ -97,6 +94,11 @@ class Budget:
     @property
     def left(self) -> float:
         return self.limit - self.used
+
+    @property
+    def sample_rows(self) -> float:
+        """The most rows that a trial join may hold."""
+        return min(_MOST_SAMPLE_ROWS, 2000 + self.limit / _SAMPLED_ROW)
 
     def charge(self, form: Form, pieces: Iterable[Piece]) -> None:
         """Count rows that have been made."""
@@ -152,7 +154,7 @@ class Budget:
     def _sampled(self, form: Form, plan: Plan) -> Estimate:
         # Thinning the first table could lose a hub, which is one row of it.
         first = plan.scans[plan.order[0]].selection
-        most = min(_SAMPLE_ROWS + len(first), _MOST_SAMPLE_ROWS, 2000 + self.limit / _SAMPLED_ROW)
+        most = min(_SAMPLE_ROWS + len(first), self.sample_rows)
         joined, scale = sample(plan, int(most))
         need, count, summands = _measure(Matches.of(form, joined), min(int(most), _SAMPLE_ROWS))
         size = scale * len(joined[0])
@@ -166,6 +168,17 @@ class Budget:
         chunks = plan.chunks(_CHUNK * self.limit / each, marks)
         working = each * max(chunk.size for chunk in chunks) + _tables(plan)
         return Estimate(scale * need, scale * count, working, chunks)
+
+
+def spare(limit: float, catalog: Catalog, forms: Sequence[Form], pieces: Iterable[Piece]) -> float:
+    """What is left for a solver's optional methods, such as factorising."""
+    atoms = sum(map(_bytes_for_atoms, catalog.listings.values()))
+    return max(0.0, limit - atoms - sum(bytes_for(forms[piece.rule], piece) for piece in pieces))
+
+
+def _bytes_for_atoms(listing: Listing) -> int:
+    observed = (1 + listing.symmetric) * len(listing.observed_atoms)
+    return _ATOM * listing.targets + _OBSERVATION * observed
 
 
 def _total(estimates: Iterable[Estimate]) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Indices, Mask
+from psllite._util.arrays import Floats, Ids, Indices, Mask
 from psllite._util.display import html_table, text_table
 from psllite._util.spelling import did_you_mean
 from psllite.errors import DataError, OptionError
+from psllite.grounding import memory
 from psllite.grounding.catalog import Catalog
 from psllite.grounding.forms import Form
 from psllite.grounding.joins import keys
@@ -47,6 +48,20 @@ def unweighted(rule: Rule) -> Rule:
     return rule if rule.hard else replace(rule, weight=1.0, weights=(), frozen=False)
 
 
+def untouched(problem: Problem) -> Indices:
+    touched = np.zeros(problem.size, bool)
+    for block in sorted(problem.blocks, key=len):
+        live = np.asarray(block.hard | (block.weights > 0))
+        if live.all():
+            touched[block.columns] = True
+        elif live.any():
+            lengths = 1 if block.starts is None else np.diff(block.starts)
+            touched[block.columns[np.repeat(live, lengths)]] = True
+        if len(block) >= problem.size // 64 and touched.all():
+            break
+    return np.flatnonzero(~touched)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Potentials:
     """Row i costs weights[i]·dᵢ^exponents[i], where d = max(0, matrix @ x + constants).
@@ -75,8 +90,9 @@ class Potentials:
         seconds: tuple[float, ...],
         settings: Settings,
         weight_keys: Mapping[int, WeightKeys] | None = None,
+        weighed: Container[Piece] = (),
     ) -> Potentials:
-        """Order the pieces by rule, and give them the rules' weights."""
+        """Order the pieces by rule, and give the rules' weights to those not yet ``weighed``."""
         by_rule = defaultdict(list)
         for piece in pieces:
             by_rule[piece.rule].append(piece)
@@ -84,9 +100,11 @@ class Potentials:
         ordered = []
         for form in forms:
             own = by_rule[form.index]
-            if form.rule.per:
-                own, known[form.index] = number_keys(form, own, known.get(form.index))
-            ordered += weigh(form, own, known.get(form.index))
+            fresh = [piece for piece in own if piece not in weighed]
+            if form.rule.per and (fresh or form.index not in known):
+                fresh, known[form.index] = number_keys(form, fresh, known.get(form.index))
+            done = iter(weigh(form, fresh, known.get(form.index)) if fresh else ())
+            ordered += [piece if piece in weighed else next(done) for piece in own]
         check_scale(program.rules, ordered)
         return cls(program, given_store, catalog, (*forms,), (*ordered,), known, seconds, settings)
 
@@ -111,7 +129,8 @@ class Potentials:
 
     @cached_property
     def problem(self) -> Problem:
-        return Problem(self.catalog.size, tuple(piece.block for piece in self.origins))
+        spare = memory.spare(self.settings.memory_limit, self.catalog, self.forms, self.origins)
+        return Problem(self.catalog.size, tuple(piece.block for piece in self.origins), spare)
 
     @cached_property
     def starts(self) -> Indices:
@@ -176,17 +195,12 @@ class Potentials:
     @cached_property
     def undetermined(self) -> Indices:
         """The columns that are in no hard row and no row of positive weight."""
-        touched = np.zeros(self.catalog.size, bool)
-        for block in sorted(self.problem.blocks, key=len):
-            live = np.asarray(block.hard | (block.weights > 0))
-            if live.all():
-                touched[block.columns] = True
-            elif live.any():
-                lengths = 1 if block.starts is None else np.diff(block.starts)
-                touched[block.columns[np.repeat(live, lengths)]] = True
-            if touched.all():
-                break
-        return np.flatnonzero(~touched)
+        return untouched(self.problem)
+
+    @cached_property
+    def components(self) -> Ids:
+        """A label for each column, which the targets of a row share."""
+        return self.problem.labels
 
     def atom(self, column: int) -> GroundAtom:
         """The target in a column."""

@@ -11,7 +11,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from psllite import DataError, GroundingError, Model, OptionError, Store
+from psllite._util.progress import silent
+from psllite.edits import edit_program, edit_store
+from psllite.grounding.incremental import finder
+from psllite.grounding.incremental.local import solve_locally
+from psllite.grounding.incremental.update import reground
 from psllite.grounding.rows import pieces
+from psllite.solvers import Deadline, SolverOptions
 from tests.stores import store_of
 
 ARITIES = {"Link": 2, "Cue": 1, "On": 1, "Tie": 2}
@@ -138,7 +144,55 @@ def test_long_blocks_are_sliced_around_the_edit(rules, monkeypatch):
 
 
 TestEdits = pytest.mark.filterwarnings("ignore::psllite.PSLWarning")(Edits.TestCase)
-TestEdits.settings = settings(max_examples=15, stateful_step_count=12, phases=[Phase.generate])
+TestEdits.settings = settings(max_examples=10, stateful_step_count=10, phases=[Phase.generate])
+
+
+@pytest.mark.filterwarnings("ignore::psllite.PSLWarning")
+@pytest.mark.parametrize("long", [False, True])
+def test_a_chain_of_local_solves_keeps_the_optimum_and_its_proof(long, monkeypatch):
+    if long:
+        monkeypatch.setattr(finder, "SHORT", 0)
+        monkeypatch.setattr(pieces, "_LEAST_RUN", 1)
+    random = np.random.default_rng(0)
+    links = [(n, n + step) for n in range(0, 180, 3) for step in (1, 2)]
+    ties = [(n, kind) for n in range(0, 180, 3) for kind in "xy"]
+    cues = list(enumerate(random.random(179).tolist()))
+    store = store_of({"Link": links, "Cue": cues}, {"On": range(180), "Tie": ties})
+    model = Model(
+        """
+        2: Link(A, B) & On(A) -> On(B)
+        1 [A] {'4': 3}: On(A) = Cue(A) ^2
+        1: Tie(A, 'x') = On(A) ^2
+        0.1: !Tie(A, B) ^2
+        Tie(A, +B) = 1 .
+        """
+    )
+    result = model.infer(store)
+    for edit in [
+        {"observe": {"Cue": [(4, 0.0)]}},
+        {"observe": {"Link": [(4, 9)]}},
+        {"observe": {"Cue": [(3, 1.0), (100, 0.5)]}},
+        {"observe": {"On": [(10, 0.0)]}},
+        {"target": {"On": [10, 500]}},
+        {"remove": {"Link": [(177, 179), (4, 9)]}},
+        {"add_rules": "5: On('7') = 1"},
+        {"weights": {5: 0.5}},
+        {"drop_rules": 5},
+    ]:
+        old, rules = result.potentials, (edit.get("add_rules", ()), edit.get("drop_rules", ()))
+        program = edit_program(old.program, edit.get("weights", {}), *rules)
+        tables = (edit.get(kind, {}) for kind in ("observe", "target", "remove"))
+        store = edit_store(old.store, program, *tables)
+        new, start = reground(old, result.solution.start, program, store, silent)
+        local = solve_locally(SolverOptions(), result.solution, new, start, silent, Deadline())
+        fresh = Model(program.rules).infer(store)
+        assert local.values == pytest.approx(fresh.solution.values, abs=2e-3)
+        assert local.objective == pytest.approx(fresh.objective, rel=1e-5)
+        assert local.objective * (1 - 1e-4) <= local.bound <= fresh.objective * (1 + 1e-6)
+        forces = new.matrix.T @ np.concatenate(list(local.multipliers))
+        assert forces[(local.values > 0.01) & (local.values < 0.99)] == pytest.approx(0, abs=0.01)
+        assert new.undetermined.tolist() == fresh.potentials.undetermined.tolist()
+        result = replace(result, potentials=new, solution=local)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What differs between two snapshots of a store, and which ground rules that touches."""
+"""What differs between two snapshots of a store, and which bindings that touches."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,6 @@ from psllite.grounding.forms import Form
 from psllite.grounding.joins import keys
 from psllite.grounding.joins.plans import Scan
 from psllite.grounding.listings import Listing
-from psllite.grounding.rows.pieces import Piece, TargetArgument
 from psllite.grounding.segments import fit, whole_table
 from psllite.store import Atoms
 
@@ -20,10 +19,11 @@ _MOST_SEEDS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """The atoms of one predicate that changed, and whether any came or went."""
+    """The atoms of one predicate that changed; whether any came or went, and whether any went."""
 
     ids: Ids
     relisted: bool
+    shifted: bool
 
 
 def edits(old: Catalog, new: Catalog) -> dict[str, Edit | None]:
@@ -32,34 +32,69 @@ def edits(old: Catalog, new: Catalog) -> dict[str, Edit | None]:
 
 def _edited(old: Listing | None, new: Listing) -> Edit | None:
     """None where the predicate changed as a whole."""
-    if (
-        old is None
-        or old.open != new.open
-        or (old.types, old.symmetric) != (new.types, new.symmetric)
-    ):
+    if old is None or _kind(old) != _kind(new):
         return None
-    changed, relisted = [np.zeros((len(new.types), 0), np.int32)], False
+    changed, relisted, shifted = [np.zeros((len(new.types), 0), np.int32)], False, False
     pairs = (old.target_atoms, new.target_atoms), (old.observed_atoms, new.observed_atoms)
     for before, after in pairs:
         if before is after:
             continue
-        if np.array_equal(before.ids, after.ids):
-            changed.append(before.ids[:, np.flatnonzero(before.values != after.values)])
-            continue
-        places = _places(before, after)
-        differs = np.append(after.values, np.nan)[places] != before.values
-        changed.append(before.ids[:, np.flatnonzero(differs)])
-        changed.append(np.delete(after.ids, places[places >= 0], axis=1))
-        relisted = True
+        if (runs := _runs(before, after)) is None:
+            return None
+        gone, kept = [rows.stop for rows, _ in runs[:-1]], runs[-1][1].stop
+        for rows, places in runs:
+            differs = np.flatnonzero(before.values[rows] != after.values[places])
+            changed.append(before.ids[:, differs + rows.start])
+        changed += [before.ids[:, gone], after.ids[:, kept:]]
+        relisted, shifted = relisted or bool(gone) or kept < len(after), shifted or bool(gone)
     ids = np.concatenate(changed, axis=1)
-    return Edit(np.array(keys.distinct(list(ids))[0]) if ids.shape[1] > 1 else ids, relisted)
+    ids = np.array(keys.distinct(list(ids))[0]) if ids.shape[1] > 1 else ids
+    return Edit(ids, relisted, shifted)
+
+
+def _kind(listing: Listing) -> object:
+    return listing.open, listing.types, listing.symmetric
+
+
+def _runs(before: Atoms, after: Atoms) -> list[tuple[slice, slice]] | None:
+    """Rows of the old table with their places in the new; None if very many were removed.
+
+    A store keeps its order. So one old row lies between two runs, and new rows follow the last.
+    """
+    runs, first, place = [], 0, 0
+    while first <= len(before):
+        if len(runs) > _MOST_SEEDS:
+            return None
+        same = _common(before.ids[:, first:], after.ids[:, place:])
+        runs.append((slice(first, first + same), slice(place, place + same)))
+        first, place = first + same + 1, place + same
+    return runs
+
+
+def _common(ours: Ids, theirs: Ids) -> int:
+    """How many first rows two tables share. The time grows with that number."""
+    size, done = min(ours.shape[1], theirs.shape[1]), 0
+    if ours[:, :size].__array_interface__ == theirs[:, :size].__array_interface__:
+        return size
+    while done < size:
+        part = slice(done, min(size, 256 + 4 * done))
+        if (differs := ours[:, part] != theirs[:, part]).any():
+            return done + int(differs.any(axis=0).argmax())
+        done = part.stop
+    return size
 
 
 def _places(before: Atoms, after: Atoms) -> Indices:
     """Each old row's place in the new table, or -1."""
-    if np.array_equal(before.ids, after.ids[:, : len(before)]):
-        return np.arange(len(before))
-    return keys.find(list(before.ids), list(after.ids))
+    if (runs := _runs(before, after)) is None:
+        return keys.find(list(before.ids), list(after.ids))
+    found = np.full(len(before), -1)
+    for rows, places in runs:
+        found[rows] = np.arange(places.start, places.stop)
+    gone, kept = np.flatnonzero(found < 0), runs[-1][1].stop
+    back = keys.find(list(before.ids[:, gone]), list(after.ids[:, kept:]))
+    found[gone[back >= 0]] = kept + back[back >= 0]
+    return found
 
 
 def seeds(form: Form, edited: dict[str, Edit | None]) -> list[Scan] | None:
@@ -85,35 +120,6 @@ def seeds(form: Form, edited: dict[str, Edit | None]) -> list[Scan] | None:
         if len(rows):
             scans.append(Scan(tuple(names[place] for place in places), rows.projection(places)))
     return scans
-
-
-def touched(piece: Piece, catalog: Catalog, scans: list[Scan]) -> Indices:
-    """In rising order, the rows whose bindings agree with a row of one of the seeds."""
-    found = []
-    for seed in scans:
-        rows = _candidates(piece, catalog, seed)
-        if len(rows):
-            bound = [piece.binding(name, catalog, rows) for name in seed.variables]
-            found.append(rows[keys.find(bound, seed.selection.columns) >= 0])
-    return np.unique(np.concatenate(found)) if found else np.zeros(0, np.int64)
-
-
-def _candidates(piece: Piece, catalog: Catalog, seed: Scan) -> Indices:
-    """The rows that agree with the seed on a stored variable, or else on one of their targets."""
-    for name in seed.variables:
-        source = piece.bindings[name]
-        if not isinstance(source, TargetArgument):
-            return np.flatnonzero(keys.among(source, seed.column(name)))
-    sources = {name: piece.bindings[name] for name in seed.variables}
-    first = sources[seed.variables[0]]
-    assert isinstance(first, TargetArgument)
-    listing = catalog.listings[first.predicate]
-    fits = np.ones(listing.targets, bool)
-    for name, source in sources.items():
-        if isinstance(source, TargetArgument) and source.place == first.place:
-            fits &= keys.among(listing.target_atoms.ids[source.position], seed.column(name))
-    columns = (np.flatnonzero(fits) + listing.offset).astype(np.int32)
-    return np.flatnonzero(keys.among(piece.block.columns[:, first.place], columns))
 
 
 def _layout(catalog: Catalog) -> list[int]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from weakref import WeakSet
 
 import numpy as np
 
@@ -13,19 +15,41 @@ from psllite.grounding.catalog import open_catalog
 from psllite.grounding.forms import Form, compile_rule
 from psllite.grounding.grounder import ground, reports_unlisted, run
 from psllite.grounding.incremental import changes
+from psllite.grounding.incremental.finder import Finder
 from psllite.grounding.joins.plans import Scan, settled
 from psllite.grounding.potentials import Potentials, Settings, unweighted
 from psllite.grounding.queries import queries, seeded_query
 from psllite.grounding.rows.pieces import Piece
-from psllite.language import Program
-from psllite.solvers.problem import Start
+from psllite.language import Program, Rule
+from psllite.solvers.problem import Block, Start
 from psllite.store import Store
 
 # Every edit adds small blocks to the rules that it touches. Past this, a rule starts afresh.
 _MOST_BLOCKS = 256
+# A seeded join is planned blind. If a step gives more rows than this, it is planned properly.
+_MOST_BLIND_ROWS = 20_000
+_INDEXED_ROW = 160  # bytes that must be free for each row, for indexes to be made
+
+# One edit is answered by scans. Indexes pay from the second on, unless it renumbers the rows.
+_EDITED: WeakSet[Potentials] = WeakSet()
 
 Solved = tuple[Piece, Floats | None]
 """A piece, with its multipliers if it has been solved."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Carried(Start):
+    """An answer carried over an edit, with the rows that were ``removed`` and ``added``."""
+
+    old: Potentials
+    new: Potentials
+    column_map: Ids | None
+    removed: list[tuple[Block, Floats | None]]
+    added: set[Block]
+    finder: Finder
+
+    def carry(self, per_column: np.ndarray, into: np.ndarray) -> np.ndarray:
+        return _moved(per_column, self.column_map, into)
 
 
 def reground(
@@ -36,37 +60,63 @@ def reground(
     if settings.unlisted == "add":  # any edit may change which targets are added
         new = ground(program, store, functions=functions, progress=progress, **vars(settings))
         column_map = changes.column_map(old.catalog, new.catalog)
-        return new, Start(_moved(answer.values, column_map, new.catalog.size))
+        return new, Start(_moved(answer.values, column_map, np.zeros(new.catalog.size)))
     catalog = open_catalog(program, store, functions, old.catalog)
     forms = [compile_rule(index, rule, catalog) for index, rule in enumerate(program.rules)]
     edits = changes.edits(old.catalog, catalog)
     column_map = changes.column_map(old.catalog, catalog)
-    unclaimed: dict[Form, list[Solved]] = {form: [] for form in old.forms}
+    budget = memory.Budget(settings.memory_limit, catalog)
+    lasting = column_map is None and not any(edit and edit.shifted for edit in edits.values())
+    finder = Finder(lasting and old in _EDITED and budget.left > _INDEXED_ROW * len(old))
+    unclaimed: defaultdict[int, list[Solved]] = defaultdict(list)
     for piece, y in zip(old.origins, answer.multipliers or [None] * len(old.origins), strict=True):
-        unclaimed[old.forms[piece.rule]].append((piece, y))
+        unclaimed[piece.rule].append((piece, y))
     seeds: dict[Form, list[Scan]] = {}
     solved: list[Solved] = []
-    seconds = [0.0] * len(forms)
-    for form in forms:
-        before, found = _same_rule(form, list(unclaimed), settings), changes.seeds(form, edits)
-        if before is None or found is None or len(unclaimed[before]) > _MOST_BLOCKS:
+    removed: list[Solved] = []
+    weighed: set[Piece] = set()
+    seconds, weight_keys = [0.0] * len(forms), {}
+    for form, before in _same_rules(forms, old).items():
+        found = changes.seeds(form, edits)
+        if found is None or len(unclaimed[before.index]) > _MOST_BLOCKS:
             continue
         seeds[form], seconds[form.index] = found, old.seconds[before.index]
-        for piece, y in unclaimed.pop(before):
+        if form.rule.per:
+            weight_keys[form.index] = old.weight_keys[before.index]
+        for piece, y in unclaimed.pop(before.index):
             kept = [(piece, y)]
-            if len(stale := changes.touched(piece, old.catalog, found)):
+            if len(stale := finder.touched(piece, old.catalog, found)):
                 kept = [(piece.take(p), None if y is None else y[p]) for p in piece.around(stale)]
-            solved += [(_renumbered(part, form.index, column_map), ys) for part, ys in kept]
-    budget = memory.Budget(settings.memory_limit, catalog)
-    for piece, _ in solved:
-        budget.charge(forms[piece.rule], [piece])
-    solved += [(piece, None) for piece in _join(forms, seeds, settings, seconds, progress, budget)]
-    solved.sort(key=lambda pair: pair[0].rule)
+                removed.append((piece.take(stale), None if y is None else y[stale]))
+            if form.rule is not before.rule:  # other weights make other rows
+                removed += kept
+            kept = [(_renumbered(part, form.index, column_map), ys) for part, ys in kept]
+            weighed.update(part for part, _ in kept if form.rule is before.rule)
+            budget.charge(form, (part for part, _ in kept))
+            solved += kept
+    joined = _join(forms, seeds, settings, seconds, progress, budget, finder)
+    solved = sorted([*solved, *((piece, None) for piece in joined)], key=lambda one: one[0].rule)
     pieces = [piece for piece, _ in solved]
-    new = Potentials.of(program, catalog.store, catalog, forms, pieces, (*seconds,), settings)
+    new = Potentials.of(
+        program, catalog.store, catalog, forms, pieces, (*seconds,), settings, weight_keys, weighed
+    )
     counts = {form: new.counts[form.index] for form in forms if form not in seeds}
     diagnosis.warn_of_rules(counts, counts)
-    return new, Start(_moved(answer.values, column_map, catalog.size), (*(y for _, y in solved),))
+    _EDITED.update((old, new))
+    removed += (one for dropped in unclaimed.values() for one in dropped)
+    values = answer.values
+    if column_map is not None or len(values) != catalog.size:
+        values = _moved(values, column_map, np.zeros(catalog.size))
+    return new, Carried(
+        values,
+        tuple(y for _, y in solved),
+        old=old,
+        new=new,
+        column_map=column_map,
+        removed=[(piece.block, y) for piece, y in removed],
+        added={piece.block for piece in new.origins if piece not in weighed},
+        finder=finder,
+    )
 
 
 def _join(
@@ -76,53 +126,63 @@ def _join(
     seconds: list[float],
     progress: Progress,
     budget: memory.Budget,
+    finder: Finder,
 ) -> list[Piece]:
     """The rows of each rule's seeds, or of the whole rule if it has no entry in ``seeds``."""
-    report = {form: reports_unlisted(form.rule, settings) for form in forms}
-    batches = [{form: queries(form, report[form]) for form in forms if form not in seeds}]
-    for turn in range(max(map(len, seeds.values()), default=0)):
-        current = {form: scans[turn] for form, scans in seeds.items() if turn < len(scans)}
-        batches.append(
-            {f: [settled(seeded_query(f, report[f], seed), 2000)] for f, seed in current.items()}
-        )
     pieces: list[Piece] = []
-    for turn, batch in enumerate(batches, -1):
-        grounded = run(batch, settings, progress, budget)
+    most = int(min(_MOST_BLIND_ROWS, budget.sample_rows))
+    for turn in range(max([1, *map(len, seeds.values())])):
+        plans = {}
+        for form in forms:
+            if form not in seeds and not turn:
+                plans[form] = queries(form, reports_unlisted(form.rule, settings))
+            elif turn < len(seeds.get(form, ())):
+                blind = seeded_query(form, reports_unlisted(form.rule, settings), seeds[form][turn])
+                plans[form] = [settled(replace(blind, index=finder.index), most)]
+        grounded = run(plans, settings, progress, budget)
         grounded.warn_broken()
         for index, spent in grounded.seconds.items():
             seconds[index] += spent
         for piece in grounded.pieces:
             form = forms[piece.rule]
             # A binding that several seeds reach is made by the first of them alone.
-            if turn > 0 and len(again := changes.touched(piece, form.catalog, seeds[form][:turn])):
+            if turn and len(again := finder.touched(piece, form.catalog, seeds[form][:turn])):
                 pieces += map(piece.take, piece.around(again))
             else:
                 pieces.append(piece)
     return pieces
 
 
-def _same_rule(form: Form, candidates: list[Form], settings: Settings) -> Form | None:
-    """The old rule that has the same ground rules, whatever its weight."""
-    for old in sorted(candidates, key=lambda old: old.rule is not form.rule):
-        if old.rule is form.rule or (
-            unweighted(old.rule) == unweighted(form.rule)
-            and reports_unlisted(old.rule, settings) == reports_unlisted(form.rule, settings)
-        ):
-            return old
-    return None
+def _same_rules(forms: list[Form], old: Potentials) -> dict[Form, Form]:
+    """For each rule that had them, the old rule with the same ground rules, whatever its weight."""
+
+    def shape(rule: Rule) -> tuple[Rule, bool]:
+        return unweighted(rule), reports_unlisted(rule, old.settings)
+
+    left = {id(form.rule): form for form in old.forms}
+    same = {form: left.pop(id(form.rule)) for form in forms if id(form.rule) in left}
+    shapes = {shape(form.rule): form for form in left.values()}
+    for form in forms:
+        if form not in same and shape(form.rule) in shapes:
+            same[form] = shapes.pop(shape(form.rule))
+    return same
 
 
-def _moved(values: Floats, column_map: Ids | None, size: int) -> Floats:
-    moved = np.zeros(size)
+def _moved(per_column: np.ndarray, column_map: Ids | None, into: np.ndarray) -> np.ndarray:
     if column_map is None:
-        moved[: len(values)] = values
+        into[: len(per_column)] = per_column
     else:
-        moved[column_map[column_map >= 0]] = values[column_map >= 0]
-    return moved
+        into = np.append(
+            into, np.zeros(1, into.dtype)
+        )  # the last place takes the columns that are gone
+        into[column_map] = per_column
+        into = into[:-1]
+    return into
 
 
 def _renumbered(piece: Piece, rule: int, column_map: Ids | None) -> Piece:
-    block = piece.block
     if column_map is not None:
-        block = replace(block, columns=column_map[block.columns])
-    return replace(piece, rule=rule, block=block)
+        piece = replace(
+            piece, block=replace(piece.block, columns=column_map.take(piece.block.columns))
+        )
+    return piece if piece.rule == rule else replace(piece, rule=rule)

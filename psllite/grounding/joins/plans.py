@@ -146,7 +146,9 @@ def plan(scans: Sequence[Scan]) -> Plan:
         for ranked in (required, required[::-1])
         for index in {frozenset(scans[i].variables): i for i in ranked}.values()
     }
-    best = min((_greedy(scans, first) for first in sorted(firsts)), key=lambda plan: plan.cost)
+    best = _greedy(scans, min(firsts))
+    for first in sorted(firsts)[1:]:
+        best = min(best, _greedy(scans, first, best.cost), key=lambda plan: plan.cost)
     grows = len(required) > 2 and best.size > _GROWTH * len(scans[required[-1]].selection)
     if grows and best.cost > _MOST_SEARCHING and any(_has_hubs(scans[i]) for i in required):
         return min(best, _adaptive(best), key=lambda plan: plan.cost)
@@ -206,14 +208,17 @@ def _connected_order(scans: Sequence[Scan], first: int) -> tuple[int, ...]:
     return tuple(order)
 
 
-def _greedy(scans: Sequence[Scan], first: int) -> Plan:
+def _greedy(scans: Sequence[Scan], first: int, rival: float = math.inf) -> Plan:
+    """Gives up, with an infinite cost, once it cannot be cheaper than the ``rival``."""
     order = [first]
     binders = dict.fromkeys(scans[first].variables, scans[first])
     size = cost = searching = float(len(scans[first].selection))
     waiting = [index for index, scan in enumerate(scans) if index != first and not scan.optional]
     while waiting:
+        if (searching if searching < _MOST_SEARCHING else cost) >= rival:
+            return Plan((), (), math.inf, math.inf)
         # A scan that binds nothing new can only remove rows, so it goes first.
-        checks = [i for i in waiting if all(name in binders for name in scans[i].variables)]
+        checks = [i for i in waiting if binders.keys() >= {*scans[i].variables}]
         if checks:
             fanout, index = 1.0, min(checks, key=lambda i: len(scans[i].selection))
         else:
@@ -223,7 +228,8 @@ def _greedy(scans: Sequence[Scan], first: int) -> Plan:
         table, met = scans[index].selection, size * (1 + fanout)
         hashing = size + _BUILD_COST * len(table)
         cost += hashing
-        searching += min(hashing, _SEARCH_COST * met) if table.is_long(int(met)) else hashing
+        searched = searching < _MOST_SEARCHING and table.is_long(int(met))
+        searching += min(hashing, _SEARCH_COST * met) if searched else hashing
         size *= fanout
         binders = dict.fromkeys(scans[index].variables, scans[index]) | binders
     order += [index for index, scan in enumerate(scans) if scan.optional]

@@ -69,8 +69,12 @@ class Selection:
 
         That is on one column of each, or on any columns if ``other`` is this selection.
         """
-        pairs = [(a, b) for a in self.parts for b in other.parts if len(places) == 1 or a is b]
-        return sum(a._meetings(places, b, their_places) for a, b in pairs) / len(other)
+        known = self._known.fanouts.setdefault(other, {})
+        if (places, their_places) not in known:
+            pairs = ((a, b) for a in self.parts for b in other.parts if len(places) == 1 or a is b)
+            met = sum(a._meetings(places, b, their_places) for a, b in pairs)
+            known[places, their_places] = met / len(other)
+        return known[places, their_places]
 
     def _meetings(self, places: Places, other: Selection, their_places: Places) -> float:
         if len(other) < len(self):  # the shorter is searched for in the longer, and keeps the count
@@ -151,6 +155,10 @@ class _Known:
         self.scans: Counter[Places] = Counter()
 
     @cached_property
+    def fanouts(self) -> WeakKeyDictionary[Selection, dict[tuple[Places, Places], float]]:
+        return WeakKeyDictionary()
+
+    @cached_property
     def meetings(self) -> WeakKeyDictionary[Selection, dict[tuple[Places, Places], float]]:
         return WeakKeyDictionary()
 
@@ -192,8 +200,12 @@ class Stack(Lazy):
     def of(cls, layers: Sequence[tuple[Selection, int]]) -> Selection:
         return layers[0][0] if len(layers) == 1 and not layers[0][1] else cls(layers)
 
-    def __len__(self) -> int:
+    @cached_property
+    def _size(self) -> int:
         return sum(len(layer) for layer, _ in self._layers)
+
+    def __len__(self) -> int:
+        return self._size
 
     @cached_property
     def parts(self) -> Sequence[Selection]:

@@ -53,15 +53,18 @@ class Piece:
         columns, coefficients, starts = block.columns, block.coefficients, block.starts
         if starts is None:
             columns = columns[rows]
-        else:
-            firsts, counts = starts[:-1][rows], np.diff(starts)[rows]
-            starts = np.concatenate([[0], np.cumsum(counts)])
-            entries = (
-                slice(firsts[0], firsts[0] + starts[-1])
-                if isinstance(rows, slice)
-                else keys.expand(firsts, counts)[1]
+        elif isinstance(rows, slice):
+            begin, end, _ = rows.indices(len(block))
+            entries, starts = slice(starts[begin], starts[end]), starts[begin : end + 1]
+            columns, coefficients, starts = (
+                columns[entries],
+                coefficients[entries],
+                starts - starts[0],
             )
-            columns, coefficients = columns[entries], coefficients[entries]
+        else:
+            counts = starts[rows + 1] - starts[rows]
+            places, starts = keys.expand(starts[rows], counts)[1], np.append(0, np.cumsum(counts))
+            columns, coefficients = columns[places], coefficients[places]
         weights = block.weights if len(block.weights) == 1 else block.weights[rows]
         constants = block.constants[rows]
         block = Block(
