@@ -19,9 +19,9 @@ from psllite.grounding.joins.database import Database
 from psllite.lazy.potentials import LazyPotentials
 from psllite.lazy.separation import Reach, Separation, separate
 from psllite.lazy.working_set import WorkingSet
-from psllite.solvers import Deadline, SolverOptions
+from psllite.solvers import Deadline, SolverOptions, passes
 from psllite.solvers.certificate import MAX_VIOLATION, Measures, Monitor
-from psllite.solvers.problem import Solution, Start, Status
+from psllite.solvers.problem import Multipliers, Solution, Start, Status
 
 _ROUNDING = 1e-12
 _NEAR = 0.02  # Rows this near to breaking are taken up with those that do.
@@ -111,6 +111,7 @@ class _Rounds:
         self.progress, self.deadline = progress, deadline
         self.found = Separation()
         self.iterations = self.drops = 0
+        self.solver = "auto"
         self.crowded = math.inf
         """How many rows were wanted when they last did not fit."""
 
@@ -150,7 +151,7 @@ class _Rounds:
                     continue
             worst = max(self.found.distance / 10, self.found.violation)
             if exact is None and (self._spent() or (used == tolerance and worst <= 2 * least)):
-                exact = self._solve(self._limited(tolerance))
+                exact = self._certified() or self._solve(self._limited(tolerance))
             else:
                 self._take_up()
                 used = max(min(worst / 30, _LOOSEST), tolerance)
@@ -181,6 +182,23 @@ class _Rounds:
         self.set.start = solution.start
         return solution
 
+    def _certified(self) -> Solution | None:
+        """The parts' answers as one, if a single pass proves them optimal."""
+        problem, start = self.set.potentials.problem, self.set.start
+        if start is None or start.multipliers is None:
+            return None
+        stored = tuple(
+            np.zeros(len(block)) if y is None and block.exponent != 2 else y
+            for block, y in zip(problem.blocks, start.multipliers, strict=True)
+        )
+        y = np.concatenate([np.zeros(0), *Multipliers.of(problem, stored, start.values)])
+        monitor = Monitor(problem, self.question.tolerance, 1, silent)
+        solution = passes.certify(problem, self.solver, start.values, y, monitor)
+        if solution.status is not Status.OPTIMAL:
+            return None
+        self.set.start = solution.start
+        return solution
+
     def _solve_reached(self, tolerance: float) -> Solution | None:
         """Solve the components that lazy rows reach. Gives an answer if that settles the whole."""
         potentials, start = self.set.potentials, self.set.start
@@ -195,6 +213,7 @@ class _Rounds:
         if solution.status is Status.INFEASIBLE:
             return self._solve(self._limited(self.question.tolerance))
         self.set.place(part, solution.start)
+        self.solver = solution.solver
         return None
 
     def _scan(self, costed: float, violated: float, taken: float) -> None:

@@ -1,6 +1,6 @@
 """Random programs over the whole language, and small synthetic data for them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -49,16 +49,6 @@ class Case:
             if name in OPEN:
                 store.target(name, [arguments for p, arguments in self.targets if p == name])
         return store
-
-    def renamed(self, names):
-        def rename(atom):
-            return atom[0], tuple(names[constant] for constant in atom[1])
-
-        rules = self.rules
-        for old, new in names.items():
-            rules = tuple(rule.replace(f"'{old}'", f"'{new}'") for rule in rules)
-        observed = {rename(atom): value for atom, value in self.observed.items()}
-        return replace(self, rules=rules, observed=observed, targets=(*map(rename, self.targets),))
 
 
 class _Writer:
