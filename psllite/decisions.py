@@ -13,6 +13,7 @@ from psllite._util.diagnostics import collect, warn
 from psllite._util.progress import Progress, silent
 from psllite.discrete import BooleanSolution, nearest
 from psllite.errors import GroundingError
+from psllite.lazy import answer, omission
 from psllite.result import Question, Result, warn_of_weights, warn_undetermined
 from psllite.solvers import Deadline, Problem, Solution, Start, Status
 
@@ -107,8 +108,12 @@ def rounded(result: Result, time_limit: float | None) -> Decision:
     if isinstance(result, BooleanResult) and result.status is Status.TIME_LIMIT:
         result._check_answered("round")
     with collect() as found:
-        solution = rounding.round(result.potentials.problem, result.solution)
+        potentials = result.potentials
+        if omission(potentials):
+            potentials, solution = answer(potentials, rounding, result.solution.start)
+        else:
+            solution = rounding.round(potentials.problem, result.solution)
         seconds = {**result.seconds, "round": time.perf_counter() - began}
-        decision = Decision(result.potentials, solution, seconds, rounding, found)
+        decision = Decision(potentials, solution, seconds, rounding, found)
         decision._warn()
     return decision

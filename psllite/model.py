@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,9 +16,10 @@ from psllite._util.display import Html, html_table
 from psllite._util.progress import Progress, silent
 from psllite.edits import as_rules
 from psllite.errors import OptionError
-from psllite.grounding import Potentials, ground
+from psllite.grounding import Potentials
 from psllite.grounding.catalog import Functions
 from psllite.language import Program, Rule, Rules, file_text, format_rules, limits, read_rules
+from psllite.lazy import LazyPotentials, ground_lazily
 from psllite.result import Question, Result
 from psllite.solvers import Deadline, SolverOptions
 from psllite.store import Store
@@ -104,6 +106,8 @@ class Model:
         *,
         unlisted: str = "error",
         memory_limit: float | str | None = None,
+        lazy: str = "never",
+        lazy_targets: str | Iterable[str] = (),
         progress: Progress = silent,
     ) -> Potentials:
         """The ground rules that have a target and can be violated.
@@ -115,9 +119,11 @@ class Model:
         if not isinstance(store, Store):
             raise OptionError(f"expected a psllite.Store, not {type(store).__name__}")
         check_callable("progress", progress)
-        return ground(
+        return ground_lazily(
             self._program,
             store,
+            lazy=lazy,
+            lazy_targets=lazy_targets,
             functions=self._functions,
             unlisted=unlisted,
             memory_limit=memory_limit,
@@ -135,14 +141,20 @@ class Model:
         time_limit: float | None = None,
         unlisted: str = "error",
         memory_limit: float | str | None = None,
+        lazy: str = "auto",
+        lazy_targets: str | Iterable[str] = (),
         progress: Progress = silent,
     ) -> Result:
         """The most probable values of the targets, within a relative gap of ``tolerance``.
 
         After ``time_limit`` seconds the solver stops, with the best values so far and their gap.
+        ``lazy`` (auto, always or never) grounds a very large rule only where it is violated, and
+        the atoms of ``lazy_targets`` need no listing.
         """
         options = SolverOptions(solver, tolerance, max_iterations, time_limit=time_limit)
-        return self._ask(Result, options, store, unlisted, memory_limit, progress)
+        return self._ask(
+            Result, options, store, unlisted, memory_limit, progress, lazy, lazy_targets
+        )
 
     @checked_keywords
     def decide(
@@ -154,6 +166,8 @@ class Model:
         seed: int = 0,
         unlisted: str = "error",
         memory_limit: float | str | None = None,
+        lazy: str = "auto",
+        lazy_targets: str | Iterable[str] = (),
         progress: Progress = silent,
     ) -> Decision:
         """The 0/1 values of least cost that keep every hard rule, within a gap of ``tolerance``.
@@ -164,7 +178,9 @@ class Model:
         from psllite.discrete import DecideOptions
 
         options = DecideOptions(tolerance=tolerance, time_limit=time_limit, seed=seed)
-        return self._ask(Decision, options, store, unlisted, memory_limit, progress)
+        return self._ask(
+            Decision, options, store, unlisted, memory_limit, progress, lazy, lazy_targets
+        )
 
     @checked_keywords
     def marginals(
@@ -200,11 +216,18 @@ class Model:
         unlisted: str,
         memory_limit: float | str | None,
         progress: Progress,
+        lazy: str = "never",
+        lazy_targets: str | Iterable[str] = (),
     ) -> _Answer:
         began, deadline = time.perf_counter(), Deadline(options.time_limit)
         with collect() as found:
             potentials = self.ground(
-                store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
+                store,
+                unlisted=unlisted,
+                memory_limit=memory_limit,
+                lazy=lazy,
+                lazy_targets=lazy_targets,
+                progress=progress,
             )
             seconds = {"ground": time.perf_counter() - began}
             return kind._solved(potentials, options, seconds, found, progress, deadline=deadline)
@@ -228,6 +251,8 @@ class Model:
         time_limit: float | None = None,
         unlisted: str = "error",
         memory_limit: float | str | None = None,
+        lazy: str = "auto",
+        lazy_targets: str | Iterable[str] = (),
         progress: Progress = silent,
     ) -> Model:
         """A new model, with weights fitted to the truth of the targets. Other targets are latent.
@@ -257,11 +282,27 @@ class Model:
             start=None if start is None else _rules_of(start),
         )
         deadline = Deadline(time_limit)
+        if method in BOOLEAN_METHODS:  # Every row counts in a probability, violated or not.
+            if lazy == "always" or lazy_targets:
+                raise OptionError(f"{method} needs every ground rule, so it cannot be lazy")
+            lazy = "never"
         potentials = self.ground(
-            store, unlisted=unlisted, memory_limit=memory_limit, progress=progress
+            store,
+            unlisted=unlisted,
+            memory_limit=memory_limit,
+            lazy=lazy,
+            lazy_targets=lazy_targets,
+            progress=progress,
         )
         warn_of_unmatched_truth(potentials, potentials.columns)
-        learned = learn(potentials, options, progress, deadline)
+        fit = partial(learn, options=options, progress=progress, deadline=deadline)
+        if isinstance(potentials, LazyPotentials) and potentials.lazy.rules:
+            from psllite.lazy.rounds import learn_lazily
+
+            solving = SolverOptions(solver, tolerance, max_iterations)
+            learned = learn_lazily(potentials, solving, fit, progress, deadline)
+        else:
+            learned = fit(potentials)
         model = Model(learned.program.rules, functions=self._functions)
         model._history = tuple(learned.history)
         return model

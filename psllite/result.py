@@ -19,6 +19,7 @@ from psllite.edits import RuleName, Tables, edit_program, edit_store
 from psllite.errors import Diagnostic, Location
 from psllite.grounding import Potentials
 from psllite.language import Rule, Rules
+from psllite.lazy import answer, reground_lazily, returned
 from psllite.solvers import Deadline, Problem, Solution, Start, Status
 from psllite.solvers.certificate import WIDEST_RATIO, weight_range
 from psllite.values import Values
@@ -99,7 +100,9 @@ class Result:
         key, store = self.potentials.open_predicate(predicate), self.potentials.store
         if key not in self._values:
             values = self.solution.values[self.potentials.columns.get(key, slice(0))]
-            self._values[key] = Values(store, store.relations[key], values)
+            self._values[key] = Values(
+                store, store.relations[key], *returned(self.potentials, key, values)
+            )
         return self._values[key]
 
     def __iter__(self) -> Iterator[str]:
@@ -215,18 +218,20 @@ class Result:
         takes. ``weights`` and ``drop_rules`` take a rule, its name, or its index in `rules`.
         This result, its model and its store stay as they are.
         """
-        from psllite.grounding.incremental.update import reground
+        from psllite.grounding.incremental.local import solve_locally
 
         began, deadline = time.perf_counter(), Deadline(self._options.time_limit)
         old = self.potentials
         with collect() as found:
             program = edit_program(old.program, weights or {}, add_rules, drop_rules)
             store = edit_store(old.given_store, program, observe or {}, target or {}, remove or {})
-            potentials, start = reground(old, self.solution.start, program, store, progress)
+            potentials, start = reground_lazily(old, self.solution.start, program, store, progress)
             seconds = {"ground": time.perf_counter() - began}
-            return self._solved(
-                potentials, self._options, seconds, found, progress, start, deadline
-            )
+            began, options = time.perf_counter(), self._options
+            solution = solve_locally(options, self.solution, potentials, start, progress, deadline)
+            if solution is None:
+                potentials, solution = answer(potentials, options, start, progress, deadline)
+            return self._made(potentials, solution, seconds, began, options, found)
 
     @property
     def _answered(self) -> bool:
@@ -245,7 +250,19 @@ class Result:
         deadline: Deadline | None = None,
     ) -> Self:
         began = time.perf_counter()
-        solution = options.solve(potentials.problem, start, progress, deadline)
+        potentials, solution = answer(potentials, options, start, progress, deadline)
+        return cls._made(potentials, solution, seconds, began, options, warnings)
+
+    @classmethod
+    def _made(
+        cls,
+        potentials: Potentials,
+        solution: Solution,
+        seconds: dict[str, float],
+        began: float,
+        options: Question,
+        warnings: list[Diagnostic],
+    ) -> Self:
         seconds = {**seconds, "solve": time.perf_counter() - began}
         result = cls(potentials, solution, seconds, options, warnings)
         result._warn()
@@ -284,7 +301,7 @@ class Result:
         rows: list[list[object]] = []
         for name in self:
             values = self[name].to_numpy()
-            spread = values.min(), values.mean(), values.max()
+            spread = (values.min(), values.mean(), values.max()) if len(values) else (0, 0, 0)
             rows.append([name, len(values), *(round(float(value), 4) for value in spread)])
         return ["predicate", "targets", "min", "mean", "max"], rows
 

@@ -11,6 +11,7 @@ import numpy as np
 from psllite._util.display import Html, clip, html_table, text_table
 from psllite.grounding import Potentials
 from psllite.language import Rule, Rules
+from psllite.lazy import omission
 from psllite.solvers import Solution, Status
 from psllite.solvers.certificate import MAX_VIOLATION
 
@@ -35,6 +36,7 @@ class RuleSummary:
     """A `RuleStatistics` for each rule, in the model's order."""
 
     _rows: tuple[RuleStatistics, ...]
+    _omission: str = ""
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -59,12 +61,14 @@ class RuleSummary:
         return ["#", "ground rules", "violated", "cost", "share %", "seconds", "rule"], rows
 
     def __repr__(self) -> str:
-        return text_table(*self._table())
+        return f"{text_table(*self._table())}\n{self._omission}".rstrip()
 
     def _repr_html_(self) -> str:
         from psllite.language.highlighting import rule_html
 
-        return html_table(*self._table(lambda text: Html(f"<code>{rule_html(text)}</code>")))
+        return html_table(
+            *self._table(lambda text: Html(f"<code>{rule_html(text)}</code>")), self._omission
+        )
 
 
 def summarize(potentials: Potentials, solution: Solution) -> RuleSummary:
@@ -82,4 +86,6 @@ def summarize(potentials: Potentials, solution: Solution) -> RuleSummary:
         costs = [math.nan] * len(rules)
     shares = [cost / (sum(costs) or 1.0) for cost in costs]
     columns = rules, potentials.counts, violated, costs, shares, potentials.seconds
-    return RuleSummary(tuple(RuleStatistics(*row) for row in zip(*columns, strict=True)))
+    return RuleSummary(
+        tuple(RuleStatistics(*row) for row in zip(*columns, strict=True)), omission(potentials)
+    )

@@ -92,11 +92,14 @@ def verdict(result: Result) -> str:
 
 
 def summary(result: Result, scores: Scores, *, with_values: bool) -> str:
+    from psllite.lazy import omission
+
     first, _, table = repr(result).partition("\n")
     if not result._answered:
         return first
     work = f"{result.solution.solver}, {result.solution.iterations:,} iterations"
     parts = [f"{first}\n{result.ground_rules:,} ground rules; {work}"]
+    parts += filter(None, [omission(result.potentials)])
     parts += [repr(result[name]) for name in result] if with_values else [table]
     if scores:
         lines = (

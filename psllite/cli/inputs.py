@@ -11,7 +11,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # The keywords that the flags below stand for.
 TABLE_FLAGS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted", "sheet")
-GROUNDING_FLAGS = ("unlisted", "memory_limit")
+GROUNDING_FLAGS = ("unlisted", "memory_limit", "lazy", "lazy_targets")
 SOLVER_FLAGS = ("solver", "tolerance", "max_iterations", "time_limit")
 LEARNER_FLAGS = ("method", "loss", "steps", "regularization", "seed")
 
@@ -46,6 +46,20 @@ model_options = together(
     click.option("--sheet", metavar="NAME", help="Workbooks: the sheet to read."),
 )
 
+lazy_options = together(
+    click.option(
+        "--lazy",
+        type=click.Choice(["auto", "always", "never"]),
+        help="Ground a rule only where it is violated [auto: if it is very large].",
+    ),
+    click.option(
+        "--lazy-targets",
+        metavar="PREDICATE",
+        multiple=True,
+        help="Its atoms need no listing: they are 0 until a rule pushes them up.",
+    ),
+)
+
 time_limit_option = click.option(
     "--time-limit", type=float, metavar="SECONDS", help="Stop then, with the best answer so far."
 )
@@ -55,6 +69,7 @@ solver_options = together(
     click.option("--tolerance", type=float, default=1e-4, help="The relative gap to prove [1e-4]."),
     click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="When to give up."),
     time_limit_option,
+    lazy_options,
 )
 
 learner_options = together(

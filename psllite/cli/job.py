@@ -106,4 +106,4 @@ class Job:
         return self._given(GROUNDING_FLAGS + SOLVER_FLAGS + LEARNER_FLAGS)
 
     def _given(self, names: Iterable[str]) -> dict[str, Any]:
-        return {name: self.flags[name] for name in names if self.flags.get(name) is not None}
+        return {name: self.flags[name] for name in names if self.flags.get(name) not in (None, ())}

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from psllite._util.atomic import write_atomically
+from psllite._util.diagnostics import warn
 from psllite._util.progress import Progress, silent
 from psllite.config.loading import ModelFiles, Setup
 from psllite.errors import OptionError
 from psllite.evaluation import Evaluation
 from psllite.grounding import Potentials
 from psllite.language import Rule
+from psllite.lazy import omission
 from psllite.model import Model
 from psllite.result import Result
 from psllite.store import Store
@@ -140,6 +142,8 @@ def write_outputs(setup: Setup, result: Result, console: IO[str]) -> None:
     if options.print_ground_rules or options.ground_rules_path:
         from psllite.analysis.ground_rules import write_ground_rules
 
+        if left_out := omission(result.potentials):
+            warn("lazy-rows", f"{left_out} To list them all, pass --lazy never.")
         with opened(options.ground_rules_path, console) as file:
             write_ground_rules(result.potentials, file)
     if options.results_folder is not None and result.status != "infeasible":

@@ -16,7 +16,7 @@ from psllite.evaluation import metrics
 from psllite.evaluation.evaluators import METRICS, Evaluation
 from psllite.grounding import GroundAtom
 from psllite.grounding.joins import keys
-from psllite.language.rules import ArithmeticRule, Atom, Rule, SumVariable
+from psllite.language import ArithmeticRule, Atom, Rule, SumVariable
 from psllite.store import Partition
 
 if TYPE_CHECKING:

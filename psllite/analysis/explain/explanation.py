@@ -32,6 +32,7 @@ from psllite.grounding import GroundAtom, Potentials
 from psllite.grounding.trace import atom_values, truth_value
 from psllite.grounding.unfired import Unfired, unfired
 from psllite.language import Rule, rule_label
+from psllite.lazy import omission
 from psllite.solvers import Solution, Status
 
 _MOST_FORCES = 200
@@ -60,6 +61,7 @@ class Explanation(Outlined):
     note: str = ""
     _rules: tuple[Rule, ...] = field(default=(), compare=False)
     _cut_short: bool = field(default=False, compare=False)
+    _omission: str = field(default="", compare=False)
     _heading: str = field(default="", compare=False)
     _direction: int = field(default=0, compare=False)  # of the forces that a chain follows
 
@@ -81,6 +83,8 @@ class Explanation(Outlined):
         sections += [section for section in self._reasons() if section.lines]
         if abs(self.imbalance) > 0.01 * max((abs(f.force) for f in self.forces), default=0.0):
             sections.append(Section(f"The solver left {self.imbalance:+.2g} unbalanced."))
+        if self._omission:
+            sections.append(Section(self._omission))
         return sections + [
             Section(cause._heading, cause._pushing(cause._direction, _BRANCHES))
             for cause in self.causes
@@ -224,7 +228,8 @@ def explain(
         uses = leaning_on(potentials, solution, atom)
         return Explanation(atom, kind, uses=uses, note=note, _rules=potentials.program.rules)
     [root] = explain_targets(potentials, solution, np.array([atom.column]), _MOST_FORCES)
-    return replace(root, causes=_causes(potentials, solution, root, depth))
+    causes = _causes(potentials, solution, root, depth)
+    return replace(root, causes=causes, _omission=omission(potentials))
 
 
 def explain_targets(

@@ -18,6 +18,7 @@ from psllite.analysis.report.atoms import atom_data
 from psllite.analysis.summary import summarize
 from psllite.grounding import Potentials
 from psllite.language import Rule, rule_label
+from psllite.lazy import LazyPotentials, omission
 from psllite.solvers import Solution, Status
 
 Scores = Mapping[str, Mapping[str, float]]
@@ -87,7 +88,7 @@ def _facts(potentials: Potentials, solution: Solution) -> str:
 
 
 def _cautions(potentials: Potentials, solution: Solution) -> str:
-    notes = []
+    notes = [*filter(None, [omission(potentials)])]
     if solution.solver == "rounding":
         notes.append("These values are rounded from soft ones, so they need not be the best.")
     elif solution.status is not Status.OPTIMAL:
@@ -97,8 +98,11 @@ def _cautions(potentials: Potentials, solution: Solution) -> str:
         notes.append(
             f"In no ground rule, so given the value 0: {counted(count, 'target')}, {example}."
         )
-    rules = zip(potentials.program.rules, potentials.counts, strict=True)
-    if empty := [rule.name or str(index) for index, (rule, count) in enumerate(rules) if not count]:
+    lazy = potentials.lazy.rules if isinstance(potentials, LazyPotentials) else ()
+    rules = enumerate(zip(potentials.program.rules, potentials.counts, strict=True))
+    if empty := [
+        rule.name or str(at) for at, (rule, count) in rules if not count and at not in lazy
+    ]:
         notes.append(clip(f"No ground rules: rule {', '.join(empty)}."))
     return "".join(f'<p class="caution">{html.escape(note)}</p>' for note in notes)
 

@@ -1,0 +1,182 @@
+"""Lazy models as a user meets them, beside the same models grounded whole."""
+
+import json
+from itertools import permutations
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from benchmarks.lazy import RULES, similarities, write
+from psllite import GroundingError, LimitError, Model, OptionError, RuleError, Store
+from psllite.cli import main
+from psllite.lazy import rounds
+
+SIMILAR, PRIOR = "4: Similar(A, B) -> Same(A, B) ^2", "1: !Same(A, B) ^2"
+
+
+def model(kind="squared"):
+    return Model([SIMILAR, f"# name: transitive\n{RULES[kind]}", PRIOR])
+
+
+def records(count, listed=True, noisy=False):
+    store = Store()
+    store.observe("Similar", zip(*(c.tolist() for c in similarities(count, noisy)), strict=True))
+    if listed:
+        store.target("Same", permutations(range(count), 2))
+    return store
+
+
+def assert_alike(lazy, eager):
+    assert lazy.status == eager.status == "optimal"
+    assert lazy.objective == pytest.approx(eager.objective, rel=2e-4)
+    found = {pair: lazy["Same"].get(pair, 0.0) for pair in eager["Same"]}
+    assert found == pytest.approx(dict(eager["Same"]), abs=5e-3)
+
+
+@pytest.mark.parametrize("kind", RULES)
+def test_a_rule_that_does_not_fit_is_grounded_lazily(kind):
+    store = records(60)
+    with pytest.raises(LimitError):
+        model(kind).infer(store, memory_limit="5MB", lazy="never")
+    lazy, eager = model(kind).infer(store, memory_limit="5MB"), model(kind).infer(store)
+    assert lazy.ground_rules < eager.ground_rules / 10
+    assert_alike(lazy, eager)
+
+
+def test_rows_that_are_taken_a_few_at_a_time_and_let_go(monkeypatch):
+    monkeypatch.setattr(rounds, "_LEAST_TAKEN", 100)
+    store = records(30, noisy=True)
+    assert_alike(model("hard").infer(store, lazy="always"), model("hard").infer(store))
+
+
+def test_too_many_violated_rows_are_refused():
+    store, chance = Store(), np.random.default_rng(0)
+    store.observe("Similar", {pair: chance.random() for pair in permutations(range(120), 2)})
+    store.target("Same", permutations(range(120), 2))
+    with pytest.raises(LimitError, match=r"in rule transitive: .* violated.*memory limit"):
+        model().infer(store, memory_limit="7MB")
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_lazy_targets_need_no_list_and_only_those_above_0_come_back(symmetric):
+    rules = Model("# symmetric: Same\n" * symmetric + "\n".join(map(str, model().rules)))
+    store = records(40, listed=False)
+    lazy = rules.infer(store, lazy_targets="same")
+    assert_alike(lazy, rules.infer(records(40)))
+    assert min(lazy["Same"].values()) > 0 and len(lazy["Same"]) < 40 * 39 / 2
+    assert (lazy.warnings, "Same" in store) == ([], False)
+
+
+def test_a_true_pair_that_nothing_pushes_up_is_a_miss():
+    store = Store()
+    store.observe("Similar", [("a", "b")])
+    store.truth("Same", {("a", "b"): 1, ("c", "d"): 1, ("a", "c"): 0})
+    result = Model([SIMILAR, PRIOR]).infer(store, lazy_targets=["Same"])
+    assert list(result["Same"]) == [("a", "b")]
+    assert result.evaluate()["Same"]["positive_recall"] == 0.5
+    nothing = result.update(observe={"Similar": [("a", "b", 0.0)]})
+    assert (len(nothing["Same"]), nothing.objective) == (0, pytest.approx(0, abs=1e-9))
+    assert "Same" in repr(nothing)
+
+
+@pytest.mark.parametrize(
+    "rule", ["Same(A, +B) = 1 .", "1: Same(A, B) >= 0.3", "Same(A, +B) >= 1 ."]
+)
+def test_a_rule_that_bears_on_every_atom_has_no_lazy_targets(rule):
+    with pytest.raises(RuleError, match="Same cannot have lazy targets"):
+        Model([SIMILAR, rule]).infer(records(9, listed=False), lazy_targets="Same")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"lazy": "sometimes"}, {"lazy_targets": "Sme"}, {"lazy_targets": "Same", "lazy": "never"}],
+)
+def test_a_wrong_option_is_refused(options):
+    with pytest.raises(OptionError):
+        model().infer(records(9), **options)
+
+
+@pytest.mark.filterwarnings("ignore::psllite.errors.PSLWarning")
+def test_hard_rules_that_fail_say_so():
+    store = Store()
+    store.observe("Same", {("a", "b"): 1, ("b", "c"): 1, ("a", "c"): 0, ("x", "y"): 1})
+    store.target("Same", [("y", "z")])
+    rules = Model([RULES["hard"], "Same('y', 'z') = 1 ."])
+    with pytest.raises(GroundingError, match=r"reaches Same\('x', 'z'\)"):
+        rules.infer(store, lazy="always")
+    store.set("Same", ("x", "z"), 0.0)
+    result = rules.infer(store, lazy="always")
+    assert [one.code for one in result.warnings] == ["broken-hard-rule", "infeasible"]
+    assert "Same('x', 'y') & Same('y', 'z')" in str(result.conflict())
+
+
+@pytest.mark.filterwarnings("ignore::psllite.errors.PSLWarning")
+@pytest.mark.parametrize("limit", [{"max_iterations": 1}, {"time_limit": 1e-9}])
+def test_an_answer_that_is_cut_short_counts_the_rows_that_were_never_made(limit):
+    store = records(40)
+    lazy, whole = model().infer(store, lazy="always", **limit), model().ground(store)
+    costs = (
+        whole.weights * np.maximum(whole.matrix @ lazy.solution.values + whole.constants, 0) ** 2
+    )
+    assert lazy.status != "optimal"
+    assert lazy.objective == pytest.approx(costs.sum())
+
+
+@pytest.mark.parametrize("options", [{"lazy": "always"}, {"lazy_targets": "Same"}])
+def test_update_explain_and_report(options, tmp_path):
+    lazy = model().infer(records(30, listed="lazy" in options), **options)
+    edit = {"observe": {"Similar": [(0, 29, 1.0)]}, "weights": {"transitive": 9}}
+    lazy, eager = lazy.update(**edit), model().infer(records(30)).update(**edit)
+    assert_alike(lazy, eager)
+    why, truly = lazy.explain("Same", 0, 29), eager.explain("Same", 0, 29)
+    for rule in range(3):
+        pushes = [sum(f.force for f in one.forces if f.rule == rule) for one in (why, truly)]
+        assert pushes[0] == pytest.approx(pushes[1], abs=0.05)
+    assert "Grounded lazily: " in str(why)
+    lazy.report(tmp_path / "report.html")
+    assert "Grounded lazily: " in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_rule_that_update_adds_may_be_lazy():
+    result = Model([SIMILAR, PRIOR]).infer(records(60), memory_limit="5MB")
+    assert_alike(result.update(add_rules=RULES["squared"]), model().infer(records(60)))
+
+
+@pytest.mark.parametrize("options", [{"lazy": "always"}, {"lazy_targets": "Same"}])
+def test_decisions_keep_every_hard_row(options):
+    store, rules = records(9, listed="lazy" in options), model("hard")
+    lazy = rules.decide(store, **options)
+    least = pytest.approx(rules.decide(records(9)).objective, rel=2e-4)
+    assert (lazy.status, lazy.objective) == ("optimal", least)
+    for answer in (lazy, rules.infer(store, **options).round()):
+        same = {pair for pair, value in answer["Same"].items() if value}
+        assert same >= {(a, c) for a, b in same for other, c in same if b == other and a != c}
+
+
+def test_learning_gives_the_weights_of_the_whole_model():
+    store = records(24)
+    store.truth(
+        "Same", {pair: float(pair[0] // 8 == pair[1] // 8) for pair in permutations(range(24), 2)}
+    )
+    lazy, eager = (model().learn(store, lazy=lazy) for lazy in ("always", "never"))
+    weights = [[rule.weight for rule in learned.rules] for learned in (lazy, eager)]
+    assert weights[0] == pytest.approx(weights[1], rel=0.05)
+
+
+def test_the_flags(tmp_path):
+    write(tmp_path, "hard", 20, noisy=False, listed=False)
+    flags = [
+        tmp_path / "model.psl",
+        "--data",
+        tmp_path / "data",
+        "--lazy-targets",
+        "Same",
+        "--json",
+    ]
+    done = CliRunner().invoke(main, ["infer", *map(str, flags)], catch_exceptions=False)
+    answer = json.loads(done.stdout)
+    assert (answer["status"], answer["warnings"]) == ("optimal", [])
+    assert answer["objective"] == pytest.approx(
+        model("hard").infer(records(20)).objective, rel=2e-4
+    )
