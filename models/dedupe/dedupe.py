@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import pandas
+
 from psllite import Model, PSLError, Store, records
 
 HERE = Path(__file__).parent
@@ -13,7 +15,8 @@ FIELDS |= {"postcode": records.code(), "birth_place": records.exact()}
 FIELDS |= {"gender": records.exact(), "occupation": records.exact()}
 
 
-def with_pairs(store, people, pairs):
+def store_of(people, pairs):
+    store = Store()
     store.declare("Count", 2, numeric=True)
     store.observe("Count", pairs)
     store.observe("Agree", records.compare(people, pairs, FIELDS))
@@ -27,8 +30,10 @@ def dedupe(people, rules=HERE / "dedupe.psl"):
     pairs = records.candidates(people, BLOCKS).assign(count=1.0)
     if pairs.empty:
         return records.cluster(people, pairs), None, None
-    store, strangers = with_pairs(Store(), people, pairs), records.sample_others(people, pairs)
-    training = with_pairs(store.copy(), people, strangers)
+    some = pairs.sample(min(len(pairs), 50_000), random_state=0)  # enough to learn from
+    strangers = records.sample_others(people, pairs)
+    strangers["count"] *= len(some) / len(pairs)
+    training, store = store_of(people, pandas.concat([some, strangers])), store_of(people, pairs)
     training.truth("People", strangers.iloc[:, :2].assign(kind="different"))
     model = Model.from_file(rules).learn(training, method="em", start=HERE / "start.psl")
     found = model.marginals(store)["People"].to_pandas(["a", "b", "kind", "p"])

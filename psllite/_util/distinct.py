@@ -16,8 +16,13 @@ def factorize(keys: NDArray[Any]) -> tuple[Ids, Indices]:
 
     Returns each entry's number, and the position at which each number first appears.
     """
-    first = _first_equal(keys.astype(np.uint64, copy=False), GOLDEN)
+    first = _first_equal(
+        keys.view(np.uint64) if keys.dtype == np.int64 else keys.astype(np.uint64, copy=False),
+        GOLDEN,
+    )
     positions = np.flatnonzero(first == np.arange(len(keys), dtype=np.int32))
+    if len(positions) == len(keys):
+        return first, positions
     numbers = np.empty(len(keys), np.int32)
     numbers[positions] = np.arange(len(positions), dtype=np.int32)
     return numbers.take(first), positions
@@ -29,6 +34,10 @@ def _first_equal(keys: NDArray[np.uint64], multiplier: np.uint64) -> Ids:
     A hash table filled in one step, which is several times faster than sorting. The keys that
     lose their slot to another key go round again with another hash.
     """
+    if len(keys) and (bound := int(keys.max()) + 1) <= 2 * len(keys):  # No hash is needed.
+        table = np.full(bound, len(keys), np.int32)
+        np.minimum.at(table, keys.view(np.int64), np.arange(len(keys), dtype=np.int32))
+        return table.take(keys.view(np.int64))
     bits = max(len(keys).bit_length(), min(len(keys).bit_length() + 6, 14))  # Roomy, if small.
     hashed = keys * multiplier
     hashed >>= np.uint64(64 - bits)

@@ -3,6 +3,7 @@
 import math
 import re
 import threading
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from itertools import repeat
@@ -70,7 +71,8 @@ class Constants:
         self.lock = threading.RLock()  # The store's: its relations reach it through here.
         self._guard = threading.RLock()  # Copies take this one, so they cannot deadlock a store.
         self._parent, self._start = parent, start
-        self._own: list[str | int] = []
+        self._own: list[Any] = []  # Texts, or None where `_numbers` has an integer.
+        self._numbers = array("q")
         self._ids: dict[str, int] = {}
         self._integers = Index()
         self._indexed = 0  # How many of `_own` have been offered to `_integers`.
@@ -91,7 +93,8 @@ class Constants:
     def text(self, number: int) -> str:
         if self._parent is not None and number < self._start:
             return self._parent.text(number)
-        return str(self._own[number - self._start])
+        text = self._own[number - self._start]
+        return str(self._numbers[number - self._start]) if text is None else text
 
     def texts(self, ids: NDArray[np.integer[Any]]) -> NDArray[np.object_]:
         """The text of each id, in an array of the same shape."""
@@ -106,7 +109,10 @@ class Constants:
                 if ids.size * 8 < len(self._own):
                     few = list(map(self.text, ids.ravel().tolist()))
                     return np.array(few, object).reshape(ids.shape)
-                fresh = np.array(list(map(str, self._own[len(self._array) :])), object)
+                fresh = np.array(self._own[len(self._array) :], object)
+                numbers = np.array(self._numbers[len(self._array) :], np.int64)
+                unspelt = np.flatnonzero(np.equal(fresh[: len(numbers)], np.array(None)))
+                fresh[unspelt] = list(map(str, numbers[unspelt].tolist()))
                 self._array = np.concatenate([self._array, fresh])
             return self._array[ids - self._start]
 
@@ -139,10 +145,12 @@ class Constants:
         with self._guard:
             ids = self._find_integers(integers)
             if (new := ids < 0).any():
-                codes, first = factorize(unknown := integers[new])
-                ids[new] = codes + len(self)
-                self._integers.add(unknown[first], np.arange(len(self), len(self) + len(first)))
-                self._own.extend(unknown[first].tolist())
+                codes, first = factorize(unknown := integers if new.all() else integers[new])
+                ids[new], fresh = codes + len(self), unknown.take(first)
+                self._integers.add(fresh, np.arange(len(self), len(self) + len(fresh)))
+                self._numbers.frombytes(bytes(8 * (len(self._own) - len(self._numbers))))
+                self._numbers.frombytes(fresh.data.cast("B"))
+                self._own.extend(repeat(None, len(fresh)))
                 self._indexed = len(self._own)
             return ids.astype(np.int32)
 
@@ -173,8 +181,8 @@ class Constants:
         with self._guard:
             kept = size - self._start
             for text in self._own[kept:]:
-                self._ids.pop(str(text), None)
-            del self._own[kept:]
+                self._ids.pop(text, None)
+            del self._own[kept:], self._numbers[kept:]
             self._array = self._array[:kept]
             if self._indexed > kept:
                 self._integers, self._indexed = self._integers.below(size), kept

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
 
 from psllite import tables
 from psllite._util.display import counted
-from psllite.errors import DataError
+from psllite.errors import DataError, Location
 from psllite.store.relation import Relation
 from psllite.store.separators import separator_for
 from psllite.tables import TAB, Grid, ReadingOptions, Table, Text
@@ -111,7 +112,15 @@ class UserData:
             valued = len(order) > 1 and sum(values) * 2 > len(values)
             return tables.table_in(grid, order[-1:] if valued else ())
         numeric = [*(kind.numeric for kind in relation.types), True]
-        return tables.table_in(grid, [at for at, must in zip(order, numeric, strict=False) if must])
+        try:
+            return tables.table_in(grid, list(compress(order, numeric)))
+        except DataError:
+            # If the first row fits the predicate and the rows below do not, it is no title.
+            fits = (relation.arity, relation.arity + 1)
+            if self._picking or grid.width in fits or len(grid.head[0].cells) not in fits:
+                raise
+            line, cells = next(row for row in grid.head if len(row.cells) not in fits)
+            raise DataError(wrong_width(cells, relation.arity), Location(grid.name, line)) from None
 
     def _picked(self, table: Table, relation: Relation | None) -> Table:
         """Without the columns that have no role, and with the values last."""
@@ -247,6 +256,8 @@ def _arities(table: Table) -> Sequence[int]:
     if table.valued or table.uneven:
         return (width - 1,)
     last = table.columns[-1]
+    if last.textual and not table.names:
+        return (width, width - 1)
     values = last.numbers
     known = values[~np.isnan(values)]
     if isinstance(last, NumberColumn) and len(known) < len(values):

@@ -37,6 +37,10 @@ class Column:
     def first_row(self, code: int) -> int:
         return int(np.argmax(self.codes == code))
 
+    @cached_property
+    def _kinds(self) -> set[type]:
+        return set(map(type, self.cells))
+
     @property
     def has_empty(self) -> bool:
         return "" in self.cells
@@ -54,12 +58,12 @@ class Column:
     @property
     def whole(self) -> bool:
         """Whether it holds integers that were given as numbers."""
-        return not self.trimmed and any(map(is_whole, self.cells))
+        return not (self.trimmed or self.textual) and any(map(is_whole, self.cells))
 
     @property
     def textual(self) -> bool:
         """Whether it holds what a program gave as text, and so did not mean as numbers."""
-        return not self.trimmed and all(isinstance(cell, str) for cell in self.cells)
+        return not self.trimmed and all(issubclass(kind, str) for kind in self._kinds)
 
     @property
     def rounded(self) -> bool:
@@ -68,7 +72,7 @@ class Column:
 
     def first_missing(self) -> int | None:
         """The first row whose cell cannot be an argument."""
-        if self.trimmed or set(map(type, self.cells)) <= {str, int}:
+        if self.trimmed or self._kinds <= {str, int}:
             return None
         codes = (code for code, cell in enumerate(self.cells) if not is_constant(cell))
         return next(map(self.first_row, codes), None)
@@ -77,7 +81,7 @@ class Column:
         """The distinct cells as constants."""
         if self.trimmed:
             return self.cells
-        if set(map(type, self.cells)) == {str} and all(map(str.isascii, self.cells)):
+        if self._kinds == {str} and all(map(str.isascii, self.cells)):
             return list(map(str.strip, self.cells))
         return [str(cell) if type(cell) is int else constant_text(cell) for cell in self.cells]
 

@@ -6,6 +6,7 @@ Rows that LINQS PSL would read are never left out unasked: they get a warning.
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import compress, count
 
 from psllite.errors import DataError, Diagnostic, Location, Severity
 from psllite.tables import headers
@@ -29,16 +30,16 @@ class _Layout:
         self.grid, self.numeric, self.width = grid, numeric, grid.width
         self.rows = [cells for _, cells in grid.head]
         self.warnings = list(grid.warnings)
+        picked = [*(grid.options.get("columns") or ()), grid.options.get("value")]
+        self.told = grid.options.get("header")
+        if self.told is None and any(isinstance(column, str) for column in picked):
+            self.told = True
 
     def table(self) -> Table:
-        options, top = self.grid.options, self._top()
-        told = options.get("header")
-        picked = [*(options.get("columns") or ()), options.get("value")]
-        if told is None and any(isinstance(column, str) for column in picked):
-            told = True
+        top, told = self._top(), self.told
         verdict, plain = self._judge(top) if told is None else (Header.NO, True)
-        if told is not False and top and self._is_uneven_header(top - 1, told):
-            top, verdict, plain = top - 1, Header.CERTAIN, True
+        if self._is_uneven_header(top):
+            verdict, plain = Header.CERTAIN, True
         linqs = self.grid.separator == TAB and not top
         headed = told or verdict is Header.CERTAIN or (verdict is Header.LIKELY and not linqs)
         self._check_titles(top, bool(headed))
@@ -57,7 +58,7 @@ class _Layout:
         # R gives its row labels no name, and the last columns may be empty in most rows.
         names = [""] * (self.width - len(names)) + names
         width = max((len(row) for row in self.rows[top + 1 :] if len(row) <= len(names)), default=0)
-        width = len(names) if any(picked) or told else max(width, self.width)
+        width = len(names) if told else max(width, self.width)
         return replace(self._from(top + 1, width, linqs=False), names=names[:width])
 
     def _from(self, start: int, width: int, linqs: bool) -> Table:
@@ -85,9 +86,15 @@ class _Layout:
 
     def _top(self) -> int:
         """The first row of the table: its header or its first row of data."""
-        top = next((at for at, row in enumerate(self.rows) if len(row) == self.width), 0)
+        fitting = (
+            len(row) == self.width or self._is_uneven_header(at) for at, row in enumerate(self.rows)
+        )
+        top = next(compress(count(), fitting), 0)
         if self.grid.options.get("skip_rows") is not None or top > _MOST_TITLES:
-            return int(top == 1 and self._is_uneven_header(0, self.grid.options.get("header")))
+            return 0
+        joined = top + 1 < len(self.rows) and not self._after_gap(top + 1)
+        if joined and self.rows[top][0][:2] != "# " and (self.told or self._is_uneven_header(top)):
+            return top
         # A title or a comment may be as wide as the table.
         for later in range(top + 1, min(top + _MOST_TITLES, len(self.rows))):
             above, below = self.rows[top:later], self.rows[later:]
@@ -116,15 +123,20 @@ class _Layout:
     def _holds_numbers(self, row: Sequence[str]) -> bool:
         return any(is_number(row[at]) for at in self.numeric if at < len(row))
 
-    def _is_uneven_header(self, at: int, told: bool | None) -> bool:
+    def _is_uneven_header(self, at: int) -> bool:
         """Whether a row heads a table whose row labels have no name, or whose end is empty."""
         names, below = self.rows[at], self.rows[at + 1 :]
-        if not headers.is_heading(list(filter(None, names))) or self._after_gap(at + 1):
+        if self.told is False or len(names) == self.width or not below or names[0][:2] == "# ":
             return False
         if len(names) > self.width:
-            return bool(told) or any(map(headers.is_value_name, names))
-        numbered = all(row[0].strip('"') == str(n) for n, row in enumerate(below, 1))
-        return len(names) == self.width - 1 and numbered and not headers.is_title(names, below)
+            named = self.told or any(map(headers.is_value_name, names))
+            fits = bool(named) and len(names) >= max(map(len, below))
+            fits = fits and (len(names) == max(map(len, below)) or not self._after_gap(at + 1))
+        else:
+            numbered = all(row[0].strip('"') == str(n) for n, row in enumerate(below, 1))
+            fits = len(names) == self.width - 1 and numbered and not self._after_gap(at + 1)
+            fits = fits and not headers.is_title(names, below)
+        return fits and (bool(self.told) or headers.is_heading(list(filter(None, names))))
 
     def _check_titles(self, top: int, headed: bool) -> None:
         """Refuse rows above the table that may be data with a mistake in it."""

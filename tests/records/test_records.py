@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from psllite import DataError, LimitError, OptionError, PSLWarning, records
+from psllite._util.diagnostics import collect
 
 CELLS = st.sampled_from(["ann", "Anna", "ÁNN", "bo", "", None])
 TABLES = st.lists(st.tuples(CELLS, CELLS), max_size=6)
@@ -180,3 +181,16 @@ def test_scores_on_bagga_and_baldwins_example():
 def test_mistakes(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@given(
+    st.lists(st.tuples(*[st.sampled_from(["", "", "ann", "7"])] * 3), max_size=6),
+    st.sampled_from("\t,;"),
+    st.sampled_from(["", "Staff of May\n\n"]),
+)
+def test_any_cells_of_a_file_may_be_missing(rows, separator, title):
+    rows = [(f"r{n}", a or "bo" * bool(title), b, c) for n, (a, b, c) in enumerate(rows)]
+    text = "".join(separator.join(row) + "\n" for row in [("id", "a", "b", "c"), *rows])
+    with collect(hold=True):
+        table = records.read(io.StringIO(title + text))
+    assert (list(table.columns), rows_of(table.fillna(""))) == (["id", "a", "b", "c"], rows)

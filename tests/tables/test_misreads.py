@@ -52,6 +52,7 @@ def read(tmp_path):
         ("value,target,source\n0.9,tank,well\n0.25,pond,tank\n", [("column-order", 0)]),
         ("a,b,value,note\nwell,tank,0.9,old\ntank,pond,0.25,\n", [("column-left-out", 0)]),
         ("a,b,value\nwell,tank,0.9\ntank,pond,0.25\nTotal,,1.15\n", [("total-row", 4)]),
+        ("a,b,value,note\nwell,tank,0.9,\ntank,pond,0.25,\n", []),
         ("0,1,2\nwell,tank,0.9\ntank,pond,0.25\n", []),
     ],
 )
