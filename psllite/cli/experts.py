@@ -1,4 +1,4 @@
-"""psllite experts: combine entity linkers."""
+"""psllite experts: combine entity linkers, and route between paid experts."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from psllite._util.checks import check_choice
+from psllite.cli import route
 from psllite.cli.inputs import Decorator, together
 from psllite.cli.output import echo_json, json_option, progress_bar
 from psllite.cli.paths import OUTPUT_FILE, OUTPUT_FOLDER, check_distinct
@@ -128,10 +129,13 @@ def _training(options: dict[str, Any]) -> list[Document]:
 
 @click.group()
 def command() -> None:
-    """Combine entity linkers: evaluate, train, annotate, plot.
+    """Route between paid experts, or combine entity linkers.
 
     A CORPUS is JSON Lines, or NIF in a .ttl or .nt file.
     """
+
+
+command.add_command(route.command)
 
 
 @command.command()

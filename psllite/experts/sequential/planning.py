@@ -3,7 +3,7 @@
 The value of going on is a regression on what is known so far (Longstaff and Schwartz, 2001).
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -20,8 +20,7 @@ _FEWEST = 8  # effective episodes, for a set of experts to be planned with
 _RIDGE = 0.1
 # An answer is scored mostly by the posterior given all answers: its reward alone is noisier.
 _SMOOTHING = 0.7
-# In standard errors: what a second choice of call must add, and what an expert must add at all.
-_PROOF_OF_CALL, _PROOF_OF_EXPERT = 2.0, 1.0
+_PROOF = 2.0  # standard errors that a second choice of call must add to the first
 
 
 @dataclass(frozen=True)
@@ -115,14 +114,14 @@ class Planner:
         self._regressions: dict[tuple[Subset, int], tuple[_Regression, _Regression]] = {}
         self.experts = [subset[0] for subset in self._nodes if len(subset) == 1]
 
-    def solve(self, rate: float, experts: Collection[int]) -> tuple[Policy, Floats, Floats]:
-        """The best policy at a rate, with each episode's value and cost under it."""
+    def solve(self, rate: float) -> Policy:
+        """The best policy, if a unit of money must buy ``rate`` of reward."""
         calls: dict[Subset, dict[int, Call]] = {}
         ahead: dict[Subset, tuple[Floats, Floats]] = {}
-        for subset in reversed([one for one in self._nodes if set(one) <= set(experts)]):
+        for subset in reversed(self._nodes):
             node, options = self._nodes[subset], {}
             best = np.full(len(node.value), 0.0 if subset else -np.inf)
-            for expert in experts:
+            for expert in self.experts:
                 if (larger := _plus(subset, expert)) != subset and larger in ahead:
                     options[expert] = self._option(subset, expert, rate, *ahead[larger])
             weights, (gain, cost) = effective(node.weights), np.zeros((2, len(best)))
@@ -135,13 +134,13 @@ class Planner:
                 call, advantage, more, dearer = options[expert]
                 taken = advantage > best
                 added = taken * (more - gain - rate * (dearer - cost))
-                proven = not calls[subset] or _errors(added, weights) > _PROOF_OF_CALL
+                proven = not calls[subset] or _errors(added, weights) > _PROOF
                 calls[subset][expert] = call._replace(proven=bool(proven))
                 if proven:
                     best = np.maximum(best, advantage)
                     gain, cost = np.where(taken, more, gain), np.where(taken, dearer, cost)
             ahead[subset] = node.value + gain, cost
-        return Policy(calls, rate), *ahead[()]
+        return Policy(calls, rate)
 
     def _option(
         self, subset: Subset, expert: int, rate: float, value: Floats, cost: Floats
@@ -160,21 +159,6 @@ class Planner:
         ratio = there.weights / np.maximum(here.weights, 1.0)
         gain, cost = (one + ratio * (y - one) for one, y in zip(expected, outcomes, strict=True))
         return Call(models[0], models[1], False), expected[0] - rate * expected[1], gain, cost
-
-    def useful(self, rate: float) -> list[int]:
-        """The experts that prove their worth, by backward elimination from the weakest."""
-        experts = self.experts
-        _, value, cost = self.solve(rate, experts)
-        for expert in sorted(experts, key=self._value_alone)[:-1]:
-            others = [other for other in experts if other != expert]
-            _, without, cheaper = self.solve(rate, others)
-            added = value - without - rate * (cost - cheaper)
-            if _errors(added, np.ones(len(added))) < _PROOF_OF_EXPERT:
-                experts, value, cost = others, without, cheaper
-        return experts
-
-    def _value_alone(self, expert: int) -> float:
-        return float(np.average(self._nodes[expert,].value, weights=self._nodes[expert,].weights))
 
     def replay(self, policy: Policy) -> tuple[float, float, float]:
         """A policy's mean value, its mean cost, and that cost's variance as an estimate."""

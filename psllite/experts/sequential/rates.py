@@ -1,7 +1,8 @@
 """The rate between reward and money at which the policies spend what the user allows."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def plan(planners: Sequence[Planner], cost: float) -> list[Policy]:
     """A policy for each step, all at one rate, that together spend ``cost`` or less."""
     prices = np.concatenate([one.limits.prices for one in planners])
     if not (paid := prices[prices > 0]).size:
-        return [one.solve(0.0, one.useful(0.0))[0] for one in planners]
+        return [one.solve(0.0) for one in planners]
     # At the lowest rate, the dearest call must still gain a little.
     rates = 1e-3 / paid.max(), 1e3 / paid.min()
 
@@ -25,8 +26,9 @@ def plan(planners: Sequence[Planner], cost: float) -> list[Policy]:
         most = min(cost * (1 + 1e-9), _COST_LEEWAY * cost - _COST_ERRORS * np.sqrt(variance))
         return (True, value) if mean <= most else (False, -mean)
 
-    def solved(rate: float, experts: Sequence[Collection[int]]) -> list[Policy]:
-        return [one.solve(rate, own)[0] for one, own in zip(planners, experts, strict=True)]
+    @cache
+    def solved(rate: float) -> list[Policy]:
+        return [one.solve(rate) for one in planners]
 
     def tuned(policies: list[Policy]) -> list[Policy]:
         def at(rate: float) -> list[Policy]:
@@ -34,13 +36,9 @@ def plan(planners: Sequence[Planner], cost: float) -> list[Policy]:
 
         return at(_bracket(lambda rate: outcome(at(rate))[0], *rates, 14)[1])
 
-    everyone = [one.experts for one in planners]
-    rate = _bracket(lambda rate: outcome(solved(rate, everyone))[0], *rates, 7)[1]
-    useful = [one.useful(rate) for one in planners]
     # Cost falls in jumps as the rate rises, so the policies on both sides are tuned to it.
-    sides = _bracket(lambda rate: outcome(solved(rate, useful))[0], *rates, 8)
-    best = max((tuned(solved(side, useful)) for side in sides), key=outcome)
-    return best if outcome(best)[0] else max(best, solved(rate, everyone), key=outcome)
+    sides = _bracket(lambda rate: outcome(solved(rate))[0], *rates, 7)
+    return max((tuned(solved(side)) for side in sides), key=outcome)
 
 
 def _bracket(
