@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from psllite._util.diagnostics import report
-from psllite.cli.inputs import model_options
+from psllite.cli.inputs import lazy_options, model_options
 from psllite.cli.job import Job
 from psllite.cli.output import echo_json, json_option
 from psllite.errors import Severity
@@ -14,6 +14,7 @@ from psllite.errors import Severity
 
 @click.command("check")
 @model_options
+@lazy_options
 @click.option("--strict", is_flag=True, help="Exit with 1 on a warning too.")
 @json_option
 def command(strict: bool, as_json: bool, **flags: Any) -> None:
@@ -24,6 +25,7 @@ def command(strict: bool, as_json: bool, **flags: Any) -> None:
     """
     from psllite.language.recovery import diagnose
 
+    flags["lazy"] = flags["lazy"] or "auto"  # as for infer; a lazy rule's rows are not counted
     found, diagnostics = diagnose(lambda: _count(Job(flags)))
     for one in diagnostics:
         if one.severity is Severity.ERROR:

@@ -8,20 +8,12 @@ from dataclasses import dataclass, field
 from psllite.errors import Location
 from psllite.language.notation import format_entry, format_number
 from psllite.language.printing import format_sum
-from psllite.language.terms import (  # noqa: F401
-    Argument,
+from psllite.language.terms import (
     Atom,
-    Cardinality,
-    Coefficient,
     Comparison,
-    Constant,
     Filter,
-    Junction,
     Literal,
-    Operation,
-    SumVariable,
     Term,
-    Variable,
     coefficient_atoms,
     literals,
 )

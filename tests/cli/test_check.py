@@ -4,6 +4,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
+from benchmarks.lazy import write
 from psllite.cli import main
 
 
@@ -94,3 +95,10 @@ def test_format_rewrites_what_it_can_read_and_check_writes_nothing(tmp_path):
     assert {name: (tmp_path / name).read_bytes() for name in files} == files
     again = run("format", "--check", "--json", "a.psl", "c.psl")
     assert (again.exit_code, json.loads(again.stdout)["changed"]) == (0, [])
+
+
+def test_a_model_that_infer_would_ground_lazily_passes(tmp_path):
+    write(tmp_path, "hard", 60, noisy=False, listed=True)
+    flags = "model.psl", "--data", "data", "--memory-limit", "5MB"
+    assert run("check", *flags, "--strict").exit_code == 0
+    assert "memory limit" in run("check", *flags, "--lazy", "never").stderr

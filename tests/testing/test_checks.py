@@ -66,10 +66,14 @@ def test_shared_variables_choose_the_target():
 
 
 def test_a_tie_between_answers_fails_nothing():
-    model = Model("1: Low(A) -> Level(A)  1: Level(A) -> High(A)  Level(+A) <= 1 .")
-    stores = testing.stores(model, "Level", complete=["Low", "High"], size=2)
-    testing.check_monotone(model, stores, "High(A)", "Level(A)", examples=25)
-    testing.check_renaming(model, stores, examples=15)
+    model = Model("1: Level(A) -> Cap(A)  Level(+A) <= 1 .")
+    store = psllite.Store()
+    store.observe("Cap", {"a": 0.1, "b": 0.9})
+    store.target("Level", ["a", "b"])
+    result = model.infer(store)
+    store.set("Cap", "a", 1.0)
+    assert model.infer(store)["Level"]["b"] < result["Level"]["b"] - 0.015
+    testing.check_monotone(model, result.potentials.store, "Cap('a')", "Level")
 
 
 def test_a_model_that_depends_on_the_order_of_names_is_found():
