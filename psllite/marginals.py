@@ -22,8 +22,8 @@ from psllite.values import Values
 if TYPE_CHECKING:
     from psllite.evaluation import Evaluation
 
-# A standard error above this means that the chains' own estimates lie some 0.2 apart.
-_DISAGREEMENT = 0.025
+# A standard error above this means that the chains' own estimates lie some 0.3 apart.
+_DISAGREEMENT = 0.035
 
 
 class ByPredicate(Mapping[str, Values]):
@@ -36,7 +36,7 @@ class ByPredicate(Mapping[str, Values]):
     def __getitem__(self, predicate: str) -> Values:
         key, store = self._potentials.open_predicate(predicate), self._potentials.store
         if key not in self._values:
-            own = self._numbers[self._potentials.columns[key]].astype(np.float64)
+            own = self._numbers[self._potentials.columns.get(key, slice(0))].astype(np.float64)
             self._values[key] = Values(store, store.relations[key], own)
         return self._values[key]
 

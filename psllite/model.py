@@ -190,7 +190,7 @@ class Model:
         seed: int = 0,
         time_limit: float | None = None,
         *,
-        tolerance: float = 0.004,
+        tolerance: float = 0.007,
         unlisted: str = "error",
         memory_limit: float | str | None = None,
         progress: Progress = silent,

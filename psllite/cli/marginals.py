@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.command("marginals")
 @model_options
 @click.option("--method", metavar="NAME", help="auto (the default), exact, gibbs or mean-field.")
-@click.option("--tolerance", type=float, help="The mean standard error to reach [0.004].")
+@click.option("--tolerance", type=float, help="The mean standard error to reach [0.007].")
 @time_limit_option
 @seed_option
 @output_option

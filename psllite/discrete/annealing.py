@@ -10,14 +10,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Mask
-from psllite.discrete.chain import PENALTIES, Chain, crossings, sweep_work
+from psllite.discrete.chain import PENALTIES, Chain, Moves
 from psllite.discrete.graph import Graph
 from psllite.discrete.rows import sums
 from psllite.solvers import Deadline
 
 # Each run takes this share of the time that is left. The short ones insure against a slow machine.
 _RUNS = 0.02, 0.1, 0.9, 0.5
-_WORK_AT_ONCE = 50_000
+_WORK_AT_ONCE = 200_000
 _LAST_SWEEPS = 2
 
 
@@ -47,7 +47,8 @@ class Annealer:
         self._stopped = True
 
     def _work(self) -> None:
-        chain = Chain(self._graph, crossings(self._graph), self._random)
+        self._moves = Moves(self._graph, clusters=False)
+        chain = Chain(self._moves, self._random)
         self.best = chain.states.copy(), self.best[1]
         for share in _RUNS:
             self._run(chain, share * self._deadline.left)
@@ -78,7 +79,7 @@ class Annealer:
     ) -> Iterator[tuple[int, float]]:
         """Sweeps to make, and a number that rises geometrically with the clock."""
         began, done = time.monotonic(), 0.0
-        sweeps = max(_WORK_AT_ONCE // sweep_work(self._graph, variables), 1)
+        sweeps = max(_WORK_AT_ONCE // self._moves.work(variables), 1)
         while done < 1 and not self._stopped:
             done = min((time.monotonic() - began) / seconds, 1.0) if seconds > 0 else 1.0
             yield sweeps, low * (high / low) ** done

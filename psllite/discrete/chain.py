@@ -1,4 +1,4 @@
-"""One Markov chain over a graph's states, for annealing and for sampling."""
+"""A Markov chain over a graph's states, for annealing and for sampling."""
 
 from __future__ import annotations
 
@@ -11,30 +11,95 @@ from psllite.discrete.elimination import seeds
 from psllite.discrete.graph import Addresses, Graph
 from psllite.discrete.native import CLUSTERS, GIBBS, REPAIRS
 from psllite.discrete.native import offsets as at
+from psllite.discrete.rows import Rows, starts_of, sums
 
 # While a chain looks for states that keep the hard rows, a broken one costs from this to that.
 PENALTIES = 0.25, 16.0
 _NARROW = 16
-_TIGHT = 0.5  # the least weight of a row along which clusters are worth growing
-_CLUSTER_RATE = 1 / 32
-_FEW_VARIABLES = 1000
+_HARD_BOND, _TIGHT_BOND = 32.0, 1.0
+_CLUSTER_RATE = 1 / 64
+_FEW_VARIABLES, _MOST_TURNS = 1000, 16
 
-Move = tuple[Callable[..., None], Floats]
-"""A compiled loop, and the rate at which it works on each variable."""
+
+class Moves:
+    """What the chains of one graph share: its rows as they read them, and the moves that it needs.
+
+    A soft row of two atoms is a cost for each, and a *coupling* for both. A chain keeps each
+    state's sum of these, and so reads no such row. ``rows`` are the other factors.
+    """
+
+    def __init__(self, graph: Graph, *, clusters: bool) -> None:
+        self.graph, factors, states = graph, graph.factors, len(graph.variables)
+        pairs = factors.take(factors.widths == 2)
+        left, right = pairs.coefficients.reshape(-1, 2).T
+        excess = (pairs.constants + shift for shift in (0, left, right, left + right))
+        none, first, second, both = (_price(pairs, each) for each in excess)
+        alone = np.c_[first - none, second - none] * ~pairs.hard[:, None]
+        self.costs = graph.costs + sums(pairs.columns, alone.ravel(), states)
+        keys = pairs.columns * states + pairs.columns.reshape(-1, 2)[:, ::-1].ravel()
+        keys, merged = np.unique(keys, return_inverse=True)
+        products = (both - first - second + none)[pairs.owners]
+        self.owners, self.others = np.divmod(keys, states)
+        self.couplings = sums(merged, products * ~pairs.hard[pairs.owners], len(keys))
+        apart = graph.variables[self.owners] != graph.variables[self.others]
+        bonds = sums(merged, products, len(keys)) * apart
+        self.rows = factors.take(factors.hard | (factors.widths > 2))
+        self.addresses = Addresses(
+            graph.arrays(self.rows, self.rows.weights)
+            | {
+                at.PAIR_STARTS: starts_of(np.bincount(self.owners, minlength=states)),
+                at.PAIR_STATES: self.others.astype(np.int32),
+                at.COUPLINGS: self.couplings,
+                at.BONDS: bonds,
+            }
+        )
+        steps = 2 * np.bincount(self.rows.columns, minlength=states) + 4
+        self._work = np.add.reduceat(
+            steps + np.bincount(self.owners, minlength=states), graph.first[:-1]
+        )
+        self.loops: list[tuple[Callable[..., None], Floats]] = []
+        """The moves beside Gibbs steps, with the rate at which each works on each variable."""
+        if ((rates := self._repair_rates()) >= 0).any():
+            self.loops.append((REPAIRS.load().cross, rates))
+        if clusters and (tight := np.abs(bonds) >= _TIGHT_BOND).any():
+            rates = np.zeros(len(graph.sizes))
+            rates[graph.variables[self.owners[tight]]] = _CLUSTER_RATE
+            self.loops.append((CLUSTERS.load().turn_clusters, rates))
+
+    def work(self, variables: Ids) -> int:
+        """About how many steps a sweep takes."""
+        return int(self._work[variables].sum()) * (1 + len(self.loops))
+
+    def _repair_rates(self) -> Floats:
+        """−1 where even an exchange is of no use. Wide rows make repairs dear, and so rare."""
+        rows, variables = self.rows, self.graph.variables[self.rows.columns]
+        widest = np.zeros(len(self.graph.sizes), np.int64)
+        np.maximum.at(widest, variables, (rows.widths * rows.hard)[rows.owners])
+        entries = np.bincount(variables, minlength=len(widest))
+        rates = np.where(widest > 0, (entries + _NARROW) / np.maximum(widest, 1), -1.0)
+        rates[variables[(rows.widths > 3)[rows.owners] & (widest[variables] == 0)]] = 0
+        return rates
+
+
+def _price(rows: Rows, excess: Floats) -> Floats:
+    broken = rows.distances(excess) > rows.slack
+    return np.where(rows.hard, _HARD_BOND * broken, rows.weights * rows.losses(excess))
 
 
 class Chain:
     """It starts at random. ``totals`` adds up each state's conditional probability."""
 
-    def __init__(self, graph: Graph, moves: list[Move], random: np.random.Generator) -> None:
-        self._graph = graph
+    def __init__(self, moves: Moves, random: np.random.Generator) -> None:
+        self._moves, graph, self._sweep = moves, moves.graph, GIBBS.load().sweep
         variables, states = len(graph.sizes), len(graph.variables)
         self.states: Ids = np.zeros(variables, np.int32)
-        self.totals, self._excess = np.zeros(states), np.zeros(len(graph.factors))
+        self.totals, self._fields = np.zeros(states), np.zeros(states)
+        self._excess = np.zeros(len(moves.rows))
         self._memory = Addresses(
             {
                 at.STATES: self.states,
                 at.EXCESS: self._excess,
+                at.FIELDS: self._fields,
                 at.SEED: seeds(random),
                 at.SOFT: np.zeros(states),
                 at.ODDS: np.zeros(states),
@@ -42,57 +107,30 @@ class Chain:
                 at.LOCKS: np.zeros(variables, np.int64),
                 at.GOALS: np.full(variables, -1, np.int32),
                 at.PATH: np.zeros(at.STEP * (variables + 1), np.int32),
-                at.STACK: np.zeros(len(graph.factors.columns), np.int32),
+                at.STACK: np.zeros(len(moves.rows.columns), np.int32),
                 at.WALKS: np.zeros(1, np.int64),
             }
         )
-        self._sweep, self._moves, self._shared = GIBBS.load().sweep, moves, graph.addresses
         self.place(graph.first[:-1] + random.integers(graph.sizes))
 
     def place(self, states: Ids | Indices) -> None:
-        self.states[:] = states
-        self._excess[:] = self._graph.factors.excess(self._graph.indicator(states))
+        moves, on = self._moves, self._moves.graph.indicator(states)
+        self.states[:], self._excess[:] = states, moves.rows.excess(on)
+        self._fields[:] = moves.costs + sums(
+            moves.owners, moves.couplings * on[moves.others], len(on)
+        )
 
     def sweep(self, variables: Ids, sweeps: int, beta: float, penalty: float = at.HUGE) -> None:
         """At the inverse temperature β. Without a ``penalty``, hard rows hold before and after."""
-        where = self._shared.at, self._memory.at, variables.ctypes.data, len(variables)
-        if penalty < at.HUGE or not self._moves:
-            self._sweep(*where, sweeps, beta, penalty)
+        where, own = (self._moves.addresses.at, self._memory.at), variables.ctypes.data
+        if penalty < at.HUGE or not self._moves.loops:
+            self._sweep(*where, own, len(variables), sweeps, beta, penalty)
             return
         # Each kind of move takes several turns in a row where one would cost less than the call.
-        turns = min(max(_FEW_VARIABLES // len(variables), 1), 16)
+        turns = min(max(_FEW_VARIABLES // len(variables), 1), _MOST_TURNS)
         repeated = np.tile(variables, turns)
         for done in range(0, sweeps, turns):
             count = min(turns, sweeps - done)
-            self._sweep(*where, count, beta, penalty)
-            for move, rates in self._moves:
-                run = repeated.ctypes.data, count * len(variables)
-                move(*where[:2], *run, rates.ctypes.data, beta)
-
-
-def crossings(graph: Graph) -> list[Move]:
-    """Exchanges, for the variables of hard or wide rows, and repairs, for those of hard ones.
-
-    A repair reads whole rows, so it is tried seldom where they are wide.
-    """
-    factors, variables = graph.factors, graph.factor_variables
-    widest = np.zeros(len(graph.sizes), np.int64)
-    np.maximum.at(widest, variables, (factors.widths * factors.hard)[factors.owners])
-    entries = np.bincount(variables, minlength=len(widest))
-    rates = np.where(widest > 0, (entries + _NARROW) / np.maximum(widest, 1), -1.0)
-    rates[variables[(factors.widths > 3)[factors.owners] & (widest[variables] == 0)]] = 0
-    return [(REPAIRS.load().cross, rates)] if (rates >= 0).any() else []
-
-
-def cluster_moves(graph: Graph) -> list[Move]:
-    """For the variables of heavy or hard rows of two atoms."""
-    factors, rates = graph.factors, np.zeros(len(graph.sizes))
-    tight = (factors.widths == 2) & (factors.hard | (graph.weights >= _TIGHT))
-    rates[graph.factor_variables[tight[factors.owners]]] = _CLUSTER_RATE
-    return [(CLUSTERS.load().turn_clusters, rates)] if tight.any() else []
-
-
-def sweep_work(graph: Graph, variables: Ids) -> int:
-    """The states and entries that a sweep visits."""
-    entries = np.bincount(graph.factor_variables, minlength=len(graph.sizes))
-    return int((entries + 4 * graph.sizes)[variables].sum())
+            self._sweep(*where, own, len(variables), count, beta, penalty)
+            for move, rates in self._moves.loops:
+                move(*where, repeated.ctypes.data, count * len(variables), rates.ctypes.data, beta)

@@ -135,29 +135,31 @@ class Graph:
 
     @cached_property
     def addresses(self) -> Addresses:
-        factors, order = self.factors, np.argsort(self.factors.columns, kind="stable")
+        return Addresses(self.arrays(self.factors, self.weights))
+
+    def arrays(self, factors: Rows, weights: Floats) -> dict[int, np.ndarray]:
+        """What the compiled loops read, with all the factors or some."""
+        order = np.argsort(factors.columns, kind="stable")
         traits = np.empty((len(factors), at.TRAITS))
         traits[:, at.SQUARED] = factors.exponents == 2
         traits[:, at.MIRROR] = -1.0 * factors.equality
         traits[:, at.SLACK] = np.minimum(factors.slack, at.HUGE)
         traits[:, at.SCALE] = 1 / factors.reduce(np.maximum, np.abs(factors.coefficients))
-        return Addresses(
-            {
-                at.FIRST: self.first,
-                at.VARIABLES: self.variables.astype(np.int32),
-                at.HAS_ATOM: self.has_atom.astype(np.int32),
-                at.COSTS: self.costs,
-                at.STATE_STARTS: starts_of(np.bincount(factors.columns, minlength=factors.size)),
-                at.STATE_ROWS: factors.owners[order].astype(np.int32),
-                at.STATE_COEFFICIENTS: factors.coefficients[order],
-                at.ROW_STARTS: factors.starts,
-                at.ROW_STATES: factors.columns.astype(np.int32),
-                at.ROW_COEFFICIENTS: factors.coefficients,
-                at.CONSTANTS: factors.constants,
-                at.WEIGHTS: self.weights,
-                at.ROW_TRAITS: traits,
-            }
-        )
+        return {
+            at.FIRST: self.first,
+            at.VARIABLES: self.variables.astype(np.int32),
+            at.HAS_ATOM: self.has_atom.astype(np.int32),
+            at.COSTS: self.costs,
+            at.STATE_STARTS: starts_of(np.bincount(factors.columns, minlength=factors.size)),
+            at.STATE_ROWS: factors.owners[order].astype(np.int32),
+            at.STATE_COEFFICIENTS: factors.coefficients[order],
+            at.ROW_STARTS: factors.starts,
+            at.ROW_STATES: factors.columns.astype(np.int32),
+            at.ROW_COEFFICIENTS: factors.coefficients,
+            at.CONSTANTS: factors.constants,
+            at.WEIGHTS: weights,
+            at.ROW_TRAITS: traits,
+        }
 
 
 def _groups(rows: Rows) -> Indices:

@@ -49,7 +49,7 @@ class MarginalOptions:
     method: str = "auto"
     seed: int = 0
     time_limit: float | None = None
-    tolerance: float = 0.004
+    tolerance: float = 0.007
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)

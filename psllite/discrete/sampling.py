@@ -11,7 +11,7 @@ import numpy as np
 from psllite._util.arrays import Floats, Ids, Mask
 from psllite._util.progress import Progress, silent
 from psllite.compiled.threads import run_all, thread_count
-from psllite.discrete.chain import PENALTIES, Chain, cluster_moves, crossings, sweep_work
+from psllite.discrete.chain import PENALTIES, Chain, Moves
 from psllite.discrete.deadlines import share_of
 from psllite.discrete.graph import Graph
 from psllite.discrete.rows import sums
@@ -23,7 +23,7 @@ _WARM_UP = 40
 _FIRST_ROUND = 64
 _WORK_AT_ONCE = 1_000_000
 # For each chain. A small model is cheap, so it is sampled well past the tolerance.
-_LEAST_WORK, _MOST_WORK = 3e6, 4e8
+_LEAST_WORK, _MOST_WORK = 3e6, 1.2e9
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 12
 _WORST = 5  # times the tolerance, for any one atom
 
@@ -50,8 +50,8 @@ class Sampler:
         self, graph: Graph, wanted: Mask, seed: int, deadline: Deadline, progress: Progress = silent
     ) -> None:
         self._graph, self._wanted, self._progress = graph, wanted, progress
-        random, moves = np.random.default_rng(seed), crossings(graph) + cluster_moves(graph)
-        self.chains = [Chain(graph, moves, random) for _ in range(CHAINS)]
+        random, self._moves = np.random.default_rng(seed), Moves(graph, clusters=True)
+        self.chains = [Chain(self._moves, random) for _ in range(CHAINS)]
         self.sweeps = 0
         self.variables = variables = graph.members(wanted).astype(np.int32)
         hurry = share_of(deadline, 0.3)
@@ -87,7 +87,7 @@ class Sampler:
 
     def advance(self, variables: Ids, sweeps: int, deadline: Deadline) -> int:
         """Returns how many sweeps there was time for: at least one."""
-        at_once, done = max(_WORK_AT_ONCE // sweep_work(self._graph, variables), 1), 0
+        at_once, done = max(_WORK_AT_ONCE // self._moves.work(variables), 1), 0
         while done < sweeps and not (done and deadline.passed):
             count = min(at_once, sweeps - done)
             self._each(lambda chain: chain.sweep(variables, count, 1.0))  # noqa: B023
@@ -117,7 +117,7 @@ class Sampler:
             errors = means.std(axis=0, ddof=1) / math.sqrt(CHAINS) * graph.has_atom
             rough = sums(components, errors, graph.count) > tolerance * atoms
             rough[components[errors > _WORST * tolerance]] = True
-            work += sweeps * sweep_work(graph, variables)
+            work += sweeps * self._moves.work(variables)
             if number + 1 >= _LEAST_ROUNDS:
                 active &= rough | (work < _LEAST_WORK)
                 if not active.any() or (deadline.left == math.inf and 2 * work > _MOST_WORK):

@@ -6,65 +6,39 @@ categories that neighbours may not share, the cluster is a Kempe chain.
 
 import math
 
-from psllite.compiled.source import F64, I32, I64, f64_at, i32_at, i64_at, shift
-from psllite.discrete.native.factors import breaks, loss, traits_of, uniform
+from psllite.compiled.source import F64, I32, I64, f64_at, i32_at, i64_at
+from psllite.discrete.native.factors import uniform
 from psllite.discrete.native.gibbs import add, change, move
 from psllite.discrete.native.offsets import (
-    EXCESS,
+    BONDS,
     FIRST,
-    IMPOSSIBLE,
     LOCKS,
+    PAIR_STARTS,
+    PAIR_STATES,
     PATH,
-    ROW_COEFFICIENTS,
-    ROW_STARTS,
-    ROW_STATES,
     SEED,
-    SLACK,
-    STATE_ROWS,
-    STATE_STARTS,
     STATES,
     VARIABLES,
     WALKS,
-    WEIGHTS,
 )
 
-_HARD_PULL = 32.0
 _SMALL_CLUSTER = 4.0
-
-
-def _pull(graph: I64, row: int, excess: float, mine: float, theirs: float, beta: float) -> float:
-    """Half of what it saves to make two changes to a row's excess together, rather than apart."""
-    traits, total = traits_of(graph, row), 0.0
-    for corner in range(4):
-        at = excess + (corner & 1) * mine + (corner >> 1) * theirs
-        cost = beta * f64_at(graph[WEIGHTS])[row] * loss(traits, at)
-        if traits[SLACK] < IMPOSSIBLE:
-            cost = _HARD_PULL * breaks(traits, at)
-        total += cost if 0 < corner < 3 else -cost
-    return total / 2
 
 
 def _grow(
     graph: I64, chain: I64, state: int, sign: float, low: int, high: int, size: int, beta: float
 ) -> tuple[int, float]:
     """Draw in neighbours as a state goes on or off. Returns the cluster's size, and the pulls."""
-    first, starts, pulls = i64_at(graph[FIRST]), i64_at(graph[STATE_STARTS]), 0.0
-    states, coefficients = i32_at(graph[ROW_STATES]), f64_at(graph[ROW_COEFFICIENTS])
-    for entry in range(starts[state], starts[state + 1]):
-        row = i32_at(graph[STATE_ROWS])[entry]
-        span = shift(i64_at(graph[ROW_STARTS]), row)
-        if span[1] - span[0] != 2:
-            continue
-        own, far = (span[0], span[0] + 1) if states[span[0]] == state else (span[0] + 1, span[0])
-        other = i32_at(graph[VARIABLES])[states[far]]
+    first, starts, pulls = i64_at(graph[FIRST]), i64_at(graph[PAIR_STARTS]), 0.0
+    for pair in range(starts[state], starts[state + 1]):
+        far = i32_at(graph[PAIR_STATES])[pair]
+        other = i32_at(graph[VARIABLES])[far]
         begin, now = first[other], i32_at(chain[STATES])[other]
-        if other == i32_at(graph[VARIABLES])[state] or begin + high >= first[other + 1]:
+        if begin + high >= first[other + 1] or (now - begin - low) * (now - begin - high) != 0:
             continue
-        if (now - begin - low) * (now - begin - high) != 0:
-            continue
-        turn = 1 * (states[far] == 2 * begin + low + high - now) - 1 * (states[far] == now)
-        mine, theirs = sign * coefficients[own], turn * coefficients[far]
-        pull = _pull(graph, row, f64_at(chain[EXCESS])[row], mine, theirs, beta)
+        turn = 1 * (far == 2 * begin + low + high - now) - 1 * (far == now)
+        # Half of what it saves to make the two changes together, rather than apart.
+        pull = -0.5 * beta * sign * turn * f64_at(graph[BONDS])[pair]
         pulls += pull
         outside = i64_at(chain[LOCKS])[other] != i64_at(chain[WALKS])[0]
         if pull > 0 and outside and uniform(i64_at(chain[SEED])) > math.exp(-pull):

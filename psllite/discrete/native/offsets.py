@@ -7,6 +7,8 @@ WIDEST = 28  # variables in a clique
 # The graph. Its factors are held twice: by state, and by row.
 FIRST, VARIABLES, HAS_ATOM, COSTS, STATE_STARTS, STATE_ROWS, STATE_COEFFICIENTS = range(7)
 ROW_STARTS, ROW_STATES, ROW_COEFFICIENTS, CONSTANTS, WEIGHTS, ROW_TRAITS = range(7, 13)
+# For a chain, the pairs of states that rows of two atoms join. BONDS count the hard ones too.
+PAIR_STARTS, PAIR_STATES, COUPLINGS, BONDS = range(13, 17)
 # A row's traits. MIRROR is −1 for an equality, and SCALE is 1 over its largest coefficient.
 SQUARED, MIRROR, SLACK, SCALE, TRAITS = range(5)
 
@@ -27,6 +29,6 @@ ENERGY, BROKEN, CELL, MASS, LEVEL = range(5)
 MINIMISE, SUM, SPREAD, PICK_BEST, PICK_RANDOM = range(5)
 
 # A Markov chain.
-STATES, EXCESS, SEED, SOFT, ODDS, TOTALS, LOCKS, GOALS, PATH, STACK, WALKS = range(11)
+STATES, EXCESS, FIELDS, SEED, SOFT, ODDS, TOTALS, LOCKS, GOALS, PATH, STACK, WALKS = range(12)
 # A step of a walk.
 MOVED, OLD, NEW, STEP = range(4)
