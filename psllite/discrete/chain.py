@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices
+from psllite.compiled import thread_count
 from psllite.discrete.elimination import seeds
 from psllite.discrete.graph import Addresses, Graph
 from psllite.discrete.native import CLUSTERS, GIBBS, REPAIRS
@@ -17,8 +18,8 @@ from psllite.discrete.rows import Rows, starts_of, sums
 PENALTIES = 0.25, 16.0
 _NARROW = 16
 _HARD_BOND, _TIGHT_BOND = 32.0, 1.0
-_CLUSTER_RATE = 1 / 64
-_FEW_VARIABLES, _MOST_TURNS = 1000, 16
+_CLUSTERS_IN_A_SWEEP, _CLUSTER_RATES = 8, (1 / 64, 1 / 2)
+_CALL = 1000  # the steps that cost as much as a call of a loop
 
 
 class Moves:
@@ -62,13 +63,19 @@ class Moves:
         if ((rates := self._repair_rates()) >= 0).any():
             self.loops.append((REPAIRS.load().cross, rates))
         if clusters and (tight := np.abs(bonds) >= _TIGHT_BOND).any():
-            rates = np.zeros(len(graph.sizes))
-            rates[graph.variables[self.owners[tight]]] = _CLUSTER_RATE
+            sizes = np.diff(graph.component_starts)[graph.components]
+            rates = np.clip(_CLUSTERS_IN_A_SWEEP / sizes, *_CLUSTER_RATES)
+            rates *= np.bincount(graph.variables[self.owners[tight]], minlength=len(rates)) > 0
             self.loops.append((CLUSTERS.load().turn_clusters, rates))
 
     def work(self, variables: Ids) -> int:
         """About how many steps a sweep takes."""
-        return int(self._work[variables].sum()) * (1 + len(self.loops))
+        steps = int(self._work[variables].sum())
+        return steps + (steps + _CALL) * len(self.loops)
+
+    def threads(self, variables: Ids) -> int:
+        """Short calls would only pass Python's lock back and forth."""
+        return 1 if self.loops and self.work(variables) < 10 * _CALL else thread_count()
 
     def _repair_rates(self) -> Floats:
         """−1 where even an exchange is of no use. Wide rows make repairs dear, and so rare."""
@@ -126,11 +133,8 @@ class Chain:
         if penalty < at.HUGE or not self._moves.loops:
             self._sweep(*where, own, len(variables), sweeps, beta, penalty)
             return
-        # Each kind of move takes several turns in a row where one would cost less than the call.
-        turns = min(max(_FEW_VARIABLES // len(variables), 1), _MOST_TURNS)
-        repeated = np.tile(variables, turns)
-        for done in range(0, sweeps, turns):
-            count = min(turns, sweeps - done)
-            self._sweep(*where, own, len(variables), count, beta, penalty)
-            for move, rates in self._moves.loops:
-                move(*where, repeated.ctypes.data, count * len(variables), rates.ctypes.data, beta)
+        moves = [(move, rates.ctypes.data) for move, rates in self._moves.loops]
+        for _ in range(sweeps):
+            self._sweep(*where, own, len(variables), 1, beta, penalty)
+            for move, rates in moves:
+                move(*where, own, len(variables), rates, beta)

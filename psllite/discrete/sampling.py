@@ -10,7 +10,7 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Mask
 from psllite._util.progress import Progress, silent
-from psllite.compiled.threads import run_all, thread_count
+from psllite.compiled.threads import run_all
 from psllite.discrete.chain import PENALTIES, Chain, Moves
 from psllite.discrete.deadlines import share_of
 from psllite.discrete.graph import Graph
@@ -54,6 +54,7 @@ class Sampler:
         self.chains = [Chain(self._moves, random) for _ in range(CHAINS)]
         self.sweeps = 0
         self.variables = variables = graph.members(wanted).astype(np.int32)
+        self._threads = self._moves.threads(variables)
         hurry = share_of(deadline, 0.3)
         ramp = np.linspace(0.2, 1, _WARM_UP)
         if graph.factors.hard.any():
@@ -83,11 +84,12 @@ class Sampler:
 
     def _each(self, work: Callable[[Chain], None], deadline: Deadline | None = None) -> None:
         if deadline is None or not deadline.passed:
-            run_all(lambda number: work(self.chains[number]), CHAINS, thread_count())
+            run_all(lambda number: work(self.chains[number]), CHAINS, self._threads)
 
     def advance(self, variables: Ids, sweeps: int, deadline: Deadline) -> int:
         """Returns how many sweeps there was time for: at least one."""
         at_once, done = max(_WORK_AT_ONCE // self._moves.work(variables), 1), 0
+        self._threads = self._moves.threads(variables)
         while done < sweeps and not (done and deadline.passed):
             count = min(at_once, sweeps - done)
             self._each(lambda chain: chain.sweep(variables, count, 1.0))  # noqa: B023
