@@ -12,6 +12,8 @@ from psllite.learning.sensitivity import Sensitivity
 from psllite.solvers import Block, Problem, Solution, SolverOptions, Start, Status
 
 _BEST_ACCURACY = 1e-10
+_QUICK_ITERATIONS = 300
+_TINY = 300
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ class Batch:
         self._spans = list(pairwise(np.cumsum([0, *map(len, problem.blocks)])))
         self._sensitivity: Sensitivity | None = None
         self._start: Start | None = None
+        # `auto` soon turns to a factor, whose cost one solve can bear and a training loop cannot.
+        # So L-BFGS goes first, until it once fails, if no two hard rows share an atom.
+        in_hard = np.concatenate([[0], *(b.columns.ravel() + 1 for b in problem.blocks if b.hard)])
+        self._quick = options.solver == "auto" and np.bincount(in_hard).max() == 1
+        self._quick &= options.iteration_limit > _QUICK_ITERATIONS and self._problem.entries > _TINY
 
     def solve(self, constants: Floats, weights: Floats) -> tuple[Problem, Solution]:
         """Starts from the last answer."""
@@ -93,7 +100,12 @@ class Batch:
             for block, (first, last) in zip(self._problem.blocks, self._spans, strict=True)
         )
         problem = Problem(self._problem.size, tuple(blocks))
-        solution = self._options.solve(problem, self._start)
+        if self._quick:
+            quick = replace(self._options, solver="lbfgs", max_iterations=_QUICK_ITERATIONS)
+            solution = quick.solve(problem, self._start)
+            self._quick = solution.status is Status.OPTIMAL
+        if not self._quick:
+            solution = self._options.solve(problem, self._start)
         if solution.status is not Status.INFEASIBLE:
             self._start = solution.start
         return problem, solution
