@@ -28,6 +28,7 @@ class Source:
     text: str
     rules: tuple[Rule, ...]
     spans: tuple[tuple[int, int], ...]
+    crlf: bool  # whether its lines ended as on Windows
 
 
 @dataclass(frozen=True)

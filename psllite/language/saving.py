@@ -36,7 +36,9 @@ def file_text(rules: Iterable[Rule]) -> str:
     parts = (format_named(run) if isinstance(run, Rule) else "".join(_kept(*run)) for run in runs)
     text = "".join(part if part.endswith("\n") else f"{part}\n" for part in parts)
     known = {(one.kind, word.upper()) for one in read_directives(text) for word, _ in one.words}
-    return format_declarations(rules, known) + text
+    text = format_declarations(rules, known) + text
+    crlf = any(rule._origin and rule._origin.source.crlf for rule in rules)
+    return text.replace("\n", "\r\n") if crlf else text
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:

@@ -109,6 +109,8 @@ class _Rounds:
     ) -> None:
         self.set, self.question = WorkingSet(potentials, start), question
         self.progress, self.deadline = progress, deadline
+        self.smooth = all(potentials.forms[index].rule.squared for index in potentials.lazy.rules)
+        """Squared rows are quick to solve exactly, and one that is violated tends to stay so."""
         self.found = Separation()
         self.iterations = self.drops = 0
         self.solver = "auto"
@@ -154,7 +156,7 @@ class _Rounds:
                 exact = self._certified() or self._solve(self._limited(tolerance))
             else:
                 self._take_up()
-                used = max(min(worst / 30, _LOOSEST), tolerance)
+                used = tolerance if self.smooth else max(min(worst / 30, _LOOSEST), tolerance)
                 exact = self._solve_reached(used)
 
     def take_violated(self, x: Floats) -> None:
@@ -220,9 +222,8 @@ class _Rounds:
         assert self.set.start is not None
         room, held = self._room(), self.set.lazy_rows
         self.progress(f"scanning for violated rules ({held:,} held)", self.iterations, None)
-        potentials, most = self.set.potentials, min(max(room - held, room / 10), 2.0**31)
-        # A squared row that is violated tends to stay so. Of the others, few end with a force.
-        if not all(potentials.forms[index].rule.squared for index in potentials.lazy.rules):
+        most = min(max(room - held, room / 10), 2.0**31)
+        if not self.smooth:  # Few of the others end with a force.
             most = min(most, max(_LEAST_TAKEN, held))
         reach = Reach(costed, violated, taken, max(int(most), 1), _HOPELESS * room)
         self.found = Separation()

@@ -29,7 +29,10 @@ def test_saving_changes_only_the_weights_of_any_layout(text):
     learned = tuple(rule if rule.hard else replace(rule, weight=0.625) for rule in rules)
     saved = file_text(learned)
     assert parse_rules(saved) == learned
-    before, after = re.split(r"[\d.e-]+", text.replace("\r", "")), re.split(r"[\d.e-]+", saved)
+    before, after = (
+        re.split(r"[\d.e-]+", text.replace("\r", "")),
+        re.split(r"[\d.e-]+", saved.replace("\r", "")),
+    )
     assert "".join(after).rstrip() == "".join(before).rstrip()
 
 

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from psllite import Model
 from psllite.language import Program, file_text, parse_rule, parse_rules
 
 pytestmark = pytest.mark.filterwarnings("ignore::psllite.errors.PSLWarning")
@@ -21,6 +22,13 @@ TEXT = """\
 Topic(A,+T)=1.   frozen 1[ A ]: !Smokes(A)
 # The end.
 """
+
+
+def test_windows_line_ends_stay(tmp_path):
+    data = TEXT.replace("\n", "\r\n").encode()
+    (tmp_path / "m.psl").write_bytes(data)
+    Model.from_file(tmp_path / "m.psl").save(tmp_path / "saved.psl")
+    assert (tmp_path / "saved.psl").read_bytes() == data
 
 
 def test_only_the_weights_change():

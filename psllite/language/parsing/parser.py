@@ -6,7 +6,7 @@ from itertools import islice
 from os import PathLike
 
 from psllite._util.diagnostics import collect, warn
-from psllite._util.text import read_text
+from psllite._util.text import decode, read_bytes
 from psllite.errors import LimitError, Location, PSLError, RuleError
 from psllite.language.checks import check_rule
 from psllite.language.limits import RULE_FILE_BYTES
@@ -28,10 +28,14 @@ _CUTS_TRIED = 20
 
 def parse_rules(text: str, source: str = "<rules>") -> tuple[Rule, ...]:
     """Every rule of a text, checked one by one. ``source`` names the text in messages."""
+    return _parse_file(text, source, crlf="\r\n" in text)
+
+
+def _parse_file(text: str, source: str, crlf: bool) -> tuple[Rule, ...]:
     if len(text) > RULE_FILE_BYTES:
         raise LimitError(f"{source}: rules may take at most {RULE_FILE_BYTES // 1_000_000} MB")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    rules = _parse(text, locator(text, source))
+    rules = _parse(text, locator(text, source), crlf)
     warn_of_singletons(rules)
     return rules
 
@@ -53,8 +57,8 @@ def parse_embedded_rule(text: str, locate: Locate) -> tuple[Rule, ...]:
 
 def read_rules(path: str | PathLike[str], *, encoding: str | None = None) -> tuple[Rule, ...]:
     """The rules of a ``.psl`` file."""
-    text = read_text(path, encoding=encoding, limit=RULE_FILE_BYTES)
-    return parse_rules(text, str(path))
+    data = read_bytes(path, limit=RULE_FILE_BYTES)
+    return _parse_file(decode(data, str(path), encoding), str(path), crlf=b"\r\n" in data)
 
 
 def parse_atom(text: str, source: str = "<atom>") -> Atom:
@@ -87,7 +91,7 @@ def _only(rules: tuple[Rule, ...], location: Location) -> Rule:
     return rules[0]
 
 
-def _parse(text: str, locate: Locate) -> tuple[Rule, ...]:
+def _parse(text: str, locate: Locate, crlf: bool = False) -> tuple[Rule, ...]:
     errors = unread_errors()
     directives = Directives(text, locate)
     rules, spans = [], []
@@ -100,7 +104,7 @@ def _parse(text: str, locate: Locate) -> tuple[Rule, ...]:
     with collect(hold=bool(errors)):  # A comment may be about a rule that could not be read.
         declared = directives.declarations(rules)
         directives.warn_of_unused_names(spans)
-    source = Source(text, tuple(rules), tuple(spans))
+    source = Source(text, tuple(rules), tuple(spans), crlf)
     return tuple(
         replace(
             rule, _origin=Origin(source, index, locate(spans[index][1]), _about(rule, declared))
