@@ -20,7 +20,11 @@ from psllite import LimitError, Model, Store
 Shape = tuple[str, dict[str, object], dict[str, object]]
 """Rules, observations and targets."""
 
-_STEP = 1.05
+_PRECISION = 1.02
+
+
+class _AcceptedError(Exception):
+    """Ends a call that has passed the estimate."""
 
 
 def _pairs(nodes: int, count: int = 0) -> np.ndarray:
@@ -89,7 +93,7 @@ SHAPES: dict[str, Callable[[], Shape]] = {
 }
 
 
-def _job(shape: str) -> Callable[[float], Callable[[], object]]:
+def _job(shape: str) -> Callable[[float], Callable[..., object]]:
     """From a limit to the call that is measured."""
     warnings.simplefilter("ignore")
     rules, observed, targets = SHAPES[shape]()
@@ -100,20 +104,26 @@ def _job(shape: str) -> Callable[[float], Callable[[], object]]:
     for name, rows in targets.items():
         store.declare(name, 1 if name == "On" else 2)
         store.target(name, rows)
-    infer = partial(model.infer, store, unlisted="drop", max_iterations=600)
+    infer = partial(model.infer, store, unlisted="drop", lazy="never", max_iterations=150)
     if shape == "update":
         return lambda limit: partial(infer(memory_limit=limit).update, target={"On": range(300)})
     return lambda limit: partial(infer, memory_limit=limit)
 
 
 def tightest(shape: str) -> float:
-    job, limit = _job(shape), 10e6
-    while True:
+    def stop(*_: object) -> None:
+        raise _AcceptedError
+
+    job, low, high = _job(shape), 10e6, 2e9
+    while high > _PRECISION * low:
+        limit = (low * high) ** 0.5
         try:
-            job(limit)()
-            return limit
+            job(limit)(progress=stop)
         except LimitError:
-            limit *= _STEP
+            low = limit
+        except _AcceptedError:
+            high = limit
+    return high
 
 
 def peak(shape: str, limit: float) -> tuple[bool, int]:
