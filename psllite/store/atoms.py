@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property, reduce
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats, Ids, Indices
 from psllite._util.distinct import GOLDEN
@@ -17,6 +20,7 @@ _SCANS_BEFORE_HASHING = 10
 _SCANS_BEFORE_INDEXING = 200
 _ALWAYS_INDEXED = 64
 _MOST_INHERITED = 4
+_LONG_STRETCH = 1000  # So many rows are copied faster as a slice than one by one.
 _LARGE, _NEARLY_ALL = 4096, 64
 
 
@@ -92,14 +96,22 @@ class AtomsEditor:
 
     def atoms(self) -> Atoms:
         if self._removed:
-            kept = np.delete(np.arange(self._size), list(self._removed))
-            self._reset(Atoms(self._ids.take(kept, axis=1), self._values[kept]))
+            self._reset(
+                Atoms(self._without_removed(self._ids), self._without_removed(self._values))
+            )
         if self._snapshot is None:
             earlier, size = filter(None, (self._base.base, self._base)), self._size
             near = (one for one in earlier if _LARGE < len(one) >= _NEARLY_ALL * (size - len(one)))
             self._snapshot = Atoms(self._ids[:, :size], self._values[:size], next(near, None))
             self._shared = self._size
         return self._snapshot
+
+    def _without_removed(self, array: NDArray[Any]) -> NDArray[Any]:
+        cuts = sorted(self._removed)
+        if len(cuts) * _LONG_STRETCH > self._size:
+            return array.take(np.delete(np.arange(self._size), cuts), axis=-1)
+        stretches = pairwise([-1, *cuts, self._size])
+        return np.concatenate([array[..., cut + 1 : end] for cut, end in stretches], axis=-1)
 
     def get(self, key: Key) -> float | None:
         row = self._find(key)

@@ -69,6 +69,7 @@ def test_batches_are_checked_against_all_before_them_and_no_others():
             store.target("P", rows[[*range(3000, 3100), repeated]])
     store.remove("P", rows[5])
     store.observe("P", rows[[*range(3000, 3100), 5]])
+    assert [row[0] for row in store.rows("P")][4:6] == rows[[4, 6], 0].tolist()
     early.observe("P", rows[1500:1700].astype(str))
     early = pickle.loads(pickle.dumps(early))
     with pytest.raises(DataError, match="row 1: "):
