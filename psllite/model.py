@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from psllite.analysis.probabilities import ProbabilityTable
     from psllite.decisions import Decision
     from psllite.evaluation import Evaluation
+    from psllite.learning import Learned
     from psllite.marginals import Marginals
 
 _Answer = TypeVar("_Answer", bound=Result)
@@ -116,9 +117,7 @@ class Model:
         ``"error"``, ``"add"`` it as a target, or ``"drop"`` that ground rule. ``memory_limit`` is
         in bytes, or a size such as ``"4GB"``; the default is 80% of the machine's memory.
         """
-        if not isinstance(store, Store):
-            raise OptionError(f"expected a psllite.Store, not {type(store).__name__}")
-        check_callable("progress", progress)
+        _check_call(store, progress)
         return ground_lazily(
             self._program,
             store,
@@ -143,15 +142,24 @@ class Model:
         memory_limit: float | str | None = None,
         lazy: str = "auto",
         lazy_targets: str | Iterable[str] = (),
+        cluster: Any = None,
         progress: Progress = silent,
     ) -> Result:
         """The most probable values of the targets, within a relative gap of ``tolerance``.
 
         After ``time_limit`` seconds the solver stops, with the best values so far and their gap.
         ``lazy`` (auto, always or never) grounds a very large rule only where it is violated, and
-        the atoms of ``lazy_targets`` need no listing.
+        the atoms of ``lazy_targets`` need no listing. ``cluster`` is a Dask client, a scheduler's
+        address or a number of local workers.
         """
         options = SolverOptions(solver, tolerance, max_iterations, time_limit=time_limit)
+        if cluster is not None:
+            from psllite.cluster import infer
+
+            grounding = self._for_cluster(
+                store, unlisted, memory_limit, progress, lazy, lazy_targets
+            )
+            return infer(self._program, store, cluster, options, **grounding)
         return self._ask(
             Result, options, store, unlisted, memory_limit, progress, lazy, lazy_targets
         )
@@ -253,6 +261,7 @@ class Model:
         memory_limit: float | str | None = None,
         lazy: str = "auto",
         lazy_targets: str | Iterable[str] = (),
+        cluster: Any = None,
         progress: Progress = silent,
     ) -> Model:
         """A new model, with weights fitted to the truth of the targets. Other targets are latent.
@@ -281,6 +290,15 @@ class Model:
             validation=validation,
             start=None if start is None else _rules_of(start),
         )
+        if cluster is not None:
+            from psllite.cluster import learn as learn_remotely
+
+            grounding = self._for_cluster(
+                store, unlisted, memory_limit, progress, lazy, lazy_targets
+            )
+            return self._learned(
+                learn_remotely(self._program, store, cluster, options, **grounding)
+            )
         deadline = Deadline(time_limit)
         if method in BOOLEAN_METHODS:  # Every row counts in a probability, violated or not.
             if lazy == "always" or lazy_targets:
@@ -300,9 +318,27 @@ class Model:
             from psllite.lazy.rounds import learn_lazily
 
             solving = SolverOptions(solver, tolerance, max_iterations)
-            learned = learn_lazily(potentials, solving, fit, progress, deadline)
-        else:
-            learned = fit(potentials)
+            return self._learned(learn_lazily(potentials, solving, fit, progress, deadline))
+        return self._learned(fit(potentials))
+
+    def _for_cluster(
+        self,
+        store: Store,
+        unlisted: str,
+        memory_limit: float | str | None,
+        progress: Progress,
+        lazy: str,
+        lazy_targets: str | Iterable[str],
+    ) -> dict[str, Any]:
+        _check_call(store, progress)
+        if lazy not in ("auto", "never") or lazy_targets:
+            raise OptionError(
+                "a cluster holds every ground rule, so it takes neither lazy nor lazy_targets"
+            )
+        options = {"unlisted": unlisted, "memory_limit": memory_limit, "progress": progress}
+        return {"functions": self._functions, **options}
+
+    def _learned(self, learned: Learned) -> Model:
         model = Model(learned.program.rules, functions=self._functions)
         model._history = tuple(learned.history)
         return model
@@ -318,6 +354,12 @@ class Model:
             for index, rule in enumerate(self.rules)
         ]
         return html_table(["", "rule"], rows)
+
+
+def _check_call(store: object, progress: object) -> None:
+    if not isinstance(store, Store):
+        raise OptionError(f"expected a psllite.Store, not {type(store).__name__}")
+    check_callable("progress", progress)
 
 
 def _rules_of(given: Model | os.PathLike[str] | str | Rule | Iterable[str | Rule]) -> Rules:

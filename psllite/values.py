@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import polars
 
 _SHOWN_ROWS = 20
+_WRITTEN_ROWS = 1 << 16  # at a time, so that no list holds a string for every row
 
 
 class Values(Mapping[Any, float]):
@@ -116,12 +117,17 @@ class Values(Mapping[Any, float]):
 
     def _text(self) -> str:
         """Tab-separated rows, as LINQS PSL writes them."""
-        columns = [self._store.constants.texts(ids).tolist() for ids in self._ids]
-        template = "%s\t" * len(columns) + "%.9g\n"
-        text = "".join(template % row for row in zip(*columns, self._values.tolist(), strict=True))
-        expected = len(self) * len(columns), len(self), 0
+        texts, parts = self._store.constants.texts, []
+        for start in range(0, len(self), _WRITTEN_ROWS):
+            some = slice(start, start + _WRITTEN_ROWS)
+            distinct, places = np.unique(self._values[some], return_inverse=True)
+            numbers = np.array([f"{value:.9g}\n" for value in distinct.tolist()], object)[places]
+            columns = [texts(ids[some]).tolist() for ids in self._ids]
+            parts.append("".join(map("\t".join, zip(*columns, numbers.tolist(), strict=True))))
+        text = "".join(parts)
+        expected = len(self) * len(self._ids), len(self), 0
         if tuple(map(text.count, "\t\n\r")) != expected:
-            wrong = next(c for column in columns for c in column if set(c) & set("\t\n\r"))
+            wrong = next(c for c in texts(np.unique(self._ids)) if set(c) & set("\t\n\r"))
             raise DataError(
                 f"{self._relation.name} cannot be written as tab-separated rows: the constant "
                 f"{wrong!r} holds a tab or a line break; use to_pandas() instead"

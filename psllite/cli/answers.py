@@ -82,6 +82,7 @@ def as_object(result: Result, scores: Scores, seconds: dict[str, float]) -> dict
         "undetermined": len(result.potentials.undetermined),
         "solver": result.solution.solver,
         "iterations": result.solution.iterations,
+        "workers": getattr(result, "workers", 0),
         "seconds": rounded(seconds),
         "evaluations": scores,
     }

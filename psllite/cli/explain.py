@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from psllite.cli.answers import exit_by_status, verdict
-from psllite.cli.inputs import model_options, solver_options
+from psllite.cli.inputs import cluster_option, model_options, solver_options
 from psllite.cli.job import Job
 from psllite.cli.output import echo_json, json_option
 from psllite.cli.whatif import edit_options, infer_edited, read_edits
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 )
 @edit_options
 @solver_options
+@cluster_option
 @json_option
 def command(atoms: tuple[str, ...], depth: int, as_json: bool, **flags: Any) -> None:
     """Say why each ATOM, such as "Smokes(bob)", has its value.

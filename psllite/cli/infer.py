@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from psllite.cli.answers import answer, output_option
-from psllite.cli.inputs import model_options, solver_options
+from psllite.cli.inputs import cluster_option, model_options, solver_options
 from psllite.cli.job import Job
 from psllite.cli.output import json_option
 from psllite.cli.queries import query_options
@@ -15,6 +15,7 @@ from psllite.cli.queries import query_options
 @click.command("infer")
 @model_options
 @solver_options
+@cluster_option
 @output_option
 @query_options
 @json_option

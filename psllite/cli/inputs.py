@@ -12,7 +12,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 # The keywords that the flags below stand for.
 TABLE_FLAGS = ("separator", "header", "skip_rows", "decimal", "encoding", "quoted", "sheet")
 GROUNDING_FLAGS = ("unlisted", "memory_limit", "lazy", "lazy_targets")
-SOLVER_FLAGS = ("solver", "tolerance", "max_iterations", "time_limit")
+SOLVER_FLAGS = ("solver", "tolerance", "max_iterations", "time_limit", "cluster")
 LEARNER_FLAGS = ("method", "loss", "steps", "regularization", "seed")
 
 
@@ -58,6 +58,10 @@ lazy_options = together(
         multiple=True,
         help="Its atoms need no listing: they are 0 until a rule pushes them up.",
     ),
+)
+
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS|N", help="A Dask scheduler, or a number of local workers."
 )
 
 time_limit_option = click.option(

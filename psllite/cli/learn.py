@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from psllite.cli.inputs import learner_options, model_options, solver_options
+from psllite.cli.inputs import cluster_option, learner_options, model_options, solver_options
 from psllite.cli.job import Job
 from psllite.cli.output import echo_json, json_option, rounded
 from psllite.cli.paths import INPUT, OUTPUT_FILE, check_distinct
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     help="Stop early on a share of the truth, as in 0.2, or on other data, given like --data.",
 )
 @solver_options
+@cluster_option
 @click.option(
     "--output",
     type=OUTPUT_FILE,

@@ -103,6 +103,8 @@ def infer_edited(
     def ask() -> Result:
         if not job.flags["decide"]:
             return job.infer(setup)
+        if job.flags.get("cluster"):
+            raise OptionError("--decide cannot run on a cluster")
         limits = {name: job.flags[name] for name in ("tolerance", "time_limit")}
         return job.ask("decide", setup, **limits)
 
