@@ -11,7 +11,7 @@ import torch
 from psllite._util.spelling import did_you_mean
 from psllite.errors import DataError, OptionError
 from psllite.grounding import GroundAtom, Potentials
-from psllite.store import Partition, Store
+from psllite.store import Partition
 
 # A softmax in single precision passes 1, and its sum misses 1, by about this much.
 _ROUNDING = 1e-6
@@ -37,12 +37,12 @@ def checked(
     default: torch.Tensor,
 ) -> Values:
     """The inputs, and then the targets. Without any, the type and device are ``default``'s."""
-    tensors = _tensors(inputs, names, Partition.OBSERVED, potentials.store)
+    tensors = _tensors(inputs, names, Partition.OBSERVED, potentials)
     if targets is not None:
         if not isinstance(targets, Mapping):
             raise OptionError("the targets' values go in a dict, as in energy({'Topic': x})")
         names = [potentials.catalog.listings[key].name for key in potentials.columns]
-        tensors += _tensors(targets, names, Partition.TARGET, potentials.store)
+        tensors += _tensors(targets, names, Partition.TARGET, potentials)
     sizes = {name: len(tensor) for name, tensor in tensors if tensor.dim() == 2}
     if len(set(sizes.values())) > 1:
         found = ", ".join(f"{name} has {size}" for name, size in sizes.items())
@@ -63,7 +63,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 def _tensors(
-    given: Mapping[str, Any], names: Iterable[str], partition: Partition, store: Store
+    given: Mapping[str, Any], names: Iterable[str], partition: Partition, potentials: Potentials
 ) -> list[tuple[str, torch.Tensor]]:
     """A checked tensor for each name, in their order."""
     wanted = {name.upper(): name for name in names}
@@ -74,10 +74,13 @@ def _tensors(
     by_key = {name.upper(): value for name, value in given.items()}
     if missing := [name for key, name in wanted.items() if key not in by_key]:
         raise OptionError(f"the values of {listed(missing)} are missing")
-    return [(name, _tensor(by_key[key], name, partition, store)) for key, name in wanted.items()]
+    return [
+        (name, _tensor(by_key[key], name, partition, potentials)) for key, name in wanted.items()
+    ]
 
 
-def _tensor(value: Any, name: str, partition: Partition, store: Store) -> torch.Tensor:
+def _tensor(value: Any, name: str, partition: Partition, potentials: Potentials) -> torch.Tensor:
+    store, rules = potentials.store, potentials.program.rules
     relation = store.relations[name.upper()]
     atoms = relation.atoms(partition)
     try:
@@ -90,14 +93,15 @@ def _tensor(value: Any, name: str, partition: Partition, store: Store) -> torch.
             f"(batch, {len(atoms)}), not {tuple(tensor.shape)}"
         )
     numbers = np.atleast_2d(tensor.detach().cpu().double().numpy())
-    fine = np.isfinite(numbers)
-    if not relation.numeric:
-        fine &= (numbers >= -_ROUNDING) & (numbers <= 1 + _ROUNDING)
+    fine, kind = (numbers >= -_ROUNDING) & (numbers <= 1 + _ROUNDING), "in [0, 1]"
+    if relation.numeric:
+        fine, kind = np.isfinite(numbers), "a finite number"
+        if any(atom.key == name.upper() for rule in rules for atom in rule.factors):
+            fine, kind = fine & (numbers >= 0), "a finite number from 0, as a weight must be"
     if not fine.all():
         item, row = np.argwhere(~fine)[0]
         atom = GroundAtom(relation.name, (*store.constants.texts(atoms.ids[:, row]),))
         where = f" in item {item} of the batch" * (tensor.dim() == 2)
-        kind = "a finite number" if relation.numeric else "in [0, 1]"
         shown = "NaN" if np.isnan(numbers[item, row]) else f"{numbers[item, row]:.7g}"
         raise DataError(f"{atom}, at position {row}{where}, is {shown}, which is not {kind}")
     return tensor

@@ -148,3 +148,18 @@ def test_nor_has_a_linear_solve_that_did_not(monkeypatch):
     topics = make(LINKED)(Hint=hints(requires_grad=True))["Topic"]
     with pytest.raises(LimitError, match="linear solve"):
         topics[0].backward()
+
+
+def test_a_numeric_input_scales_a_weight_and_has_a_gradient_at_zero():
+    store = Store()
+    store.declare("Worth", numeric=True)
+    store.observe("Worth", {"a": 1, "b": 1})
+    store.target("Pick", ["a", "b"])
+    layer = Layer(Model("1 * Worth(I): Pick(I) = 1 ^2\n1: Pick(I) = 0.2 ^2"), store, "Worth")
+    worth = torch.tensor([3.0, 0.0], requires_grad=True)
+    picks = layer(Worth=worth)["Pick"]
+    picks.sum().backward()
+    assert picks.tolist() == pytest.approx([0.8, 0.2], abs=1e-3)
+    assert worth.grad.tolist() == pytest.approx([0.05, 0.8], abs=1e-3)
+    with pytest.raises(DataError, match=r"Worth.*is -1, .* as a weight must be"):
+        layer(Worth=[1, -1])
