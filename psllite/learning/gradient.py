@@ -1,6 +1,8 @@
 """The default learner: a supervised loss, differentiated through the optimum."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from psllite.learning.inference import OutOfTimeError
 from psllite.learning.rows import row_weights
 from psllite.learning.sensitivity import NotConvergedError, Sensitivity
 from psllite.learning.training import Training
-from psllite.solvers import Problem
+from psllite.solvers import Problem, Solution
 
 # A linear hinge is taken for a square up to about this distance.
 _SMOOTHING = 0.2
@@ -21,23 +23,39 @@ _SMOOTHED_TOLERANCE = 1e-3
 _ACCURACY = 0.02
 
 
-def fit(training: Training) -> None:
+class Derivatives:
+    """How the optimum of problems like ``given`` depends on the weights."""
+
+    def __init__(self, training: Training, given: Problem) -> None:
+        self.linear = any(block.exponent == 1 for block in given.blocks)
+        self._training, self._sensitivity = training, Sensitivity(given, _ACCURACY, warm=True)
+
+    def smoothed(self, problem: Problem, values: Floats) -> Problem:
+        return as_squares(problem, values)
+
+    def __call__(self, problem: Problem, solution: Solution, slope: Floats) -> Floats:
+        """The gradient in the weights' logarithms, given that in the values."""
+        rows = self._sensitivity(problem, solution, slope, self._training.deadline)
+        return self._training.weights.collect(row_weights(problem) * rows.weights)
+
+
+def fit(training: Training, derive: Callable[[Training, Problem], Any] = Derivatives) -> None:
     weights, goals, chosen = training.weights, training.goals, training.options.loss
     names = [str(chosen or losses.suited_to(goal)) for goal in goals]
     examples = np.array([losses.evidence(*pair) for pair in zip(goals, names, strict=True)])
     given = weights.problem(weights.given)
-    linear = any(block.exponent == 1 for block in given.blocks)
-    sensitivity = Sensitivity(given, _ACCURACY, warm=True)
+    derivatives = derive(training, given)
+    linear = derivatives.linear
     solve = training.solve.another(_SMOOTHED_TOLERANCE * linear)
     values = np.full(given.size, 0.5)
     for _ in range(_FIRST_ROUNDS * linear):
-        values = solve(_as_squares(given, values)).values
+        values = solve(derivatives.smoothed(given, values)).values
     errors = []
 
     def objective(current: Floats) -> Step:
         """The geometric mean of the predicates' losses, which differ in scale."""
         nonlocal values
-        problem = _as_squares(weights.problem(current), values)
+        problem = derivatives.smoothed(weights.problem(current), values)
         solution = solve(problem)
         values = solution.values
         total, slope = 1.0, np.zeros(problem.size)
@@ -49,10 +67,7 @@ def fit(training: Training) -> None:
         return Step(
             float(total),
             None if linear else values,
-            lambda: weights.collect(
-                row_weights(problem)
-                * sensitivity(problem, solution, slope, training.deadline).weights
-            ),
+            lambda: derivatives(problem, solution, slope),
         )
 
     try:
@@ -77,7 +92,7 @@ def fit(training: Training) -> None:
                 _keep_given(training)
 
 
-def _as_squares(problem: Problem, values: Floats) -> Problem:
+def as_squares(problem: Problem, values: Floats) -> Problem:
     """Each linear hinge as the square that pulls as hard at these values, but for its smoothing.
 
     The optimum of linear hinges moves in jumps, and takes long to find. Repeated as the weights

@@ -44,9 +44,15 @@ def learn(
     options: Options,
     progress: Progress = silent,
     deadline: Deadline | None = None,
+    weights: Weights | None = None,
+    fit: Callable[[Training], None] | None = None,
 ) -> Learned:
-    """Fit the weights. Time counts from this call, unless a ``deadline`` began earlier."""
-    training = _training(potentials, options, progress, deadline or Deadline(options.time_limit))
+    """Fit the weights. Time counts from this call, unless a ``deadline`` began earlier.
+
+    A cluster brings its own ``weights``, and may bring its own form of the method.
+    """
+    deadline = deadline or Deadline(options.time_limit)
+    training = _training(potentials, options, progress, deadline, weights)
     if not training.weights.learnable.any():
         warn(
             "nothing-to-learn",
@@ -55,7 +61,7 @@ def learn(
         return Learned(potentials.program, ())
     try:
         with suppress(OverfittingError):
-            importlib.import_module(f"psllite.learning.{options.method}").fit(training)
+            (fit or importlib.import_module(f"psllite.learning.{options.method}").fit)(training)
     except OutOfTimeError:
         steps = counted(max(len(training.history) - 1, 0), "step")
         kept = "best so far" if training.best_step else "given ones"
@@ -71,11 +77,14 @@ def learn(
 
 
 def _training(
-    potentials: Potentials, options: Options, progress: Progress, deadline: Deadline
+    potentials: Potentials,
+    options: Options,
+    progress: Progress,
+    deadline: Deadline,
+    weights: Weights | None,
 ) -> Training:
     if isinstance(options.evaluations, Iterator):
         options = replace(options, evaluations=[*options.evaluations])
-    weights = None
     if options.method == "em":
         from psllite.learning.em import prepare
 

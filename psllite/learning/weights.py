@@ -60,7 +60,7 @@ class Weights:
             else origin.keys + self._first.get(origin.rule, 0)
             for origin in potentials.origins
         ]
-        self.rows = self.collect(np.ones(self._problem.rows))
+        self.rows = self._count_rows()
         grounded = np.bincount(self.rules, self.rows, len(rules)) > 0
         asked = np.array([wanted(rule) for rule in rules], dtype=bool)
         for index in np.flatnonzero(asked & ~grounded).tolist():
@@ -76,6 +76,9 @@ class Weights:
         positive = np.where(self.given > 0, self.given, floor)
         self._base = positive[self.rules]
         self.start = np.log(positive / self._base) * self.learnable
+
+    def _count_rows(self) -> Floats:
+        return self.collect(np.ones(self._problem.rows))
 
     def entries(self, rule: int) -> slice:
         """Where the weights of a rule's constants are."""

@@ -34,4 +34,5 @@ def test_citations_are_classified_without_the_test_labels(run):
 def test_digits_are_learned_from_sums(run, capsys):
     run("addition/generate.py", "digits.npz")
     run("addition/train.py", "digits.npz", "--epochs", "3")
-    assert float(re.match(r"([\d.]+)% of 100 test", capsys.readouterr().out)[1]) > 30  # chance is 10
+    score = re.match(r"([\d.]+)% of 100 test", capsys.readouterr().out)
+    assert float(score[1]) > 30  # by chance, 10
