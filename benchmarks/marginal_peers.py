@@ -1,10 +1,12 @@
 """All marginals of a pairwise Markov network, by ProbLog or by pgmpy. It needs no psllite.
 
 A true atom costs its entry in ``costs``, and an edge whose ends differ costs ``weight``.
+The arguments are the peer, a JSON file of those, and a limit in CPU seconds.
 """
 
 import json
 import math
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -59,9 +61,11 @@ def pgmpy() -> Solver:
 
 if __name__ == "__main__":
     solver = {"problog": problog, "pgmpy": pgmpy}[sys.argv[1]]()
-    request, began = json.loads(Path(sys.argv[2]).read_text()), time.perf_counter()
+    request, began = json.loads(Path(sys.argv[2]).read_text()), time.process_time()
+    signal.signal(signal.SIGPROF, lambda *_: signal.raise_signal(signal.SIGALRM))
+    signal.setitimer(signal.ITIMER_PROF, float(sys.argv[3]))
     try:
         answer: dict[str, object] = {"values": solver(**request)}
     except Exception as error:
         answer = {"error": type(error).__name__}
-    print(json.dumps(answer | {"seconds": time.perf_counter() - began}))
+    print(json.dumps(answer | {"seconds": time.process_time() - began}))
