@@ -62,7 +62,6 @@ def pgmpy() -> Solver:
 if __name__ == "__main__":
     solver = {"problog": problog, "pgmpy": pgmpy}[sys.argv[1]]()
     request, began = json.loads(Path(sys.argv[2]).read_text()), time.process_time()
-    signal.signal(signal.SIGPROF, lambda *_: signal.raise_signal(signal.SIGALRM))
     signal.setitimer(signal.ITIMER_PROF, float(sys.argv[3]))
     try:
         answer: dict[str, object] = {"values": solver(**request)}

@@ -10,6 +10,9 @@ import argparse
 import csv
 import json
 import math
+import signal
+import subprocess
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -20,11 +23,10 @@ import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, linear_sum_assignment, milp
 from scipy.sparse import csr_array, eye_array, kron, vstack
 
-from benchmarks.processes import run
 from psllite import Model, Store
 
 SEEDS = range(4)
-PEER_SECONDS = 30
+PEER_SECONDS = 20
 
 
 def timed(call: Callable[[], Any]) -> tuple[Any, float]:
@@ -206,7 +208,7 @@ def strip(_: argparse.Namespace) -> None:
 def peers(arguments: argparse.Namespace) -> None:
     if arguments.peers is None:
         return
-    shapes = {"3 × 4 grid": (_grid(3, 4), 12), "chain of 60": (_grid(1, 60), 60)}
+    shapes = {"3 × 4 grid": (_grid(3, 4), 12)}
     shapes["chain of 10,000"] = _grid(1, 10_000), 10_000
     for shape, (edges, nodes) in shapes.items():
         model, store, costs = _ising(edges, nodes, 1.0)
@@ -218,11 +220,12 @@ def peers(arguments: argparse.Namespace) -> None:
         request.write_text(json.dumps({"edges": edges, "costs": costs, "weight": 1.0}))
         for peer in ("problog", "pgmpy"):
             script = str(Path(__file__).with_name("marginal_peers.py"))
-            ran = run([arguments.peers, script, peer, str(request), str(PEER_SECONDS)])
-            if ran.stopped:
-                print(f"  {peer}: stopped after {PEER_SECONDS} s")
+            command = [arguments.peers, script, peer, str(request), str(PEER_SECONDS)]
+            ran = subprocess.run(command, capture_output=True, check=False)
+            if ran.returncode == -signal.SIGPROF:
+                print(f"  {peer}: stopped after {PEER_SECONDS} CPU s")
                 continue
-            answer = json.loads(ran.output)
+            answer = json.loads(ran.stdout)
             if "error" in answer:
                 print(f"  {peer}: {answer['error']} after {answer['seconds']:.2f} s")
                 continue
@@ -231,8 +234,6 @@ def peers(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    import tempfile
-
     parts = {part.__name__: part for part in (highs, assignment, cut, products, strip, peers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,23 @@ class RuleSummary:
 
     _rows: tuple[RuleStatistics, ...]
     _omission: str = ""
+
+    @classmethod
+    def total(cls, parts: Sequence[RuleSummary]) -> RuleSummary:
+        """Over shards of one ground model, which were grounded side by side."""
+        rows = [
+            RuleStatistics(
+                own[0].rule,
+                sum(row.ground_rules for row in own),
+                sum(row.violated for row in own),
+                sum(row.cost for row in own),
+                0.0,
+                max(row.seconds for row in own),
+            )
+            for own in zip(*parts, strict=True)
+        ]
+        whole = sum(row.cost for row in rows) or 1.0
+        return cls(tuple(replace(row, share=row.cost / whole) for row in rows))
 
     def __len__(self) -> int:
         return len(self._rows)

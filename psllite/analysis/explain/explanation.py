@@ -212,8 +212,12 @@ def explain(
     arguments: Sequence[object] = (),
     *,
     depth: int = 1,
+    whole: bool = True,
 ) -> Explanation:
-    """Explain an atom, given as a predicate and arguments or as text such as ``Smokes(bob)``."""
+    """Explain an atom, given as a predicate and arguments or as text such as ``Smokes(bob)``.
+
+    Only with the ``whole`` ground model can idle forces be told from needed ones.
+    """
     check_count("depth", depth)
     atom, kind, note = look_up(potentials, predicate, arguments)
     if solution.status is Status.INFEASIBLE:
@@ -222,7 +226,8 @@ def explain(
     boolean = isinstance(solution, BooleanSolution)
     if boolean and solution.status is Status.TIME_LIMIT:
         return Explanation(atom, kind, note=note or "no answer was found in time")
-    solution = without_idle_forces(potentials.problem, solution)
+    if whole:
+        solution = without_idle_forces(potentials.problem, solution)
     if atom.column is None:
         solution = with_slopes(potentials.problem, solution) if boolean else solution
         uses = leaning_on(potentials, solution, atom)

@@ -1,5 +1,6 @@
 """The ground rules that rest on an atom that is not inferred."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -46,4 +47,8 @@ def leaning_on(potentials: Potentials, solution: Solution, atom: GroundAtom) -> 
         )
         if factor:
             forces.append(replace(force, force=float(-multipliers[row] * factor)))
+    return strongest_uses(forces)
+
+
+def strongest_uses(forces: Iterable[Force]) -> tuple[Force, ...]:
     return tuple(sorted(forces, key=lambda force: -abs(force.force))[:_MOST_USES])

@@ -1,0 +1,131 @@
+"""From what the user gives as a cluster to a Dask client with workers that can be trusted."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from psllite._util.checks import check_count
+from psllite._util.extras import import_extra
+from psllite.compiled import thread_count
+from psllite.errors import OptionError, PSLError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+PATIENCE = 10.0
+"""Seconds to wait for a scheduler's answer, and for a first worker."""
+POLL = 0.1
+_LOOPBACK = "127.0.0.1"
+
+
+class ClusterError(PSLError):
+    """The cluster cannot be reached, or cannot do the work."""
+
+    _code = "cluster-error"
+
+
+def connect(cluster: object, closing: ExitStack) -> Client:
+    """What is started here is closed with ``closing``. The user's own client stays open."""
+    if isinstance(cluster, str) and cluster.strip().lstrip("-").isdecimal():
+        cluster = int(cluster)
+    dask = import_extra("distributed", "cluster", "a cluster")
+    if isinstance(cluster, Integral):
+        check_count("the number of workers", cluster)
+        local = closing.enter_context(_start_local(dask, int(cluster)))
+        return closing.enter_context(
+            dask.Client(local, set_as_default=False, direct_to_workers=True)
+        )
+    if isinstance(cluster, str):
+        try:
+            return closing.enter_context(
+                dask.Client(cluster, timeout=PATIENCE, set_as_default=False)
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            raise ClusterError(
+                f"no Dask scheduler answers at {cluster} ({error}); give its address, as in "
+                "tcp://HOST:8786, or a number of local workers"
+            ) from None
+    if not isinstance(cluster, dask.Client) or cluster.asynchronous:
+        raise OptionError(
+            "cluster must be a distributed.Client that is not asynchronous, a scheduler's address "
+            f"or a number of local workers, not {cluster!r:.80}"
+        )
+    return cluster
+
+
+def _start_local(dask: Any, workers: int) -> Any:
+    from distributed.system import MEMORY_LIMIT
+
+    try:
+        return dask.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=max(thread_count() // workers, 1),
+            memory_limit=MEMORY_LIMIT // workers,
+            processes=True,
+            host=_LOOPBACK,
+            dashboard_address=None,
+            # Even without a dashboard, Dask serves its health on a port.
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+            silence_logs=logging.CRITICAL,
+        )
+    except RuntimeError as error:
+        raise ClusterError(
+            f"the local workers did not start ({error}). They import the running script, so it "
+            "must do its work under `if __name__ == '__main__':`"
+        ) from None
+
+
+def ask(client: Client, question: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """A call on the client's loop that cannot hang."""
+    try:
+        if client.status != "running":
+            raise OSError(f"the client is {client.status}")
+        return client.sync(question, *arguments, callback_timeout=PATIENCE, **keywords)
+    except OSError as error:
+        raise ClusterError(
+            f"the connection to the Dask scheduler is lost: {error or 'it does not answer'}"
+        ) from None
+
+
+def workers_of(client: Client, wanted: int = 1, seconds: float | None = None) -> list[str]:
+    """Their addresses, once there are as many as ``wanted`` or the time is up."""
+    seconds = PATIENCE if seconds is None else seconds
+    end = time.monotonic() + seconds
+    while len(found := ask(client, lambda: client.scheduler.ncores_running())) < wanted:
+        if time.monotonic() > end:
+            break
+        time.sleep(POLL)
+    if not found:
+        raise ClusterError(f"the cluster has no workers, and none came within {seconds:g} s")
+    return sorted(found)
+
+
+def version_probe() -> Callable[[], str]:
+    """A function that Dask sends by value, so that it runs whatever psllite a worker has."""
+
+    def version() -> str:
+        import hashlib
+        from importlib import metadata, util
+        from pathlib import Path
+
+        if (spec := util.find_spec("psllite")) is None or spec.origin is None:
+            return "no psllite"
+        # Workers must cut a model alike, so even two builds of one version may not differ.
+        digest, root = hashlib.sha256(), Path(spec.origin).parent
+        for package in ("cluster", "grounding", "solvers"):
+            for path in sorted((root / package).rglob("*.py"), key=Path.as_posix):
+                digest.update(path.read_text(encoding="utf-8").encode())
+        try:
+            number = getattr(__import__("psllite"), "__version__", "") or metadata.version(
+                "psllite"
+            )
+        except metadata.PackageNotFoundError:
+            number = "of no version"
+        return f"psllite {number} (source {digest.hexdigest()[:8]})"
+
+    return version

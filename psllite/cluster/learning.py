@@ -1,0 +1,139 @@
+"""Learning on a cluster: the learners of one machine, over weights and solves that are remote."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from psllite._util.arrays import Floats
+from psllite._util.progress import Progress, silent
+from psllite.cluster.potentials import SharedPotentials, prepare, refuse, warn_of
+from psllite.cluster.shards import Shards
+from psllite.evaluation.scoring import warn_of_unmatched_truth
+from psllite.language import Program
+from psllite.learning import Learned, Options, gradient, learners
+from psllite.learning.training import Training
+from psllite.learning.weights import Weights
+from psllite.solvers import Block, Deadline, Problem, Solution, SolverOptions, Start
+from psllite.store import Store
+
+_TOLERANCE = 1e-6  # the gradient is a difference of two solves
+_MOVE = 0.02
+_ATTEMPTS = 4
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Remote(Problem):
+    """The driver's rows, with what the workers need to weigh theirs."""
+
+    weights: Floats
+    smoothed_at: Floats | None = None
+
+
+class _Weights(Weights):
+    def __init__(self, potentials: SharedPotentials, shards: Shards) -> None:
+        keys = {index: own.columns for index, own in potentials.weight_keys.items()}
+        self._counts = np.sum(shards.each("number_weights", keys), axis=0)
+        super().__init__(potentials)
+
+    def _count_rows(self) -> Floats:
+        return self._counts
+
+    def problem(self, weights: Floats) -> Problem:
+        return _Remote(self._problem.size, self._problem.blocks, weights=weights)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Options(Options):
+    """Its solves are over the shards too."""
+
+    shards: Shards
+
+    def solve(self, problem: Any, start: Start | None = None, *_: Any, **keywords: Any) -> Solution:
+        options = SolverOptions(self.solver, self.tolerance, self.max_iterations)
+        remote = problem.weights, problem.smoothed_at
+        return self.shards.solve(options, problem, keywords["deadline"], silent, start, *remote)
+
+
+class _Derivatives:
+    """The gradient by perturbation (Domke, 2010), which needs only solves.
+
+    Add ε times the loss's slope to the objective, and solve again. The change in a rule's cost,
+    over ε, is the loss's derivative in the logarithm of that rule's weight.
+    """
+
+    def __init__(self, options: _Options, training: Training, given: Problem) -> None:
+        rules = zip(training.potentials.program.rules, training.potentials.counts, strict=True)
+        self.linear = any(count and not (rule.hard or rule.squared) for rule, count in rules)
+        self._options, self._deadline = options, training.deadline
+        self._force = _MOVE * float(training.weights.given.max() or 1.0)
+
+    def smoothed(self, problem: Any, values: Floats) -> Problem:
+        return replace(problem, smoothed_at=values if self.linear else None)
+
+    def __call__(self, problem: Any, solution: Solution, slope: Floats) -> Floats:
+        steepest = float(np.abs(slope).max(initial=0.0)) or 1.0
+        solve = partial(replace(self._options, tolerance=_TOLERANCE).solve, deadline=self._deadline)
+        solution = solve(problem, solution.start)
+        for _ in range(_ATTEMPTS):
+            step = self._force / steepest
+            tilted = replace(problem, blocks=problem.blocks + _linear_cost(step * slope))
+            start = Start(
+                solution.values,
+                (*solution.multipliers.stored, *(b.weights for b in tilted.blocks[-2:])),
+            )
+            values = solve(tilted, start).values
+            move = float(np.abs(values - solution.values).max())
+            self._force *= float(np.clip(_MOVE / move, 0.01, 10)) if move else 1.0
+            if _MOVE / 4 <= move <= 4 * _MOVE or not move:
+                break
+        changes = self._options.shards.each("cost_changes", solution.values, values)
+        return np.sum(changes, axis=0) / step
+
+
+def _linear_cost(slope: Floats) -> tuple[Block, ...]:
+    """slope·x and a constant, as rows that are violated all over [0, 1]."""
+    blocks = []
+    for sign in (1.0, -1.0):
+        columns = np.flatnonzero(sign * slope > 0).astype(np.int32)
+        constants = np.full(len(columns), 1.5 - sign / 2)
+        blocks.append(
+            Block(columns[:, None], np.array([sign]), constants, sign * slope[columns], 1)
+        )
+    return tuple(blocks)
+
+
+def learn(
+    program: Program,
+    store: Store,
+    cluster: object,
+    options: Options,
+    progress: Progress = silent,
+    **grounding: Any,
+) -> Learned:
+    """See `Model.learn`."""
+    if options.method not in ("gradient", "search"):
+        refuse(f"the learning method {options.method}")
+    if isinstance(options.validation, Store):
+        refuse("validation on a second store")
+    deadline = Deadline(options.time_limit)
+    held, shards = prepare(program, store, cluster, options, progress, **grounding)
+    remote = _Options(**vars(options), shards=shards)
+
+    def fit() -> Learned:
+        own = partial(gradient.fit, derive=partial(_Derivatives, remote))
+        method = own if options.method == "gradient" else None
+        return learners.learn(
+            potentials, remote, progress, deadline, _Weights(potentials, shards), method
+        )
+
+    try:
+        potentials = shards.surviving(lambda: SharedPotentials.joining(held, shards.groundings))
+        warn_of(potentials)
+        warn_of_unmatched_truth(potentials, potentials.columns)
+        return shards.surviving(fit)
+    finally:
+        shards.close()

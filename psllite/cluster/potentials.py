@@ -1,0 +1,115 @@
+"""A ground model whose rows are on the workers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from psllite._util.arrays import Indices
+from psllite._util.diagnostics import collect, report
+from psllite._util.progress import Progress
+from psllite.cluster.shards import Shards
+from psllite.cluster.splitting import stays_on_driver
+from psllite.cluster.worker import Grounding, Job
+from psllite.errors import OptionError
+from psllite.grounding import Potentials, diagnosis, ground, memory
+from psllite.grounding.catalog import Functions
+from psllite.grounding.joins import keys
+from psllite.grounding.rows.weights import WeightKeys
+from psllite.language import Program
+from psllite.solvers import SolverOptions
+from psllite.store import Store
+
+
+def refuse(what: str) -> NoReturn:
+    raise OptionError(f"{what} cannot run on a cluster; leave out --cluster (cluster=) to use it")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SharedPotentials(Potentials):
+    """Its counts are of all rows. ``held`` has the few that the driver keeps."""
+
+    held: Potentials = field(kw_only=True)
+    groundings: list[Grounding] = field(kw_only=True)
+
+    @classmethod
+    def joining(cls, held: Potentials, groundings: list[Grounding]) -> SharedPotentials:
+        own = {one.name: getattr(held, one.name) for one in fields(Potentials) if one.init}
+        own["seconds"] = (*np.max([held.seconds, *(g.seconds for g in groundings)], 0).tolist(),)
+        own["weight_keys"] = {}
+        for index in held.weight_keys:
+            sides = zip(*(grounding.keys[index] for grounding in groundings), strict=True)
+            columns = keys.distinct([np.concatenate(side) for side in sides])[0]
+            own["weight_keys"][index] = WeightKeys(columns, held.store.constants)
+        return cls(**own, held=held, groundings=groundings)
+
+    @cached_property
+    def counts(self) -> tuple[int, ...]:
+        return (*np.sum([self.held.counts, *(g.counts for g in self.groundings)], 0).tolist(),)
+
+    def __len__(self) -> int:
+        return sum(self.counts)
+
+    @cached_property
+    def undetermined(self) -> Indices:
+        columns = self.held.undetermined
+        return columns[np.all([one.undetermined[columns] for one in self.groundings], axis=0)]
+
+    @cached_property
+    def matrix(self) -> NoReturn:
+        refuse("listing the ground rules")
+
+    def _per_row(self, *_: Any) -> NoReturn:
+        refuse("listing the ground rules")
+
+    def rows_with(self, column: int) -> NoReturn:
+        refuse("listing the ground rules")
+
+    def ground_rules(self, rows: Iterable[int] | Indices) -> NoReturn:
+        refuse("listing the ground rules")
+
+
+def prepare(
+    program: Program,
+    store: Store,
+    cluster: object,
+    options: SolverOptions,
+    progress: Progress,
+    *,
+    functions: Functions | None = None,
+    unlisted: str = "error",
+    memory_limit: float | str | None = None,
+) -> tuple[Potentials, Shards]:
+    """Check all that needs no cluster, ground the driver's rows, and connect."""
+    if not isinstance(store, Store):
+        raise OptionError(f"expected a psllite.Store, not {type(store).__name__}")
+    if options.solver == "osqp":
+        refuse("the solver osqp")
+    if unlisted == "add":
+        refuse("unlisted='add'")
+    limit = None if memory_limit is None else memory.limit_in_bytes(memory_limit)
+    # `warn_of` says the rest, once the counts are known.
+    with collect(hold=lambda found: found.code != "broken-hard-rule"):
+        held = ground(
+            program,
+            store,
+            functions=functions,
+            unlisted=unlisted,
+            progress=progress,
+            deferred=lambda form: not stays_on_driver(form),
+        )
+    job = program, held.store, dict(functions or {}), unlisted, limit
+    return held, Shards(cluster, lambda count: Job(*job, count), progress)
+
+
+def warn_of(potentials: SharedPotentials) -> None:
+    """A broken hard rule is told once, with the first shard's examples."""
+    found = (warning for one in potentials.groundings[::-1] for warning in one.warnings)
+    for warning in {(warning.code, warning.place): warning for warning in found}.values():
+        report(warning)
+    forms = potentials.forms
+    diagnosis.warn_of_rules(forms, dict(zip(forms, potentials.counts, strict=True)))

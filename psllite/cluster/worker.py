@@ -1,0 +1,223 @@
+"""What runs on a worker: one shard's rows, as a Dask actor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Ids, Indices, Mask
+from psllite._util.diagnostics import collect
+from psllite.analysis.explain.forces import Force
+from psllite.analysis.explain.uses import leaning_on
+from psllite.analysis.summary import RuleSummary, summarize
+from psllite.cluster.splitting import share_of, stays_on_driver
+from psllite.errors import Diagnostic, LimitError, PSLError
+from psllite.grounding import GroundAtom, Potentials, memory
+from psllite.grounding.background import kept_by_observations
+from psllite.grounding.catalog import Functions, open_catalog
+from psllite.grounding.forms import compile_rule
+from psllite.grounding.grounder import reports_unlisted, run
+from psllite.grounding.potentials import Settings
+from psllite.grounding.queries import queries
+from psllite.grounding.rows.pieces import Piece
+from psllite.grounding.rows.weights import WeightKeys
+from psllite.language import Program
+from psllite.learning.gradient import as_squares
+from psllite.learning.weights import Weights
+from psllite.solvers import Problem, Solution, Start
+from psllite.solvers.native import offsets as at
+from psllite.solvers.problem import Multipliers
+from psllite.solvers.shards import Shard
+from psllite.solvers.sources import Outline, Pass, Sums
+from psllite.store import Store
+
+_SHARE_OF_MEMORY = 0.7  # Dask pauses a worker at 0.8
+
+Solved = list[tuple[Piece, Floats]]
+"""Some rows, with their multipliers."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs to ground any shard."""
+
+    program: Program
+    store: Store
+    functions: Functions
+    unlisted: str
+    memory_limit: float | None
+    shards: int
+
+
+class Grounding(NamedTuple):
+    """What the driver learns of a shard. ``atoms`` are the columns that its rows have."""
+
+    counts: tuple[int, ...]
+    seconds: tuple[float, ...]
+    atoms: Mask
+    undetermined: Mask
+    keys: dict[int, list[Ids]]
+    warnings: list[Diagnostic]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Dask takes lists and tuples apart, but sends any other object whole."""
+
+    content: Any
+
+
+class Holder:
+    """`call` runs the method that it names. A solve is `begin`, many of `sweep`, and `end`."""
+
+    def __init__(self) -> None:
+        from distributed import get_worker
+
+        self._worker = get_worker()
+        self._start: Start | None = None
+
+    def call(self, request: Parcel) -> Parcel:
+        """An error in the user's input is an answer, so that it is not taken for a fault."""
+        name, arguments = request.content
+        try:
+            return Parcel(getattr(self, name)(*arguments))
+        except PSLError as error:
+            return Parcel(error)
+        except MemoryError:
+            return Parcel(LimitError("it ran out of memory; add workers, or narrow the rules"))
+
+    def _go_on(self, *_: object) -> None:
+        if self not in list(self._worker.state.actors.values()):
+            raise PSLError("the run was cancelled")
+
+    def ground(self, job: Job, number: int, neighbours: int) -> Grounding:
+        """``neighbours`` shards of this run, with this one, share the worker's memory."""
+        own = self._worker.memory_manager.memory_limit
+        default = _SHARE_OF_MEMORY * own if own else memory.limit_in_bytes(None)
+        settings = Settings(job.unlisted, (job.memory_limit or default) / neighbours)
+        catalog = open_catalog(job.program, job.store, job.functions)
+        with collect(hold=True):  # the driver has said the same
+            forms = [compile_rule(i, rule, catalog) for i, rule in enumerate(job.program.rules)]
+        plans = {
+            form: [
+                part
+                for whole in queries(
+                    form, reports_unlisted(form.rule, settings), kept_by_observations
+                )
+                # Shards take turns at the end that a small join leaves short.
+                for part in share_of(whole, (number + form.index) % job.shards, job.shards)
+            ]
+            for form in forms
+            if not stays_on_driver(form)
+        }
+        limit, self._lean = settings.memory_limit, False
+        try:
+            grounded = run(plans, settings, self._go_on, memory.Budget(limit, catalog))
+        except LimitError:
+            # Squared rows can do without multipliers, if L-BFGS alone solves them.
+            self._lean = all(form.rule.squared and not form.rule.hard for form in plans)
+            if not self._lean:
+                raise
+        if self._lean:
+            grounded = run(plans, settings, self._go_on, memory.Budget(limit, catalog, state=False))
+        with collect(hold=True) as warnings:
+            grounded.warn_broken()
+        seconds = tuple(grounded.seconds[form.index] for form in forms)
+        self._potentials = potentials = Potentials.of(
+            job.program, catalog.store, catalog, forms, grounded.pieces, seconds, settings
+        )
+        self._atoms, undetermined = np.zeros((2, catalog.size), bool)
+        undetermined[potentials.undetermined] = True
+        self._atoms[:] = ~undetermined
+        for block in potentials.problem.blocks:
+            if not (block.hard or block.weights.all()):  # learning may give these a weight
+                self._atoms[block.columns] = True
+        self._buffers = np.zeros((2, catalog.size))
+        keys = {index: own.columns for index, own in potentials.weight_keys.items()}
+        return Grounding(potentials.counts, seconds, self._atoms, undetermined, keys, warnings)
+
+    def begin(
+        self, weights: Floats | None, smoothed_at: Floats | None, start: Floats | None
+    ) -> Outline:
+        """With ``start``, the multipliers are those of the last solve."""
+        problem = self._potentials.problem if weights is None else self._weights.problem(weights)
+        self._problem = problem if smoothed_at is None else as_squares(problem, smoothed_at)
+        warm = None if start is None else Start(start, self._start and self._start.multipliers)
+        self._shard = Shard(self._problem, None if self._lean else warm)
+        self._shard.threads = min(self._shard.threads, self._worker.state.nthreads)
+        return self._shard.outline._replace(streamed=self._lean)
+
+    def sweep(self, request: Pass) -> Sums:
+        """The request and the answer have only this shard's atoms."""
+        atoms, (x, scale) = self._atoms, self._buffers
+        x[atoms], scale[atoms] = request.x, 0.0 if request.scale is None else request.scale
+        request = request._replace(x=x, scale=scale)
+        if self._lean and 2 in request.exponents:
+            request = Pass(at.GRADIENT, x, np.zeros(at.SETTINGS))
+        totals, forces, stiffness = self._shard.sweep(request)
+        return Sums(totals, forces[atoms], stiffness[atoms] if len(stiffness) else stiffness)
+
+    def end(self, solution: Solution) -> None:
+        multipliers = self._shard.multipliers(solution.values, solution.status)
+        self._solution = replace(solution, multipliers=multipliers)
+        self._start = self._solution.start
+        del self._shard
+
+    def summary(self) -> RuleSummary:
+        return summarize(self._potentials, self._solution)
+
+    def uses(self, atom: GroundAtom) -> tuple[Force, ...]:
+        return leaning_on(self._potentials, self._solution, atom)
+
+    def rows_with(self, columns: Indices) -> Solved:
+        return rows_with(self._potentials, self._solution, columns)
+
+    def ray(self) -> Solved:
+        """The hard rows that the proof of infeasibility uses."""
+        blocks, ray = self._problem.blocks, self._solution.multipliers
+        return _taken(
+            self._potentials, self._solution, lambda i: np.flatnonzero(blocks[i].hard and ray[i])
+        )
+
+    def number_weights(self, keys: Mapping[int, list[Ids]]) -> Floats:
+        """Lay the weights out as the driver does. Returns how many rows each one has."""
+        old, constants = self._potentials, self._potentials.store.constants
+        known = {index: WeightKeys(columns, constants) for index, columns in keys.items()}
+        pieces = [replace(piece, keys=None) for piece in old.origins]
+        shared = old.program, old.given_store, old.catalog, old.forms
+        self._potentials = Potentials.of(*shared, pieces, old.seconds, old.settings, known)
+        self._weights = Weights(self._potentials, wanted=lambda _: False)
+        return self._weights.rows
+
+    def cost_changes(self, before: Floats, after: Floats) -> Floats:
+        """For each weight, how the cost of its rows changes between two points."""
+        changes = np.zeros(self._problem.rows)
+        for block, own in zip(self._problem.blocks, self._problem.split(changes), strict=True):
+            if not block.hard:
+                old, new = (block.distances(x) ** block.exponent for x in (before, after))
+                own[:] = block.weights * (new - old)
+        return self._weights.collect(changes)
+
+
+def rows_with(potentials: Potentials, solution: Solution, columns: Indices) -> Solved:
+    """The rows that have any of some targets."""
+    found = [potentials.rows_with(column) for column in columns.tolist()]
+    rows, starts = np.unique(np.concatenate([np.zeros(0, np.int64), *found])), potentials.starts
+    ends = rows.searchsorted(starts)
+    return _taken(potentials, solution, lambda i: rows[ends[i] : ends[i + 1]] - starts[i])
+
+
+def _taken(potentials: Potentials, solution: Solution, choose: Callable[[int], Indices]) -> Solved:
+    taken = []
+    for index, whole in enumerate(potentials.origins):
+        if len(rows := choose(index)):
+            piece, stored = whole.take(rows), solution.multipliers.stored[index]
+            # A squared row's multiplier is worked out here, lest all its block's be.
+            implied = Multipliers(
+                Problem(len(solution.values), (piece.block,)), np.zeros(len(rows)), solution.values
+            )
+            taken.append((piece, implied[0] if stored is None else stored[rows]))
+    return taken
