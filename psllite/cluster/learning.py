@@ -20,8 +20,9 @@ from psllite.learning.weights import Weights
 from psllite.solvers import Block, Deadline, Problem, Solution, SolverOptions, Start
 from psllite.store import Store
 
-_TOLERANCE = 1e-6  # the gradient is a difference of two solves
+_TOLERANCE = 1e-5  # the gradient is a difference of two solves
 _MOVE = 0.02
+_DAMPING = 0.005
 _ATTEMPTS = 4
 
 
@@ -80,11 +81,9 @@ class _Derivatives:
         solution = solve(problem, solution.start)
         for _ in range(_ATTEMPTS):
             step = self._force / steepest
-            tilted = replace(problem, blocks=problem.blocks + _linear_cost(step * slope))
-            start = Start(
-                solution.values,
-                (*solution.multipliers.stored, *(b.weights for b in tilted.blocks[-2:])),
-            )
+            tilt = _tilt(solution.values, step * slope, _DAMPING * self._force / _MOVE)
+            tilted = replace(problem, blocks=(*problem.blocks, tilt))
+            start = Start(solution.values, (*solution.multipliers.stored, None))
             values = solve(tilted, start).values
             move = float(np.abs(values - solution.values).max())
             self._force *= float(np.clip(_MOVE / move, 0.01, 10)) if move else 1.0
@@ -94,16 +93,11 @@ class _Derivatives:
         return np.sum(changes, axis=0) / step
 
 
-def _linear_cost(slope: Floats) -> tuple[Block, ...]:
-    """slope·x and a constant, as rows that are violated all over [0, 1]."""
-    blocks = []
-    for sign in (1.0, -1.0):
-        columns = np.flatnonzero(sign * slope > 0).astype(np.int32)
-        constants = np.full(len(columns), 1.5 - sign / 2)
-        blocks.append(
-            Block(columns[:, None], np.array([sign]), constants, sign * slope[columns], 1)
-        )
-    return tuple(blocks)
+def _tilt(values: Floats, slope: Floats, weight: float) -> Block:
+    """Light squares with this slope at these values. Linear rows would solve far more slowly."""
+    columns = np.flatnonzero(slope).astype(np.int32)
+    constants = slope[columns] / (2 * weight) - values[columns]
+    return Block(columns[:, None], np.ones(1), constants, np.array([weight]), 2, True)
 
 
 def learn(

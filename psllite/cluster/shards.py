@@ -24,6 +24,7 @@ from psllite.solvers.problem import Multipliers
 from psllite.solvers.sources import Outline, Pass, Sums
 
 _T = TypeVar("_T")
+_MANY_ROWS = 10**6
 _MOST_LOSSES = 2  # of one shard
 _REPLACEMENT_SECONDS = 5.0
 
@@ -214,6 +215,8 @@ class Shards:
         self.outline = Outline.total(
             self.each("begin", weights, smoothed_at, start and start.values)
         )
+        if weights is not None:  # or a small model is solved far past the tolerance, each time
+            self.outline = self.outline._replace(rows=max(self.outline.rows, _MANY_ROWS))
         solution = options.solve(problem, start, progress, deadline, source=self)
         none = Multipliers(Problem(0, ()), np.zeros(0))
         self.each("end", replace(solution, multipliers=none, history=()))
