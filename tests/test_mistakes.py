@@ -322,9 +322,10 @@ def test_a_misspelt_flag_is_an_error_and_a_misspelt_linqs_option_a_warning():
 
 def test_a_grounding_too_large_for_memory():
     rules = PRIOR + "1: Smokes(A) & Smokes(B) & (A != B) & Smokes(C) & (B != C) -> !Smokes(A)"
-    rules += "\n9: Smokes(A) = 1"  # Lazy grounding does not help where the rule is violated.
     people = [f"p{number}" for number in range(2000)]
-    with pytest.raises(LimitError, match=r"2:1: .*this rule .* ground rules.*memory_limit"):
+    with pytest.raises(
+        LimitError, match=r"2:1: .*this rule has about .* ground rules.*memory_limit"
+    ):
         Model(rules).infer(smokers(unknown=people), memory_limit="1GB")
     tables = {"friend_obs.txt": None, "smokes_targets.txt": "\n".join(people)}
     assert "--memory-limit" in refusal("infer --memory-limit 1GB", rules, tables)

@@ -41,11 +41,14 @@ def is_large(form: Form) -> bool:
 
 
 def rows_saved(form: Form, least: float = 0.0) -> float:
-    """About how many rows it has; 0 if at most ``least``, or if they hardly outnumber its atoms."""
+    """About how many rows it has; 0 if at most ``least``, or if they hardly outnumber its atoms.
+
+    A cross product gets 0 too: it is usually a mistake, which the memory limit should show.
+    """
     drivers = [slot for slot in form.slots if slot.driver]
     sizes = [len(form.listing(slot.atom)) for slot in drivers]
     least = max(least, _ROWS_PER_ATOM * max(sizes, default=1))
-    if math.prod(2 * size for size in sizes) <= least:
+    if math.prod(2 * size for size in sizes) <= least or not _is_joined(drivers):
         return 0.0
     plan = plans.plan([scan(form, slot, Part.LISTED) for slot in drivers])
     size, bound = plan.size, set[str]()
@@ -56,6 +59,15 @@ def rows_saved(form: Form, least: float = 0.0) -> float:
             break
         bound.update(step.variables)
     return size if size > least else 0.0
+
+
+def _is_joined(slots: list[Slot]) -> bool:
+    groups: list[set[str]] = []
+    for names in filter(None, (set(ordinary(slot.atom)) for slot in slots)):
+        groups = [g for g in groups if not g & names] + [
+            names.union(*(g for g in groups if g & names))
+        ]
+    return len(groups) <= 1
 
 
 def sides(form: Form, lazy_keys: Collection[str]) -> list[Side]:
