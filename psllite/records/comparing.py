@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psllite._util.arrays import Indices
 from psllite._util.checks import checked_keywords
@@ -47,7 +48,9 @@ def compare(
     )
 
 
-def _levels(known: Records, field: str, how: Comparison, left: Indices, right: Indices) -> Indices:
+def _levels(
+    known: Records, field: str, how: Comparison, left: Indices, right: Indices
+) -> NDArray[np.int8]:
     """Each pair's position in `LEVELS`, or -1."""
     values, codes = known.values(field, how.clean)
     a, b = codes[left], codes[right]

@@ -125,6 +125,6 @@ def _numbers(texts: list[str], table: Table) -> list[str]:
 
 
 def _check_order(rule: str, *bounds: Any) -> None:
-    real = all(isinstance(one, numbers.Real) and one >= 0 for one in bounds)
+    real = all(isinstance(one, numbers.Real) and float(one) >= 0 for one in bounds)
     if not real or list(bounds) != sorted(bounds):
         raise OptionError(f"the thresholds must be numbers with {rule}, not {bounds[:2]}")

@@ -120,7 +120,7 @@ class Records:
 class Coded:
     """A column of an answer: ``cells[codes]``."""
 
-    def __init__(self, cells: Any, codes: Indices) -> None:
+    def __init__(self, cells: Any, codes: NDArray[np.integer[Any]]) -> None:
         self.cells, self.codes = cells, codes
 
 

@@ -1,8 +1,8 @@
 """Copies, batches, threads and deferred writes."""
 
 import pickle
-import sys
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -90,25 +90,25 @@ def test_looking_up_changes_nothing(tmp_path):
     assert list(store.rows("Link")) == [(7, 0)]
 
 
-def test_threads_that_write_and_copy_leave_a_store_whole():
-    store = Store()
+def test_a_thread_waits_for_a_write_that_is_half_done():
+    store, inside, go_on = Store(), threading.Event(), threading.Event()
     store.declare("Seen", 1)
 
-    def work(name):
-        for number in range(0, 300, 2):
-            store.set("Seen", f"{name}{number}")
-            store.copy().set("Seen", f"copy{number}")
-            store.observe("Seen", [f"{name}{number + 1}"])
+    class Slow:
+        def __str__(self):
+            inside.set()
+            go_on.wait(30)
+            return "a"
 
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    try:
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(work, "ab"))
-    finally:
-        sys.setswitchinterval(interval)
-    expected = [(f"{name}{number}", 1) for name in "ab" for number in range(300)]
-    assert sorted(store.rows("Seen")) == sorted(expected)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(store.observe, "Seen", [Slow()])
+        inside.wait(30)
+        others = [pool.submit(store.set, "Seen", "b"), pool.submit(store.copy)]
+        early = wait(others, timeout=0.1).done
+        go_on.set()
+    assert not early
+    assert list(store.rows("Seen")) == [("a", 1), ("b", 1)]
+    assert others[1].result().get("Seen", "a") == 1
 
 
 def test_a_deferred_write_waits_until_its_predicate_is_used():
