@@ -6,6 +6,7 @@ All data is synthetic. Each figure comes from a new process, after a first solve
 libraries.
 """
 
+import ctypes
 import sys
 import warnings
 from collections.abc import Callable
@@ -132,6 +133,7 @@ def peak(shape: str, limit: float) -> tuple[bool, int]:
     first.target("On", range(400))
     Model("1: On(A) + On(B) >= 1 ^2").infer(first)
     work = _job(shape)(limit)
+    ctypes.CDLL(None).malloc_trim(0)  # or else memory that loading freed would hide some
     Path("/proc/self/clear_refs").write_text("5", "ascii")  # forget the peak so far
     before, refused = _status("VmRSS"), False
     try:

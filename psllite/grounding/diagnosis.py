@@ -13,7 +13,7 @@ from psllite.grounding.forms import Form, ordinary
 from psllite.grounding.joins import keys, plans
 from psllite.grounding.joins.database import Database
 from psllite.grounding.listings import Part
-from psllite.grounding.queries import Matches, scan
+from psllite.grounding.queries import Matches, outweighs_targets, scan
 from psllite.grounding.trace import GroundAtom, bind, describe
 from psllite.language import Atom, Comparison, Variable
 
@@ -140,7 +140,10 @@ def _why_empty(form: Form) -> str:
     if not any(form.listing(slot.atom).targets for slot in form.slots):
         return "none of its predicates has targets"
     for count in range(2, len(scans) + 1):
-        found, scale = plans.sample(plans.plan(scans[:count]), _SAMPLE_ROWS)
+        plan = plans.plan(scans[:count])
+        if plan.size and outweighs_targets(plan, form):
+            continue
+        found, scale = plans.sample(plan, _SAMPLE_ROWS) if plan.size else ([[]], 1.0)
         if scale == 1 and not len(found[0]):
             joined = " & ".join(str(slot.atom) for slot in drivers[:count])
             return f"the join {joined} is empty; are the constants spelt alike?"

@@ -215,7 +215,7 @@ def _measure(matches: Matches, most: int) -> tuple[float, int, float]:
             summands += len(found[0]) * more
     row = _ROW + 16 + 12 * len(form.slots) + 4 * len(form.variables)
     row += _OWN_WEIGHT * bool(form.rule.per)
-    return 14 * summands + row * matches.size, matches.size, summands
+    return 16 * summands + row * matches.size, matches.size, summands
 
 
 def bytes_for(form: Form, piece: Piece) -> int:

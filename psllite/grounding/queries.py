@@ -14,6 +14,7 @@ from psllite.grounding.joins import keys
 from psllite.grounding.joins.database import is_small
 from psllite.grounding.joins.plans import Plan, Scan, plan, seeded_plan
 from psllite.grounding.joins.selection import Except, Selection
+from psllite.grounding.links import summing
 from psllite.grounding.listings import Part
 from psllite.language import Argument, Atom, Comparison, Constant, Variable
 
@@ -86,8 +87,7 @@ def queries(
     if all(scan.optional for scan in scans):  # a rule of constants alone has one binding
         return [plan([*scans, table_scan({}, 1)])]
     whole = plan(scans)
-    targets = sum(form.listing(slot.atom).targets for slot in form.slots)
-    few_targets = whole.cost > max(_LEAST_COST, _COST_FOR_TARGET * targets)
+    few_targets = outweighs_targets(whole, form)
     if form.has_parameters or (form.rule.hard and not (few_targets and is_kept(form))):
         return [whole]
     if not few_targets and (is_small(whole) or form.has_sums):
@@ -98,10 +98,10 @@ def queries(
                 return [whole]
             scans[index] = scan(form, slot, Part.LISTED)
     whole, parts = plan(scans), []
-    for index, slot in enumerate(form.slots):
+    for index, slot in sorted(enumerate(form.slots), key=lambda pair: bool(pair[1].summed)):
         if form.listing(slot.atom).targets:
             scans[index] = scan(form, slot, Part.TARGETS)
-            parts.append(plan(scans))
+            parts.append(plan(scans + _linked(form, slot)))
             observed = scan(form, slot, Part.OBSERVED)
             if slot.summed:  # a sum may have targets and observations both
                 rest = Except(observed.selection, scans[index].selection)
@@ -109,6 +109,22 @@ def queries(
             scans[index] = observed
     # The whole join also pays to sort its rows by which atoms are targets.
     return parts if sum(part.cost for part in parts) < 1.25 * whole.cost else [whole]
+
+
+def _linked(form: Form, slot: Slot) -> list[Scan]:
+    """For the last sum that has targets, the bindings whose filters may let one through."""
+    sums = [one for one in form.slots if one.summed and form.listing(one.atom).targets]
+    if not sums or slot is not sums[-1]:
+        return []
+    names, pattern = form.pattern(slot.atom)
+    found = summing(form, slot, Scan(names, form.listing(slot.atom).select(pattern, Part.TARGETS)))
+    return [] if found is None else [found]
+
+
+def outweighs_targets(join: Plan, form: Form) -> bool:
+    """Whether a join costs far more than the rule's targets warrant, as in a small request."""
+    targets = sum(form.listing(slot.atom).targets for slot in form.slots)
+    return join.cost > max(_LEAST_COST, _COST_FOR_TARGET * targets)
 
 
 def seeded_query(form: Form, report_unlisted: bool, seed: Scan) -> Plan:

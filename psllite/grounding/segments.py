@@ -121,7 +121,7 @@ class _Fitting(Lazy):
 
     def narrowed(self, places: Places, wanted: keys.Columns, index: bool = False) -> Selection:
         count = len(wanted[0])
-        if not (self.whole if "whole" in vars(self) else self._table).is_long(count):
+        if not (self._table if self._whole is None else self._whole).is_long(count):
             return self
         positions = tuple(self._pattern.index(-2 - place) for place in places)
         return self._fit(self._search(positions, wanted, count, index))

@@ -62,6 +62,7 @@ RULES = """
 1: Friend(A, '7') & Smokes(A) -> Smokes('7') ^2
 1: Likes(A, +T) <= Smokes(A) ^2
 Likes(A, 'x') -> Smokes(A) .
+1: Smokes(A) = Smokes(+B) / @Max[1, |B|] ^2 {B: Friend(A, B)}
 """
 
 
@@ -88,7 +89,7 @@ def test_a_request_reads_no_more_of_a_known_background_than_it_reaches(monkeypat
     sizes, sort, count = [0], index.keys.stable_sort, index.keys.count
     monkeypatch.setattr(index.keys, "stable_sort", lambda k: (sizes.append(len(k)), sort(k))[1])
     monkeypatch.setattr(index.keys, "count", lambda k: (sizes.append(len(k)), count(k))[1])
-    assert request("z", 60) == (3, 3, 3, 2)
+    assert request("z", 60) == (3, 3, 3, 2, 5)
     assert max(sizes) < 100
 
 

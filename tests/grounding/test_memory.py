@@ -34,7 +34,9 @@ def test_weight_tables_count():
 
 def test_an_update_counts_the_rows_that_it_keeps():
     first, *others = (f"1: On(A) + On(B) <= 1.{i} ^2" for i in range(8))
-    result = Model(first).infer(store_of(targets={"On": range(100)}), memory_limit="2MB")
+    result = Model(first).infer(
+        store_of(targets={"On": range(100)}), memory_limit="2MB", lazy="never"
+    )
     result = result.update(add_rules=others.pop())
     with pytest.raises(LimitError):
         for rule in others:
@@ -43,7 +45,7 @@ def test_an_update_counts_the_rows_that_it_keeps():
 
 def test_an_update_is_refused_by_its_estimate():
     store = store_of({"Load": [(n, 0.5) for n in range(2000)]}, {"On": [0]})
-    result = Model("1: On(A) + Load(B) <= 1 ^2").infer(store, memory_limit="5MB")
+    result = Model("1: On(A) + Load(B) <= 1 ^2").infer(store, memory_limit="5MB", lazy="never")
     with pytest.raises(LimitError, match=r"would need about .* about 1,600,000 ground rules"):
         result.update(target={"On": range(1, 801)})
 

@@ -34,6 +34,9 @@ RULES = Model(
     1: On(+A) >= 1.5 ^2
     1: On('a') = Tie('a', B)
     Tie(A, B) + Cue(B) <= 1.2 .
+    2: On(A) = On(+B) / @Max[1, |B|] ^2 {B: Link(A, B) | Link(B, A)}
+    1 * Cue(B) [A]: Link(A, B) -> On(A) ^2
+    1: Link(A, B) * Tie(A, +B) >= |B| / 3 ^2
     """
 ).rules
 
@@ -57,7 +60,7 @@ class Edits(RuleBasedStateMachine):
             for arguments in itertools.product("abc", repeat=arity):
                 if random.random() < 0.7:
                     self.atoms[name, arguments] = random.choice(choices)
-        self.rules = [*PRIORS, *random.sample(RULES, 7)]
+        self.rules = [*PRIORS, *random.sample(RULES, 9)]
         self.result = self.fresh()
 
     def fresh(self):

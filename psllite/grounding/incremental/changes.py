@@ -9,6 +9,7 @@ from psllite.grounding.catalog import Catalog
 from psllite.grounding.forms import Form
 from psllite.grounding.joins import keys
 from psllite.grounding.joins.plans import Scan
+from psllite.grounding.links import summing
 from psllite.grounding.listings import Listing
 from psllite.grounding.segments import fit, whole_table
 from psllite.store import Atoms
@@ -100,7 +101,7 @@ def _places(before: Atoms, after: Atoms) -> Indices:
 def seeds(form: Form, edited: dict[str, Edit | None]) -> list[Scan] | None:
     """For each use of an edited atom, the partial bindings that it touches; None for all."""
     scans = []
-    counted = {slot.atom.key for slot in form.slots if slot.summed}
+    counted = {slot.atom.key for slot in form.slots if slot.summed and not slot.number}
     for atom in form.rule.atoms():
         if atom.key in form.catalog.functions:
             continue
@@ -115,6 +116,13 @@ def seeds(form: Form, edited: dict[str, Edit | None]) -> list[Scan] | None:
         names, pattern = form.pattern(atom)
         rows = fit(whole_table(edit.ids, form.listing(atom).symmetric), pattern)
         places = tuple(place for place, name in enumerate(names) if name in form.variables)
+        slot = next((one for one in form.slots if one.summed and one.atom == atom), None)
+        # A sum that gains its first atom or loses its last makes or ends ground rules.
+        stays = len(names) == len(pattern) and not places and len(form.listing(atom)) > len(rows)
+        linked = slot and (stays or not edit.relisted) and summing(form, slot, Scan(names, rows))
+        if isinstance(linked, Scan):
+            scans += [linked] if len(linked.selection) else []
+            continue
         if len(rows) and not places:
             return None
         if len(rows):

@@ -170,12 +170,17 @@ class _Known:
 class Lazy(Selection):
     """A selection whose rows are gathered only if all of them are read."""
 
+    # Not a cached_property: in Python 3.11 those hold locks, which nested ones take in any order.
+    _whole: Selection | None = None
+
     def _gather(self) -> Selection:
         raise NotImplementedError
 
-    @cached_property
+    @property
     def whole(self) -> Selection:
-        return self._gather()
+        if self._whole is None:
+            self._whole = self._gather()
+        return self._whole
 
     @property
     def rows(self) -> Ids:  # type: ignore[override]
@@ -195,19 +200,18 @@ class Stack(Lazy):
 
     def __init__(self, layers: Sequence[tuple[Selection, int]]) -> None:
         self._layers = layers
+        self._size: int | None = None
 
     @classmethod
     def of(cls, layers: Sequence[tuple[Selection, int]]) -> Selection:
         return layers[0][0] if len(layers) == 1 and not layers[0][1] else cls(layers)
 
-    @cached_property
-    def _size(self) -> int:
-        return sum(len(layer) for layer, _ in self._layers)
-
     def __len__(self) -> int:
+        if self._size is None:
+            self._size = sum(len(layer) for layer, _ in self._layers)
         return self._size
 
-    @cached_property
+    @property
     def parts(self) -> Sequence[Selection]:
         return [part for layer, _ in self._layers for part in layer.parts]
 

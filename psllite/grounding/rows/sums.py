@@ -75,18 +75,16 @@ def cardinality(matches: Matches, slot: Slot, owners: Ids, join: Join) -> Floats
     if listing.open or slot.summed_numbers:
         return np.bincount(owners, minlength=matches.size).astype(float)
     # A repeated variable does not narrow the column: only the atom's constants do.
-    pattern = tuple(
-        entry if entry >= -1 else -2 - place
-        for place, entry in enumerate(form.pattern(slot.atom)[1])
-    )
-    rows = listing.select(pattern, Part.LISTED).rows
-    counts = np.ones(matches.size)
+    given = form.pattern(slot.atom)[1]
+    free = [position for position, entry in enumerate(given) if entry < -1]
+    pattern = (entry if entry >= -1 else -2 - free.index(at) for at, entry in enumerate(given))
+    table, counts = listing.select(tuple(pattern), Part.LISTED), np.ones(matches.size)
     for name in slot.summed:
-        domain = np.unique(listing.constants(slot.atom.arguments.index(SumVariable(name)), rows))
+        domain = table.projection((free.index(slot.atom.arguments.index(SumVariable(name))),))
         if (condition := _filters(form, slot).get(name)) is None:
             counts *= len(domain)
         else:
-            counts *= _passing(matches, name, condition, domain, join)
+            counts *= _passing(matches, name, condition, domain.columns[0], join)
     return counts
 
 
