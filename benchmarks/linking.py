@@ -1,4 +1,4 @@
-"""The figures of docs/linking.md: python -m benchmarks.linking FOLDER EXPERIMENT [METHOD...]
+"""The figures of docs/benchmarks.md: python -m benchmarks.linking FOLDER EXPERIMENT [METHOD...]
 
 FOLDER holds the corpora as NAME.jsonl, with the recorded output of eight linkers.
 """
@@ -60,6 +60,7 @@ def main() -> None:
     parser.add_argument("experiment", choices=[*SETTINGS, "transfer", "rules", "kernels"])
     parser.add_argument("methods", nargs="*", default=METHODS)
     parser.add_argument("--embeddings", help="a model, for the embedding kernel")
+    parser.add_argument("--folds", type=int, default=10)
     parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
 
@@ -75,7 +76,11 @@ def main() -> None:
     elif arguments.experiment == "transfer":
         print(evaluate(read("derczynski"), test=read("spotlight"), **options))
     else:
-        print(evaluate(read(*MIXED), **options, **SETTINGS[arguments.experiment]))
+        print(
+            evaluate(
+                read(*MIXED), folds=arguments.folds, **options, **SETTINGS[arguments.experiment]
+            )
+        )
     print(f"{time.perf_counter() - began:.0f} s")
 
 

@@ -22,6 +22,7 @@ from psllite._util.checks import (
 from psllite._util.progress import Progress, silent
 from psllite.errors import OptionError
 from psllite.experts.history.candidates import Candidates
+from psllite.experts.history.coverage import fallbacks
 from psllite.experts.history.live import LiveHistory, header_of
 from psllite.experts.history.window import History
 from psllite.experts.process import Process
@@ -49,6 +50,9 @@ class Learner(ABC):
     Without a ``cut``, silence competes as any action does. With one, the best other action is
     taken if its Q is above the cut: a number, or learned for the most ``"reward"`` or the best
     ``"f1"``. A dict gives a cut for each step that it names.
+
+    In the steps that ``fallback`` names, a candidate that the history does not cover gets the
+    answer of the best single expert who was asked, except while exploring.
     """
 
     def __init__(
@@ -61,6 +65,7 @@ class Learner(ABC):
         window: int = 10_000,
         p_min: float | None = None,
         cut: Cut | Mapping[str, Cut] = None,
+        fallback: Sequence[str] = (),
         **unknown: object,
     ) -> None:
         for name in unknown:
@@ -82,6 +87,10 @@ class Learner(ABC):
             "p_min": self._p_min,
             "cut": self._cuts,
         }
+        self._fallback = [fallback] if isinstance(fallback, str) else list(fallback)
+        for name in self._fallback:
+            check_choice("step", name, [step.name for step in process.steps])
+            self._settings["fallback"] = self._fallback
         self._shared = live is not None
         kept = _home(store, live)
         with kept.lock:
@@ -122,9 +131,7 @@ class Learner(ABC):
             first, spent = self.episodes + ahead, [sum(one.cost for one in own) for own in rounds]
             runs = [StepRun(history, frontiers[at], first + at, spent[at]) for at in going]
             self._ask(history, runs, [rngs[at] for at in going], explore)
-            cut = self._cut(history)
-            for run, belief in zip(runs, self._weigh(history, runs), strict=True):
-                run.decide(belief, cut, history.dependence)
+            self._decide(history, runs, explore)
             carry = 1 if history is self._histories[-1] else history.step.carry
             for index, run in zip(going, runs, strict=True):
                 frontiers[index] = run.outputs(history.step, carry)
@@ -239,6 +246,16 @@ class Learner(ABC):
         drawn = [self._draw(history, *both, explore) for both in zip(runs, rngs, strict=True)]
         self._call(history, runs, drawn)
         self._record(history, runs)
+
+    def _decide(self, history: History, runs: Sequence[StepRun], explore: bool) -> None:
+        cut, name = self._cut(history), history.step.name
+        for run, belief in zip(runs, self._weigh(history, runs), strict=True):
+            run.decide(belief, cut, history.dependence)
+        if name in self._fallback and not explore:
+            rows = Candidates.join([run.rows for run in runs])
+            followed = fallbacks(history, rows, self._cuts.get(name) == "f1")
+            for run, span in spans(runs):
+                run.follow(followed[span], cut)
 
     def _call(
         self, history: History, runs: Sequence[StepRun], pairs: Sequence[list[tuple[int, int]]]

@@ -75,6 +75,7 @@ def options(
                 LINK: folder / "linking.psl" if rules is None else rules,
             },
             "cut": _OUR_CUTS,
+            "fallback": [LINK],
             "batch": batch,
             "sample": _SAMPLE,
             "steps": _STEPS,
@@ -82,7 +83,7 @@ def options(
         }
     if method == "hedge-published":
         return {"rung": "boosted"}
-    return {"cut": _OUR_CUTS} if method == "hedge" else {}
+    return {"cut": _OUR_CUTS, "calibrate": True, "fallback": [LINK]} if method == "hedge" else {}
 
 
 def best_pipeline(process: Process, documents: Sequence[Document], seed: int) -> tuple[str, str]:

@@ -215,6 +215,14 @@ class StepRun:
             someone_right = 1 - np.prod((1 - prior) ** shares, axis=1, keepdims=True)
             self.posterior = np.where(asked, own * someone_right, prior)
 
+    def follow(self, experts: Indices, cut: float | None) -> None:
+        """Decide again, with the action of each row's expert for certain. −1 leaves a row be."""
+        if len(rows := np.flatnonzero(experts >= 0)):
+            q = self.q.copy()
+            q[self.slots[rows]] = 0.0
+            q[self.slots[rows], self.rows.actions[rows, experts[rows]]] = 1.0
+            self.chosen = voting.choose(q, cut, self.conflicts)
+
     def outputs(self, step: Step, count: int) -> list[State]:
         """The combined answer, then the asked pairs' own by mean Q: ``count`` distinct ones."""
         if not self.answered:

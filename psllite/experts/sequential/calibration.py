@@ -80,8 +80,10 @@ class Calibration:
 
     def _confidence(self, given: Floats) -> list[Floats]:
         ranks = np.full(given.shape, 0.5)
-        for expert, quantiles in enumerate(self.quantiles):
-            values, ties = np.unique(quantiles, return_inverse=True)
+        if np.isnan(given).all():
+            return [ranks - 0.5] * 3
+        for expert in np.flatnonzero(~np.isnan(given).all(axis=0)):
+            values, ties = np.unique(self.quantiles[expert], return_inverse=True)
             middles = np.bincount(ties, _QUANTILES) / np.bincount(ties)
             ranks[:, expert] = np.interp(given[:, expert], values, middles)
         ranks[np.isnan(given)] = 0.5

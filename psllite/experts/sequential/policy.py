@@ -47,7 +47,8 @@ class Situation:
 
     def features(self, expert: int) -> Floats:
         dearer = self.surprise
-        return np.c_[self.shared, self.skills[:, expert], dearer, dearer * self.shared[:, 2]]
+        own = self.skills[:, expert], dearer, dearer * self.shared[:, 2]
+        return np.column_stack([self.shared, *own])
 
     def __getitem__(self, episodes: Any) -> "Situation":
         return Situation(self.shared[episodes], self.skills[episodes], self.surprise[episodes])
@@ -72,12 +73,12 @@ class Policy:
         """(episodes, E): gain less rate times cost; −∞ for a call that is not to be made."""
         found = np.full(barred.shape, -np.inf)
         calls = self.calls.get(asked, {})
-        for expert, call in calls.items():
-            x = situation.features(expert)
-            found[:, expert] = x[:, :GAIN_FEATURES] @ call.gain - self.rate * (x @ call.cost)
-        proven = np.isin(np.arange(barred.shape[1]), [e for e in calls if calls[e].proven])
-        stand_in = (barred & proven).any(axis=1, keepdims=True)
-        found[barred | ~(proven | stand_in)] = -np.inf
+        proven = [expert for expert, call in calls.items() if call.proven]
+        stand_in = barred[:, proven].any(axis=1)
+        for expert in calls if stand_in.any() else proven:
+            x, call = situation.features(expert), calls[expert]
+            net = x[:, :GAIN_FEATURES] @ call.gain - self.rate * (x @ call.cost)
+            found[:, expert] = np.where(~barred[:, expert] & (stand_in | call.proven), net, -np.inf)
         return found
 
     def plain(self) -> dict[str, Any]:
