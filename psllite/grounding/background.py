@@ -28,7 +28,7 @@ def kept_by_observations(form: Form) -> bool:
     if not used.keys() <= catalog.listings.keys():  # a function's values may change
         return False
     tables = [table for key in used for table in catalog.listings[key].observed_segments]
-    state = [(ref(table) if len(table) else None) for table in tables]
+    state: list[object] = [(ref(table) if len(table) else None) for table in tables]
     state += [(catalog.listings[key].open, catalog.listings[key].types) for key in used]
     verdicts = _VERDICTS.setdefault(max(tables, key=len), {})
     seen, verdict = verdicts.get(form.rule, (None, None))

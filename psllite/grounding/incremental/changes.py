@@ -62,21 +62,21 @@ def _runs(before: Atoms, after: Atoms) -> list[tuple[slice, slice]] | None:
 
     A store keeps its order. So one old row lies between two runs, and new rows follow the last.
     """
-    runs, first, place = [], 0, 0
+    runs: list[tuple[slice, slice]] = []
+    related = after.base is not None and (after.base is before or after.base is before.base)
+    first, place, known = 0, 0, len(after.base or ()) if related else 0
     while first <= len(before):
         if len(runs) > _MOST_SEEDS:
             return None
-        same = _common(before.ids[:, first:], after.ids[:, place:])
+        same = known + _common(before.ids[:, first + known :], after.ids[:, place + known :])
         runs.append((slice(first, first + same), slice(place, place + same)))
-        first, place = first + same + 1, place + same
+        first, place, known = first + same + 1, place + same, 0
     return runs
 
 
 def _common(ours: Ids, theirs: Ids) -> int:
     """How many first rows two tables share. The time grows with that number."""
     size, done = min(ours.shape[1], theirs.shape[1]), 0
-    if ours[:, :size].__array_interface__ == theirs[:, :size].__array_interface__:
-        return size
     while done < size:
         part = slice(done, min(size, 256 + 4 * done))
         if (differs := ours[:, part] != theirs[:, part]).any():

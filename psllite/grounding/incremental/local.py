@@ -141,7 +141,7 @@ def _patched(
 def _carry_undetermined(start: Carried, part: Part) -> None:
     before = start.old.undetermined
     if start.column_map is not None:
-        before = start.column_map[before]
+        before = start.column_map[before].astype(np.int64)
     own = part.atoms[untouched(part.problem)]
     others = before[(before >= 0) & ~np.isin(before, part.atoms)] if len(before) else before
     vars(start.new)["undetermined"] = np.sort(np.append(others, own), kind="stable")

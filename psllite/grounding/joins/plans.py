@@ -21,7 +21,7 @@ _OUTPUT_COST = 3.0
 _SEARCH_COST = 8.0
 _MOST_SEARCHING = 250_000
 # An adaptive join is tried on a few rows, where a join far outgrows tables that have hubs.
-_GROWTH = 48
+_GROWTH = 32
 _HUB = 8
 _TRIAL_ROWS = 512
 _TRIAL_WORK = 2_000_000
@@ -126,8 +126,8 @@ class Plan:
         """The plan for some rows of the first table, which make this share of the result."""
         scans, first = list(self.scans), self.order[0]
         scans[first] = replace(scans[first], selection=scans[first].selection[rows])
-        sizes = {"size": self.size * share, "cost": self.cost * share}
-        return replace(self, scans=tuple(scans), result=None, **sizes)
+        size, cost = self.size * share, self.cost * share
+        return replace(self, scans=tuple(scans), size=size, cost=cost, result=None)
 
 
 def plan(scans: Sequence[Scan]) -> Plan:
@@ -167,11 +167,28 @@ def _adaptive(plan: Plan) -> Plan:
     """The adaptive join, with the size and cost that a trial suggests."""
     trial, scale = _thinned(plan, _TRIAL_ROWS)
     most = min(_TRIAL_WORK, trial.cost / _SEARCH_COST)
+    if _first_step(trial) > most:
+        return plan
     join = AdaptiveJoin(trial.scans, most)
     size = scale * max(1, len(join.run(plan.order[0])[0]))
     tables = sum(len(scan.selection) for scan in plan.scans)
     cost = _SEARCH_COST * (scale * join.work + 2 * tables) if join.work <= most else math.inf
     return replace(plan, size=size, cost=cost + _OUTPUT_COST * size, adaptive=True)
+
+
+def _first_step(plan: Plan) -> float:
+    """About the least work of an adaptive join's first step, from degrees and with no index."""
+    first, *others = (plan.scans[index] for index in plan.order)
+    degrees = []
+    for scan in others:
+        shared = [name for name in scan.variables if name in first.variables]
+        if scan.optional or len(shared) == len(scan.variables):
+            continue
+        if len(shared) > 1:
+            return 0.0
+        for name in shared:
+            degrees.append(scan.selection.degree(scan.variables.index(name), first.column(name)))
+    return float(np.min(degrees, axis=0).sum()) if degrees else 0.0
 
 
 def _thinned(plan: Plan, count: int) -> tuple[Plan, float]:

@@ -57,6 +57,15 @@ class Selection:
             known[places] = keys.count(chosen[0] if len(chosen) == 1 else keys.pack(chosen))
         return known[places]
 
+    def degree(self, place: int, wanted: Ids | Indices) -> Indices:
+        """How many rows have each of some ids in a column."""
+        total = np.zeros(len(wanted), np.int64)
+        for part in filter(len, self.parts):
+            ids, counts = part.degrees((place,))
+            found = np.minimum(ids.searchsorted(wanted), len(ids) - 1)
+            total += counts[found] * (ids[found] == wanted)
+        return total
+
     def most(self, places: Places) -> int:
         """No key of these columns has more rows than this."""
         for part in self.parts:
