@@ -26,6 +26,8 @@ from psllite.solvers.problem import Multipliers, Solution, Start, Status
 _ROUNDING = 1e-12
 _NEAR = 0.02  # Rows this near to breaking are taken up with those that do.
 _LOOSEST = 3e-3  # the tolerance of a solve that more rows will soon outdate
+_ROUGH_ITERATIONS = 300
+_FEW_ROWS = 20_000
 _ROW_BYTES = 64  # a held row with its multipliers, and its share of a scan
 _LEAST_TAKEN = 2_000_000
 _HOPELESS = 3  # So many times more violated rows than fit will not go away.
@@ -257,7 +259,11 @@ class _Rounds:
 
     def _limited(self, tolerance: float) -> SolverOptions:
         left = max(self.question.iteration_limit - self.iterations, 1)
-        return replace(self.question, tolerance=tolerance, max_iterations=left)
+        options = replace(self.question, tolerance=tolerance, max_iterations=left)
+        rough = tolerance > self.question.tolerance and self.set.lazy_rows > _FEW_ROWS
+        if rough and options.solver == "auto":  # Its exact methods would be wasted.
+            return replace(options, solver="admm", max_iterations=min(left, _ROUGH_ITERATIONS))
+        return options
 
     def _spent(self) -> bool:
         return self.deadline.passed or self.iterations >= self.question.iteration_limit

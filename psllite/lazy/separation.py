@@ -118,14 +118,17 @@ def _rows_among(
     potentials: LazyPotentials, form: Form, chunk: Bindings, reach: Reach, found: Separation
 ) -> Bindings:
     """Without the bindings that eager grounding would make no row of."""
-    matches = scan.matches(form, chunk)
     matters = form.rule.hard or any(all_weights(form.rule))
     keep: Mask = np.ones(len(chunk), bool)
     has_target = ~keep
-    for index, (slot, rows) in enumerate(zip(form.slots, matches.rows, strict=True)):
+    for index, slot in enumerate(form.slots):
         listing = form.listing(slot.atom)
         if not listing.open:
             continue
+        if slot.driver and slot.settling is not None and not len(listing.observed_atoms):
+            has_target[:] = True  # It was joined, so no look-up is needed.
+            continue
+        rows = listing.unmirrored(scan.Atoms(form, index).rows(chunk))
         has_target |= rows < listing.targets
         if not (unlisted := rows < 0).any():
             continue
@@ -133,10 +136,10 @@ def _rows_among(
             keep &= ~unlisted | (chunk.excess > reach.costed)  # A row that is only near adds none.
             continue
         if potentials.settings.unlisted == "error" and matters:
-            raise diagnosis.unlisted_error(index, matches.take(unlisted))
+            raise diagnosis.unlisted_error(index, scan.matches(form, chunk.take(unlisted)))
         keep &= ~unlisted
     if form.rule.hard and (broken := keep & ~has_target & (chunk.excess > _BROKEN)).any():
-        examples, count = found.broken.get(form.index, (matches.take(broken), 0))
+        examples, count = found.broken.get(form.index, (scan.matches(form, chunk.take(broken)), 0))
         found.broken[form.index] = examples, count + int(broken.sum())
     return chunk.take(keep & has_target)
 

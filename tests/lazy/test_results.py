@@ -46,6 +46,7 @@ def test_a_rule_that_does_not_fit_is_grounded_lazily(kind):
 
 def test_rows_that_are_taken_a_few_at_a_time_and_let_go(monkeypatch):
     monkeypatch.setattr(rounds, "_LEAST_TAKEN", 100)
+    monkeypatch.setattr(rounds, "_FEW_ROWS", 0)
     store = records(30, noisy=True)
     assert_alike(model("hard").infer(store, lazy="always"), model("hard").infer(store))
 
