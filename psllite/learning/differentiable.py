@@ -36,8 +36,9 @@ def smoothed(problem: Problem, reach: Floats, smoothing: float) -> Smoothed:
     A linear hinge w·d becomes w·min over s ≥ 0 of (d - s)²/2δ + s + δ·s²/2R, less a constant, where
     δ is ``smoothing`` and R the reach. That is Huber's function, bent so that ties are broken.
     """
-    size, parts = problem.size, []
-    for block, rows in zip(problem.blocks, problem.split(np.arange(problem.rows)), strict=True):
+    size, parts, end = problem.size, [], 0
+    for block in problem.blocks:
+        rows, end = np.arange(end, end + len(block)), end + len(block)
         if not block.columns.size:
             continue
         if block.exponent != 1:

@@ -64,7 +64,7 @@ def learn(
             (fit or importlib.import_module(f"psllite.learning.{options.method}").fit)(training)
     except OutOfTimeError:
         steps = counted(max(len(training.history) - 1, 0), "step")
-        kept = "best so far" if training.best_step else "given ones"
+        kept = "given ones" if training.best is training.weights.given else "best so far"
         warn("time-limit", f"learning ran out of time after {steps}; the weights are the {kept}")
     statuses = training.solve.statuses
     if unfinished := statuses.count(Status.ITERATION_LIMIT):

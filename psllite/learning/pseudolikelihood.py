@@ -65,11 +65,11 @@ class _Posterior:
         per_row = row_weights(weights.problem(weights.at(offsets)))
         loss, gradient = self._conditionals(per_row)
         gradient = weights.to_offsets(weights.collect(per_row * gradient))
-        return loss + prior @ offsets**2 / 2, gradient + prior * offsets
+        return loss + float(prior @ offsets**2) / 2, gradient + prior * offsets
 
     def record(self, offsets: Floats, rank: float | None = None) -> None:
         training, cost = self._training, self(offsets)[0]
-        loss = (cost - training.prior @ offsets**2 / 2) / self._conditionals.count
+        loss = (cost - float(training.prior @ offsets**2) / 2) / self._conditionals.count
         training.record(training.weights.at(offsets), loss, cost if rank is None else rank)
 
     def minimise(
@@ -93,7 +93,7 @@ class _Posterior:
 def _labels(training: Training) -> Floats:
     """The truth as 0, 1 or NaN."""
     labels, potentials = training.labels(), training.potentials
-    if soft := np.count_nonzero((labels > 0) & (labels < 1)):
+    if soft := int(np.count_nonzero((labels > 0) & (labels < 1))):
         warn(
             "soft-truth",
             f"pseudolikelihood reads truth as 0 or 1, so it rounded {counted(soft, 'value')}",

@@ -115,9 +115,9 @@ class Weights:
 
     def of_rows(self) -> tuple[Indices, Floats]:
         """Each ground rule's entry, and what multiplies that. A hard one's is multiplied by 0."""
-        entries = np.empty(self._problem.rows, np.int64)
-        for part, own in zip(self._problem.split(entries), self._entries, strict=True):
-            part[:] = own
+        pairs = zip(self._entries, self._problem.blocks, strict=True)
+        spread = [np.broadcast_to(own, len(block)) for own, block in pairs]
+        entries = np.concatenate([np.zeros(0, np.int64), *spread])
         return entries, row_weights(self.problem(np.ones(len(self.given))))
 
     def problem(self, weights: Floats) -> Problem:

@@ -97,7 +97,7 @@ class Layer(torch.nn.Module):
         if self._smoothed.problem.size > potentials.problem.size:  # slacks inflate the objective
             self._solving = replace(self._options, tolerance=tolerance * min(smoothing, 1.0))
         self._batches: dict[int, Batch] = {}
-        self._last: tuple[Floats, Floats, Floats] | None = None
+        self._last: tuple[Floats, ...] | None = None
 
     def forward(self, /, **inputs: Any) -> dict[str, torch.Tensor]:
         given = checked(self._ground.potentials, self.inputs, inputs, None, self.log_weights)

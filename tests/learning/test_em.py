@@ -194,3 +194,10 @@ def test_from_the_commands_alone(tmp_path):
     rows = [line.split("\t") for line in (tmp_path / "LABEL.txt").read_text().splitlines()]
     chosen = {f"{item}\t{label}" for item, label, value in rows if float(value) > 0.5}
     assert len(chosen & set((CROWD / "truth.tsv").read_text().splitlines())) >= 55
+
+
+def test_out_of_time_the_first_estimate_is_kept():
+    store = store_of(ANSWERS)
+    with pytest.warns(PSLWarning, match="the best so far"):
+        learned = em(store, time_limit=1e-9, regularization=0)
+    assert confusion_of(learned) == pytest.approx(dawid_skene(ANSWERS, 0)[0], abs=1e-5)

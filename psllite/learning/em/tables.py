@@ -64,7 +64,7 @@ class ConditionalTable:
         """
         if self._pools is None:
             return self._normalised(np.ones(len(counts)))
-        return self._normalised(np.bincount(self._pools, counts)[self._pools] + 1)
+        return self._normalised(np.bincount(self._pools, counts)[self._pools] + 1.0)
 
     def estimate(self, counts: Floats, prior: Floats, strength: float) -> tuple[Floats, float]:
         """The weights -log p, and the penalty strength·KL(prior ‖ p) that smoothing stands for."""

@@ -106,7 +106,8 @@ class Sensitivity:
     ) -> tuple[System, Floats]:
         """Over the free atoms and the active rows; and what each hard row was multiplied by."""
         soft = np.flatnonzero(curvature)
-        chosen, factors = np.append(soft, walls), np.append(np.sqrt(curvature[soft]), walls)
+        chosen, factors = np.append(soft, walls), np.zeros(len(soft) + len(walls))
+        factors[: len(soft)] = np.sqrt(curvature[soft])
         places = np.full(self._matrix.shape[1], -1, np.int32)
         places[free] = np.arange(len(free))
         starts = np.zeros(len(chosen) + 1, np.int64)
