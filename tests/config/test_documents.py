@@ -34,7 +34,7 @@ def test_relaxed_json():
         ('{"a": 1 "b": 2}', "c:1:9: expected a comma or }"),
         ('{"a": [1,\n2', "c:1:7: this is never closed with ]"),
         ("{a: 1}", "c:1:2: expected a name in quotes"),
-        ('{"a": True}', "c:1:7: expected a value"),
+        ('{"a": True}', "c:1:7: JSON spells these"),
         ('{"a": "x}', "c:1:7: this quote is not closed"),
         (r'["C:\data"]', "c:1:5: bad escape"),
         (r'["\ud800"]', "bad escape"),
