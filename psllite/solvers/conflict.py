@@ -4,111 +4,112 @@ from dataclasses import replace
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices, Mask
 from psllite.errors import OptionError
+from psllite.solvers.components import Components
 from psllite.solvers.deadline import Deadline
 from psllite.solvers.flat import Flat
 from psllite.solvers.interface import SolverOptions
-from psllite.solvers.problem import Block, Problem, Solution, Status
+from psllite.solvers.problem import Problem, Solution, Status
+from psllite.solvers.propagation import refute
+from psllite.solvers.rotation import needed_rows
 
 _MOST_SOLVES = 300
 _MOST_ENTRIES = 2_000_000  # over all solves, so that a huge conflict is not pruned for hours
+_OPTIONS = SolverOptions(max_iterations=2000)
 
 
 def find_conflict(problem: Problem, solution: Solution, time_limit: float | None = None) -> Indices:
     """The numbers of hard rows that cannot hold together, given an infeasible solution.
 
-    No row can be left out of the set, unless it is so large that the search for rows to drop runs
-    out of its budget or of time. Either way, a ray over the set proves the conflict.
+    No row can be left out of the set, unless the search for rows to drop runs out of its budget or
+    of time. Either way, the set is proved to conflict.
     """
     if solution.status is not Status.INFEASIBLE:
         raise OptionError(f"only an infeasible model has a conflict; this one is {solution.status}")
-    numbers, flat, ray = _support(problem, solution)
-    kept = _best_component(flat, ray)
-    kept = kept[np.argsort(-np.abs(ray[kept]), kind="stable")]
-    search = _Search(flat, Deadline(time_limit))
-
-    # The strongest rows are likely to conflict by themselves.
-    count = 1
-    while count < len(kept):
-        if search.refutes(kept[:count]):
-            kept = kept[:count]
-        count *= 2
-
-    # Drop runs of rows from the weak end, in ever shorter runs.
-    run = len(kept)
-    while run > 1 and search.affordable:
-        run = (run + 1) // 2
-        for end in range(len(kept), 0, -run):
-            fewer = np.concatenate([kept[: max(end - run, 0)], kept[end:]])
-            if search.refutes(fewer):
-                kept = fewer
-    return np.sort(numbers[kept])
+    search = _Search(problem, solution, Deadline(time_limit))
+    search.propagate()
+    search.drop_rows()
+    return search.numbers
 
 
-def _support(problem: Problem, solution: Solution) -> tuple[Indices, Flat, Floats]:
-    """The rows that the ray uses: their numbers, the rows themselves, and the ray over them."""
-    numbers, blocks, ray, offset = [], [], [], 0
-    for block, y in zip(problem.blocks, solution.multipliers, strict=True):
-        if block.hard:
-            used = np.flatnonzero(y)
-            numbers.append(offset + used)
-            blocks.append(block.take(used))
-            ray.append(y[used])
-        offset += len(block)
-    return np.concatenate(numbers), Flat(Problem(problem.size, tuple(blocks))), np.concatenate(ray)
-
-
-def _best_component(flat: Flat, ray: Floats) -> Indices:
-    """The proof is a sum over connected sets of rows; take the smallest that has a fair share."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    nodes = flat.count + flat.size
-    edges = coo_array(
-        (np.ones(len(flat.rows)), (flat.rows, flat.count + flat.columns)), (nodes,) * 2
-    )
-    count, labels = connected_components(edges, directed=False)
-    terms = np.concatenate([ray * flat.constants, np.minimum(flat.forces(ray), 0.0)])
-    proofs = np.bincount(labels, terms, count)
-    sizes = np.bincount(labels[: flat.count], minlength=count)
-    best = np.argmin(np.where(proofs >= 1e-3 * proofs.max(), sizes, np.inf))
-    return np.flatnonzero(labels[: flat.count] == best)
+def _subproblem(problem: Problem, chosen: Mask) -> Problem:
+    """Some of the rows, over the atoms that they have."""
+    rows = map(np.flatnonzero, problem.split(chosen))
+    blocks = [
+        block.take(mine) for block, mine in zip(problem.blocks, rows, strict=True) if len(mine)
+    ]
+    atoms = np.unique(np.concatenate([[], *(block.columns.ravel() for block in blocks)]))
+    columns = (np.searchsorted(atoms, block.columns).astype(np.int32) for block in blocks)
+    renumbered = (replace(b, columns=own) for b, own in zip(blocks, columns, strict=True))
+    return Problem(len(atoms), tuple(renumbered))
 
 
 class _Search:
-    """Tests subsets of the rows, within a budget."""
+    """Conflicting rows, by their ``numbers``, and which of them are known to be ``needed``."""
 
-    def __init__(self, flat: Flat, deadline: Deadline) -> None:
-        self._deadline = deadline
-        starts = np.searchsorted(flat.rows, np.arange(flat.count + 1))
-        columns = flat.columns.astype(np.int32)
-        self._all = Block(columns, flat.coefficients, flat.constants, np.ones(1), 0, False, starts)
-        self._equality = flat.equality
-        self._solves = self._entries = 0
+    def __init__(self, problem: Problem, solution: Solution, deadline: Deadline) -> None:
+        ray = np.concatenate(solution.multipliers)
+        self._problem, self.numbers = _subproblem(problem, ray != 0), np.flatnonzero(ray)
+        self._ray, self.needed = ray[self.numbers], np.zeros(len(self.numbers), bool)
+        self._deadline, self._solves, self._entries = deadline, 0, 0
+        self._narrow(self._ray)
 
     @property
     def affordable(self) -> bool:
-        return (
-            self._solves < _MOST_SOLVES
-            and self._entries < _MOST_ENTRIES
-            and not self._deadline.passed
-        )
+        within = self._solves < _MOST_SOLVES and self._entries < _MOST_ENTRIES
+        return within and not self._deadline.passed
 
-    def refutes(self, rows: Indices) -> bool:
-        if not len(rows) or not self.affordable:
-            return False
-        parts = [self._all.take(rows[self._equality[rows] == kind]) for kind in (False, True)]
-        atoms = np.unique(np.concatenate([part.columns for part in parts]))
-        blocks = tuple(
-            replace(
-                part, columns=np.searchsorted(atoms, part.columns).astype(np.int32), equality=kind
-            )
-            for part, kind in zip(parts, (False, True), strict=True)
-        )
+    def _keep(self, chosen: Mask) -> None:
+        if not chosen.all():
+            self._problem, self._ray = _subproblem(self._problem, chosen), self._ray[chosen]
+            self.numbers, self.needed = self.numbers[chosen], self.needed[chosen]
+
+    def _narrow(self, ray: Floats) -> None:
+        """Keep the fewest of a ray's strongest rows that still make a proof, in one component."""
+        flat = Flat(self._problem)
+        for share in (1e-2, 1e-4, 1e-6, 0.0):
+            self._ray = ray * (np.abs(ray) > share * np.abs(ray).max())
+            if flat.ray(self._ray) is not None:
+                break
+        self._keep(self._ray != 0)
+        flat, components = Flat(self._problem), Components(self._problem)
+        # The proof is a sum over components; take the smallest that has a fair share.
+        labels = np.concatenate(components.row_labels).astype(np.int64)
+        labels[labels < 0] = len(components) + np.arange(np.count_nonzero(labels < 0))
+        terms = np.concatenate([self._ray * flat.constants, np.minimum(flat.forces(self._ray), 0)])
+        proofs = np.bincount(np.concatenate([labels, components.labels]), terms)
+        sizes = np.bincount(labels, minlength=len(proofs))
+        self._keep(labels == np.argmin(np.where(proofs >= 1e-3 * proofs.max(), sizes, np.inf)))
+
+    def propagate(self) -> None:
+        """Where there are many ways to the same conflict, go over to a short one."""
+        if self.affordable and (rows := refute(Flat(self._problem))):
+            self._keep(np.bincount(rows, minlength=len(self.numbers)) > 0)
+
+    def drop_rows(self) -> None:
+        """Try the weakest rows, in runs that grow while the rest still conflict."""
+        run = 1
+        while self.affordable and not self.needed.all():
+            doubtful = np.flatnonzero(~self.needed)
+            dropped = doubtful[np.argsort(np.abs(self._ray[doubtful]), kind="stable")[:run]]
+            rest = np.ones(len(self.needed), bool)
+            rest[dropped] = False
+            solution = self._solve(rest)
+            if solution.status is Status.INFEASIBLE:
+                self._keep(rest)
+                self._narrow(np.concatenate(solution.multipliers))
+                run *= 2
+            elif len(dropped) > 1:
+                run = len(dropped) // 2
+            elif solution.status is Status.OPTIMAL:
+                self.needed[needed_rows(Flat(self._problem), solution.values, dropped[0])] = True
+            else:
+                self.needed[dropped] = True
+
+    def _solve(self, chosen: Mask) -> Solution:
+        blocks = zip(self._problem.blocks, self._problem.split(chosen), strict=True)
+        rest = tuple(block.take(np.flatnonzero(mine)) for block, mine in blocks)
         self._solves += 1
-        self._entries += sum(part.columns.size for part in parts)
-        solution = SolverOptions(max_iterations=2000).solve(
-            Problem(len(atoms), blocks), deadline=self._deadline
-        )
-        return solution.status is Status.INFEASIBLE
+        self._entries += self._problem.entries
+        return _OPTIONS.solve(Problem(self._problem.size, rest), deadline=self._deadline)

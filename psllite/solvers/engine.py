@@ -158,8 +158,7 @@ class Engine:
     def solution(self, solver: str, measures: Measures) -> Solution:
         """End the solve."""
         x, y = self.x.data, self.shard.y.data
-        known = not self.monitor.outline.streamed
-        if self.warm and known and x[(self.stiffness.data == 0) & (self._owner.data == 0)].any():
+        if self.warm and x[(self.stiffness.data == 0) & (self._owner.data == 0)].any():
             self.sweep(at.COUNT, self.x)
             x[self.stiffness.data == 0] = 0.0  # no row holds these atoms any more
         y[self._group_rows] = self.mu.data

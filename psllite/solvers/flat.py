@@ -1,4 +1,4 @@
-"""A problem as one list of entries, for the solvers that factorise a matrix. NumPy only."""
+"""A problem as one list of entries, for work in NumPy or by another library."""
 
 import numpy as np
 
@@ -42,10 +42,14 @@ class Flat:
     def _per_column(self, entries: Floats) -> Floats:
         return np.bincount(self.columns, entries, self.size).astype(np.float64, copy=False)
 
-    def dense(self) -> Floats:
-        cells = self.rows * self.size + self.columns
-        matrix = np.bincount(cells, self.coefficients, self.count * self.size)
-        return matrix.reshape(self.count, self.size).astype(np.float64, copy=False)
+    def incidence(self) -> tuple[list[dict[int, float]], list[dict[int, float]]]:
+        """The coefficients of each row by atom, and of each atom by row, for a walk in Python."""
+        of_row: list[dict[int, float]] = [{} for _ in range(self.count)]
+        of_atom: list[dict[int, float]] = [{} for _ in range(self.size)]
+        entries = self.rows.tolist(), self.columns.tolist(), self.coefficients.tolist()
+        for row, atom, a in zip(*entries, strict=True):
+            of_row[row][atom] = of_atom[atom][row] = of_row[row].get(atom, 0.0) + a
+        return of_row, of_atom
 
     def excess(self, x: Floats) -> Floats:
         terms = self.coefficients * x[self.columns]

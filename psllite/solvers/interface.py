@@ -68,7 +68,8 @@ class SolverOptions:
         deadline = deadline or Deadline(self.time_limit)
         monitor = Monitor(problem, self.tolerance, self.iteration_limit, progress, deadline, source)
         if source is not None:
-            _check_source(self.solver, source)
+            if self.solver == "osqp":
+                raise OptionError("osqp must hold every ground rule; use auto, admm or lbfgs")
         elif problem.size == 0 or (self.solver == "auto" and problem.entries <= auto.SMALL):
             return auto.solve(problem, start, monitor)
         elif self.solver == "osqp" or not LIBRARY.compiled:
@@ -85,11 +86,6 @@ def solve(
 ) -> Solution:
     """`SolverOptions.solve` under these options."""
     return SolverOptions(**options).solve(problem, start, progress)
-
-
-def _check_source(solver: str, source: RowSource) -> None:
-    if solver == "osqp" or (solver == "admm" and source.outline.streamed):
-        raise OptionError(f"the solver {solver!r} must hold every ground rule; use auto or lbfgs")
 
 
 def _check_start(problem: Problem, start: Start) -> None:

@@ -52,9 +52,6 @@ def solve(engine: Engine, solver: str) -> Solution:
 
 def _plan(engine: Engine) -> Iterator[tuple[str, float]]:
     few, outline = 0.2 * engine.size, engine.monitor.outline
-    if outline.streamed:
-        yield "lbfgs", math.inf
-        return
     if outline.linear_entries >= few:
         yield from _LINEAR_PLAN
     else:

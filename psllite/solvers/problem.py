@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats, Ids, Indices
 
@@ -126,7 +127,7 @@ class Problem:
 
         return label(self)
 
-    def split(self, per_row: Floats) -> tuple[Floats, ...]:
+    def split(self, per_row: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         """An array over all rows, as a view for each block."""
         ends = accumulate(map(len, self.blocks), initial=0)
         return tuple(per_row[first:last] for first, last in pairwise(ends))

@@ -1,6 +1,4 @@
-"""The row sources of one process: rows that are held, and rows that are made for each pass."""
-
-from collections.abc import Callable, Iterable
+"""The row source that holds its rows in this process."""
 
 import numpy as np
 
@@ -9,7 +7,7 @@ from psllite.compiled.threads import run_parts, thread_count
 from psllite.solvers.addresses import BlockList, Vector
 from psllite.solvers.native import LIBRARY
 from psllite.solvers.native import offsets as at
-from psllite.solvers.problem import Block, Multipliers, Problem, Start, Status
+from psllite.solvers.problem import Multipliers, Problem, Start, Status
 from psllite.solvers.sources import Outline, Pass, Sums
 
 MOST_LANES = 32
@@ -99,27 +97,6 @@ class Shard:
         for _, rows in self.blocks((1, 2)).blocks:
             self.y.data[rows] = 0.0
         return Multipliers(self.problem, self.y.data)
-
-
-class Stream:
-    """Squared rows that are never held: ``violated(x)`` makes them again for each pass.
-
-    It must give, in a repeatable order, each row that x violates, and may give others.
-    """
-
-    def __init__(self, violated: Callable[[Floats], Iterable[Block]], outline: Outline) -> None:
-        self._violated = violated
-        self.outline = outline._replace(streamed=True)
-
-    def sweep(self, request: Pass) -> Sums:
-        total = Sums.zeros(request)
-        if 2 in request.exponents:
-            gradient = Pass(at.GRADIENT, request.x, np.zeros(at.SETTINGS))
-            for block in self._violated(request.x):
-                if block.exponent != 2:
-                    raise ValueError("only squared rows can do without stored multipliers")
-                total.add(Shard(Problem(len(request.x), (block,))).sweep(gradient))
-        return total
 
 
 def _lanes(entries: int, size: int) -> int:

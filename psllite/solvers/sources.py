@@ -26,8 +26,6 @@ class Outline(NamedTuple):
     lightest: float = math.inf
     """The least positive weight."""
     heaviest: float = 0.0
-    streamed: bool = False
-    """Whether some rows keep no multipliers, without which ADMM cannot run."""
 
     @classmethod
     def of(cls, blocks: Iterable[Block]) -> Outline:
@@ -47,8 +45,8 @@ class Outline(NamedTuple):
 
     @classmethod
     def total(cls, outlines: Iterable[Outline]) -> Outline:
-        rows, linear, hard, lightest, heaviest, streamed = zip(cls(), *outlines, strict=True)
-        return cls(sum(rows), sum(linear), sum(hard), min(lightest), max(heaviest), any(streamed))
+        rows, linear, hard, lightest, heaviest = zip(cls(), *outlines, strict=True)
+        return cls(sum(rows), sum(linear), sum(hard), min(lightest), max(heaviest))
 
     @property
     def weight_range(self) -> tuple[float, float]:

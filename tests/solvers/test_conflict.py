@@ -4,7 +4,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from psllite.errors import OptionError
-from psllite.solvers import SOLVERS, Block, Problem, Status, find_conflict, solve
+from psllite.solvers import SOLVERS, Block, Problem, Status, conflict, find_conflict, solve
+from psllite.solvers.flat import Flat
+from psllite.solvers.rotation import needed_rows
 from tests.solvers.problems import matching, oracle, random_problem, row_kinds, sums, uniform
 
 
@@ -69,3 +71,32 @@ def test_a_feasible_model_has_no_conflict():
     problem = Problem(2, (sums([[0, 1]]),))
     with pytest.raises(OptionError, match="only an infeasible model"):
         find_conflict(problem, solve(problem))
+
+
+def chain(length, lanes=1, width=2):
+    """Truth spreads from true atoms to false ones, along lanes that cross at every step."""
+    atoms = np.arange(length * lanes).reshape(length, lanes)
+    steps = [np.c_[atoms[:-1, a], atoms[1:, b]] for a in range(lanes) for b in range(lanes)]
+    steps, ends = np.concatenate(steps), [uniform(atoms[-1], [1], 0, exponent=0)]
+    sides = atoms.size + np.arange(len(steps) * (width - 2)).reshape(len(steps), width - 2)
+    ends.append(uniform(np.r_[atoms[0], sides.ravel()], [-1], 1, exponent=0))
+    rules = uniform(np.c_[sides, steps], [1] * (width - 1) + [-1], 2 - width, exponent=0)
+    return Problem(atoms.size + sides.size, (*ends, rules))
+
+
+@pytest.mark.parametrize(("lanes", "width"), [(1, 2), (2, 2), (1, 3), (2, 3)])
+def test_a_long_conflict_is_minimal_after_a_few_solves(lanes, width, monkeypatch):
+    monkeypatch.setattr(conflict, "_MOST_SOLVES", 6)
+    problem = chain(400, lanes, width)
+    assert len(find_conflict(problem, solve(problem))) == 2 + 399 * (width - 1)
+
+
+def test_rotation_finds_the_needed_rows_and_no_other():
+    line = chain(5)
+    problem = Problem(5, (*line.blocks, uniform([1, 2], [1, -1], 0, exponent=0)))
+    assert sorted(needed_rows(Flat(problem), np.ones(5), 0)) == [0, 4, 5]
+
+
+def test_a_conflict_is_named_even_with_no_time():
+    problem = chain(4, 2)
+    assert not can_hold(problem, find_conflict(problem, solve(problem), time_limit=1e-9))

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from psllite.errors import OptionError
 from psllite.solvers import Problem, SolverOptions, Status
-from psllite.solvers.shards import Shard, Stream
+from psllite.solvers.shards import Shard
 from psllite.solvers.sources import Outline, Sums
-from tests.solvers.problems import oracle, random_problem, transitivity
+from tests.solvers.problems import oracle, random_problem
 
 
 class Elsewhere:
@@ -53,14 +53,6 @@ def test_rows_in_shards_reach_the_same_optimum(solver, seed, feasible):
         assert bound > 0
 
 
-@pytest.mark.parametrize("exponent", [1, 2])
-def test_streamed_rows_reach_the_same_optimum(exponent):
-    triples, held = transitivity(8, 2).blocks[0], transitivity(8, exponent).blocks[1:]
-    stream = Stream(
-        lambda x: [triples.take(np.flatnonzero(triples.distances(x)))], Outline.of([triples])
-    )
-    solution = SolverOptions().solve(Problem(64, held), source=stream)
-    assert solution.status is Status.OPTIMAL
-    assert solution.objective == pytest.approx(oracle(Problem(64, (triples, *held)))[0], rel=1e-4)
+def test_osqp_refuses_rows_that_it_cannot_hold():
     with pytest.raises(OptionError, match="must hold every ground rule"):
-        SolverOptions("admm").solve(Problem(64, held), source=stream)
+        SolverOptions("osqp").solve(Problem(8, ()), source=Shard(random_problem(0)))
