@@ -90,7 +90,7 @@ class _Assembly:
         self._entries = self._components.entries()
         self.waiting: Mask = self._entries > 0
         self._x, self._y = np.zeros(problem.size), np.zeros(problem.rows)
-        self._infeasible = False
+        self._infeasible, self._settled = False, True
         self._solver, self._rows, self._steps = "interior", 0, 0
         self._history: tuple[Check, ...] = ()
 
@@ -105,10 +105,10 @@ class _Assembly:
 
     def finish(self) -> Solution:
         problem, monitor = self._problem, self._monitor
+        self._solve_small(np.flatnonzero(self.waiting & (self._entries <= SMALL)))
         if (part := self._components.constant_rows()).blocks:
             idle = Monitor(part.problem, monitor.tolerance, 1, silent)
             self.take(part, _without_atoms(part.problem, idle))
-        self._solve_small(np.flatnonzero(self.waiting & (self._entries <= SMALL)))
         chosen = np.flatnonzero(self.waiting)
         chosen = chosen[np.argsort(self._entries[chosen], kind="stable")]
         parts = self._split(chosen, np.arange(len(chosen)))
@@ -118,7 +118,9 @@ class _Assembly:
             self.take(part, _alone(part.problem, None, self._monitor_for(part)))
             self.waiting[component] = False
         monitor.record(self._history[:-1], self._steps, afresh=True)
-        solution = passes.certify(problem, self._solver, self._x, self._y, monitor)
+        # A component's atoms have settled or not by its own weights.
+        settled = self._settled and not self.waiting.any()
+        solution = passes.certify(problem, self._solver, self._x, self._y, monitor, settled)
         if solution.status is not Status.ITERATION_LIMIT or monitor.spent:
             return solution
         return passes.solve(Engine(problem, solution.start, monitor), "auto")
@@ -171,6 +173,7 @@ class _Assembly:
     def _take_batch(self, part: Part, answer: interior.Answer) -> None:
         members = np.unique(self._components.labels[part.atoms])
         spent = answer.steps >= self._monitor.max_iterations
+        self._settled &= not (spent and (answer.outcomes == barrier.UNFINISHED).any())
         self.waiting[members] = answer.outcomes <= (
             barrier.REFUSED if spent else barrier.UNFINISHED
         )
@@ -180,6 +183,7 @@ class _Assembly:
 
     def take(self, part: Part, solution: Solution) -> None:
         work = solution.solver, solution.iterations, solution.history
+        self._settled &= solution.status is Status.OPTIMAL
         infeasible = solution.status is Status.INFEASIBLE
         self._place(part, solution.values, tuple(solution.multipliers), infeasible, *work)
 

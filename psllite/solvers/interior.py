@@ -13,7 +13,7 @@ from psllite.solvers.native.newton import WIDE, Path
 from psllite.solvers.native.records import Rows
 from psllite.solvers.problem import Block, Check, Problem
 
-_MOST_STEPS = 100
+_MOST_STEPS = 200
 _MOST_FILL = 20_000_000  # each entry of a factor takes up to 64 bytes while it is laid out
 _BYTES = 300  # for a row or an atom
 _ALWAYS_SPARE = 16e6  # a batch of small components never takes more
@@ -52,7 +52,8 @@ def solve(problem: Problem, labels: Ids, products: float, monitor: Monitor) -> A
     nodes = sizes + per_component(widths > WIDE)
     cells = per_component(np.where(widths > WIDE, widths, widths * (widths - 1) // 2))
     # Columns of d entries take d(d − 1)/2 products each, which bounds their total length.
-    room = np.minimum(nodes * (nodes - 1) // 2, nodes + np.sqrt(8 * nodes * allowed))
+    longest = nodes + np.sqrt(2 * nodes * allowed) + 4 * allowed ** (2 / 3)  # and a dense corner
+    room = np.minimum(nodes * (nodes - 1) // 2, longest)
     room = np.minimum(room, min(_MOST_FILL, (spare + _ALWAYS_SPARE) / 64)).astype(np.int64)
     most_steps = min(_MOST_STEPS, monitor.max_iterations - monitor.iterations)
     outcomes, steps = np.zeros((2, len(sizes)), np.int32)

@@ -1,6 +1,7 @@
 """Which first-order solver works when, and when factorising takes over from them."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterator
 
 import numpy as np
@@ -75,10 +76,13 @@ class _Rival:
         linear = all(block.exponent < 2 for block in problem.blocks)
         fits = linear and _SIMPLEX_BYTES * self._entries <= problem.spare
         self._simplex_due = 2 * cost / self._eagerness if fits else math.inf
+        self._shortfalls = [(-1, math.inf)]
         self.solution: Solution | None = None
 
     def finishes(self) -> bool:
         spent = self._monitor.iterations * (self._entries + _PASS_OVERHEAD)
+        if self._nearly_done():
+            return False
         if spent >= self._interior_due:
             self._interior_due = 3 * spent
             sooner = self._simplex_due < math.inf
@@ -90,6 +94,17 @@ class _Rival:
             if answer := simplex.solve(self._problem, self._monitor):
                 self._judge("simplex", *answer)
         return self.solution is not None
+
+    def _nearly_done(self) -> bool:
+        """Whether the passes, at the pace of their latter half, end before a rival could."""
+        monitor, seen = self._monitor, self._shortfalls
+        seen.append((monitor.iterations, min(monitor.shortfall, seen[-1][1])))
+        then, before = seen[bisect(seen, (monitor.iterations / 2, math.inf)) - 1]
+        now, after = seen[-1]
+        left = 0.5 * _INTERIOR_ENTRY * self._entries / (self._entries + _PASS_OVERHEAD)
+        return before < math.inf and (now - then) * math.log(after) < left * math.log(
+            before / after
+        )
 
     def _try_interior(self, products: float) -> None:
         problem, monitor = self._problem, self._monitor
@@ -109,11 +124,14 @@ class _Rival:
             self.solution = solution
 
 
-def certify(problem: Problem, solver: str, x: Floats, y: Floats, monitor: Monitor) -> Solution:
-    """What values and multipliers prove, whoever found them."""
+def certify(
+    problem: Problem, solver: str, x: Floats, y: Floats, monitor: Monitor, settled: bool = False
+) -> Solution:
+    """What values and multipliers prove, whoever found them and may know that they have settled."""
     if problem.rows > _FEW_ROWS and LIBRARY.compiled:
         engine = Engine(problem, Start(x, problem.split(y)), monitor)
         measures = engine.measure(engine.tau)
+        measures = measures._replace(residual=0.0) if settled else measures
         monitor.stops(measures, engine.x.data)
         broken = measures.violation > RAY_MARGIN and monitor.shortfall > 1
         if broken and (ray := Flat(problem).ray(y)) is not None:
@@ -122,6 +140,7 @@ def certify(problem: Problem, solver: str, x: Floats, y: Floats, monitor: Monito
     flat = Flat(problem)
     x, y = flat.feasible(x, y)
     measures = flat.measure(x, y, monitor.lightest)
+    measures = measures._replace(residual=0.0) if settled else measures
     monitor.stops(measures, x)
     if monitor.shortfall > 1 and (ray := flat.ray(y)) is not None:
         return monitor.infeasible(solver, x, ray, measures)

@@ -14,7 +14,15 @@ from psllite.solvers.certificate import Monitor
 from psllite.solvers.native import barrier
 from psllite.solvers.passes import certify
 from psllite.solvers.presolve import presolve
-from tests.solvers.problems import network, random_problem, sums, transitivity, uniform, voters
+from tests.solvers.problems import (
+    matching,
+    network,
+    random_problem,
+    sums,
+    transitivity,
+    uniform,
+    voters,
+)
 from tests.solvers.test_conflict import check_ray
 from tests.solvers.test_solve import check_certificate, check_optimum
 
@@ -160,3 +168,15 @@ def test_one_infeasible_component_makes_the_whole_infeasible():
         solution = solve(problem)
         assert solution.status is Status.INFEASIBLE
         check_ray(problem, solution)
+
+
+def test_wide_rows_that_repeat_each_other_do_not_derail_the_interior_point_method():
+    problem = matching(30, 1)
+    answer = interior.solve(problem, problem.labels, 1e6, Monitor(problem, 1e-4, 40, silent))
+    assert answer.outcomes.tolist() == [barrier.SOLVED]
+
+
+def test_a_row_without_atoms_does_not_change_the_method():
+    problem = Problem(1, (*floor(1, 2).blocks, sums([[]], 0.5, exponent=2)))
+    solution = solve(problem)
+    assert (solution.solver, solution.objective) == ("interior", pytest.approx(0.25))

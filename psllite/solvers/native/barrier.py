@@ -144,7 +144,7 @@ def _review(
     trace = shift(batch.trace, 3 * steps)
     trace[0], trace[1], trace[2] = objective, gap, violation
     infeasible = close and shortfall > 1 and proof > RAY_MARGIN * norm
-    # Early iterates only stand in until a close one comes, so that the calls' length has no say.
+    # An early iterate only stands in, in case time runs out before a close one comes.
     if infeasible or shortfall < state[BEST]:
         for j in range(size):
             batch.x[batch.atom_starts[c] + j] = min(x[j], 1.0)
@@ -156,5 +156,6 @@ def _review(
         batch.outcomes[c] = INFEASIBLE if infeasible else SOLVED
     # The lightest rule must still place its atoms, however small its share.
     aim = 1e-5 * min(max(1e3 * lightest / max(objective, lightest), 1e-4), 1.0)
-    stalled = state[BEST] <= 1 and steps - state[IMPROVED] >= _PATIENCE
+    patience = _PATIENCE if state[BEST] <= 1 else 10 * _PATIENCE
+    stalled = state[BEST] < HUGE and steps - state[IMPROVED] >= patience
     return infeasible or stalled or state[BEST] <= aim

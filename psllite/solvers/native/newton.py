@@ -201,7 +201,10 @@ def _newton(rows: Rows, size: int, nodes: int, factor: Factor, path: Path) -> No
         path.offset[row] = path.drift[row] + _GIVE * (pull + force)
         begin, end = rows.starts[row], rows.starts[row + 1]
         if end - begin > WIDE:
-            vector[factor.place[node]] = -path.offset[row]
+            # The node's unknown is the change in the force, as the whole would cancel in rounding.
+            idle = (pull + force) / (path.stiffness[row] + TINY)
+            vector[factor.place[node]] = idle - path.offset[row]
+            path.offset[row], pull = idle, -force
             node += 1
         else:
             pull -= path.stiffness[row] * path.offset[row]
@@ -216,7 +219,7 @@ def _newton(rows: Rows, size: int, nodes: int, factor: Factor, path: Path) -> No
         begin, end, mirror = rows.starts[row], rows.starts[row + 1], rows.mirror[row]
         de = path.offset[row]
         if end - begin > WIDE:
-            de = vector[factor.place[node]] / (path.stiffness[row] + TINY)
+            de += vector[factor.place[node]] / (path.stiffness[row] + TINY)
             node += 1
         else:
             for i in range(begin, end):
