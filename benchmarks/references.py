@@ -1,6 +1,6 @@
-"""OSQP and Clarabel on psllite's ground problem, each at its own default settings.
+"""OSQP, Clarabel and HiGHS on psllite's ground problem, each at its own default settings.
 
-Both get the slack form: a weighted row e = a·x + b has a variable s that costs w·s² or w·s.
+All get the slack form: a weighted row e = a·x + b has a variable s that costs w·s² or w·s.
 """
 
 import signal
@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import linprog
 
 from benchmarks.processes import Record
 from benchmarks.scoring import grounded, score
@@ -18,7 +19,7 @@ Form = tuple[sparse.csc_matrix, Floats, sparse.csc_matrix, Floats, int]
 """P, q, G, h, k: minimise z·Pz/2 + q·z where Gz = h in the first k rows, and Gz ≤ h in the rest."""
 
 
-def _slack_form(potentials: Potentials) -> Form:
+def slack_form(potentials: Potentials) -> Form:
     matrix, constants, exponents = potentials.matrix, potentials.constants, potentials.exponents
     soft, linear = np.flatnonzero(exponents > 0), exponents == 1
     slacks = sparse.eye_array(len(constants), format="csc")[:, soft]
@@ -42,7 +43,7 @@ def _slack_form(potentials: Potentials) -> Form:
     )
 
 
-def _osqp(form: Form) -> tuple[Floats, str]:
+def osqp_on(form: Form) -> tuple[Floats, str]:
     import osqp
 
     quadratic, linear, sides, limits, equalities = form
@@ -53,7 +54,7 @@ def _osqp(form: Form) -> tuple[Floats, str]:
     return result.x, result.info.status
 
 
-def _clarabel(form: Form) -> tuple[Floats, str]:
+def clarabel_on(form: Form) -> tuple[Floats, str]:
     import clarabel
 
     quadratic, linear, sides, limits, equalities = form
@@ -64,13 +65,22 @@ def _clarabel(form: Form) -> tuple[Floats, str]:
     return np.array(result.x), str(result.status).lower()
 
 
+def highs_on(form: Form) -> tuple[Floats, str]:
+    """For a form without squares. A row with one entry is left to HiGHS's presolve."""
+    _, linear, sides, limits, equalities = form
+    rows = sides.tocsr()
+    equal = (rows[:equalities], limits[:equalities]) if equalities else (None, None)
+    result = linprog(linear, rows[equalities:], limits[equalities:], *equal)
+    return result.x, result.message
+
+
 def solve_with(name: str, config: str, limit: float) -> Record:
     """Time set-up and solving alone. At the limit, an alarm ends the whole process."""
     _, potentials = grounded(config)
-    form = _slack_form(potentials)
+    form = slack_form(potentials)
     signal.setitimer(signal.ITIMER_REAL, limit)
     began = time.perf_counter()
-    values, status = {"osqp": _osqp, "clarabel": _clarabel}[name](form)
+    values, status = {"osqp": osqp_on, "clarabel": clarabel_on}[name](form)
     seconds = time.perf_counter() - began
     signal.setitimer(signal.ITIMER_REAL, 0)
     problem = potentials.problem

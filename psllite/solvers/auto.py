@@ -1,7 +1,7 @@
 """`auto`: each component by the method that suits it, so that the others have no say in its values.
 
 Where an optimum is not unique, the method decides which one is found. So the method is chosen from
-the component alone. Only components whose optimum is unique share their passes.
+the component alone. Smooth components share passes, but keep those values only if they are unique.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from psllite._util.arrays import Floats, Indices, Mask
 from psllite._util.progress import silent
 from psllite.compiled.threads import run_all, thread_count
-from psllite.solvers import interior, mincut, passes, ties
+from psllite.solvers import interior, passes, ties
 from psllite.solvers.certificate import Monitor
 from psllite.solvers.components import Components, Part
 from psllite.solvers.deadline import Deadline
@@ -59,8 +59,11 @@ def _alone(problem: Problem, start: Start | None, monitor: Monitor) -> Solution:
 
 
 def _by_cut(problem: Problem, monitor: Monitor) -> Solution | None:
-    kinked = monitor.outline.linear_entries or monitor.outline.hard_entries
-    if not kinked or (answer := mincut.solve(problem, monitor)) is None:
+    if not (monitor.outline.linear_entries or monitor.outline.hard_entries):
+        return None
+    from psllite.solvers import mincut
+
+    if (answer := mincut.solve(problem, monitor)) is None:
         return None
     monitor.iterations += 1
     solution = passes.certify(problem, "mincut", *answer, monitor)
@@ -138,8 +141,8 @@ class _Assembly:
         """Under a time limit, a part gets its share of what is left."""
         whole = self._monitor
         share = min(part.problem.entries / self._entries[self.waiting].sum(), 1.0)
-        deadline = Deadline(left if 0 < (left := whole.deadline.left * share) < math.inf else None)
-        deadline = whole.deadline if whole.deadline.passed else deadline
+        left = whole.deadline.left * share
+        deadline = Deadline(left) if share < 1 and 0 < left < math.inf else whole.deadline
         return Monitor(
             part.problem, whole.tolerance, whole.max_iterations, whole.progress, deadline
         )

@@ -114,6 +114,6 @@ def _memory(
 
     graph = Graph(np.empty(4 * room, np.int64), *ids(nodes, 2 * room, 2 * room, *[nodes] * 4))
     pattern = ids(nodes, nodes, room, nodes, room, nodes)
-    factor = Factor(*pattern, np.empty(nodes + room), np.empty(nodes))
+    factor = Factor._make([*pattern, np.empty(nodes + room), np.empty(nodes)])
     per_row, per_limit = np.empty((9, rows)), np.empty((6, 2 * (rows + nodes)))
-    return graph, factor, Path(*ids(entries, cells), np.empty(nodes), *per_row, *per_limit)
+    return graph, factor, Path._make([*ids(entries, cells), np.empty(nodes), *per_row, *per_limit])

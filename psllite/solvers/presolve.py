@@ -7,7 +7,6 @@ nodes are mirrored until every pair reads z_u − z_v, and rows that can never b
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +51,9 @@ class Presolved:
     def balance_ties(self, problem: Problem, y: Floats) -> None:
         """Give each tie the multiplier that leaves no force on the atom that follows."""
         if len(self.ties.rows):
-            forces = sum(map(Block.forces, problem.blocks, problem.split(y), repeat(problem.size)))
+            forces = np.zeros(problem.size)
+            for block, mine in zip(problem.blocks, problem.split(y), strict=True):
+                forces += block.forces(mine, problem.size)
             second = self.ties.second
             y[self.ties.rows] = forces[second >> 1] * (1 - 2 * (second & 1)) / self.ties.scale
 
@@ -86,7 +87,7 @@ def _may_fit(block: Block) -> bool:
 
 
 def _select(terms: Terms, which: Indices | Mask) -> Terms:
-    return Terms(*(field[which] for field in terms))
+    return Terms._make(np.asarray(field)[which] for field in terms)
 
 
 def _terms(block: Block, width: int, offset: int) -> Terms | None:

@@ -43,7 +43,7 @@ def _curvature(engine: Engine, near: float) -> Floats:
         arrays = (array.ctypes.data for array in (x, held, up, down))
         engine.loops.find_anchors(lines.at, lines.count, widest, near, *arrays)
         np.minimum(up, down, out=held, where=held == 0)
-        before, found = found, np.count_nonzero(held)
+        before, found = found, int(np.count_nonzero(held))
         if found in (before, engine.size):
             break
     return held

@@ -9,6 +9,7 @@ from psllite._util.progress import silent
 from psllite.errors import OptionError
 from psllite.solvers import (
     SOLVERS,
+    Components,
     Deadline,
     Problem,
     SolverOptions,
@@ -250,7 +251,8 @@ class CountedDeadline(Deadline):
 
 @own_solvers
 def test_when_time_runs_out_the_best_values_come_with_their_gap(solver):
-    problem = transitivity(14, 1)
+    components = Components(transitivity(14, 1))
+    problem = components.cut(components.sizes > 1).problem
     solution = SolverOptions(solver).solve(problem, deadline=CountedDeadline(12))
     assert solution.status is Status.FEASIBLE
     cost = sum(b.weights[0] * b.distances(solution.values).sum() for b in problem.blocks)
