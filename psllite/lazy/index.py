@@ -55,8 +55,5 @@ class Index:
 def _places(ordered: Indices, keys: Indices) -> Indices:
     if not len(ordered):
         return np.full(len(keys), -1)
-    order = np.argsort(keys)  # Searches in order stay in the cache, which repays the sort.
-    keys, found = keys[order], np.empty(len(keys), np.int64)
     places = ordered.searchsorted(keys)
-    found[order] = np.where(ordered.take(places, mode="clip") == keys, places, -1)
-    return found
+    return np.where(ordered.take(places, mode="clip") == keys, places, -1)

@@ -18,10 +18,10 @@ from psllite.errors import Diagnostic, LimitError, OptionError
 from psllite.grounding import Potentials, ground
 from psllite.grounding.catalog import Catalog
 from psllite.grounding.forms import Form
-from psllite.language import Program, Variable
+from psllite.language import Argument, Program, Variable
 from psllite.lazy import choice
 from psllite.solvers.problem import Start
-from psllite.store import Partition, Store
+from psllite.store import ArgumentType, Partition, Store
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class LazyPotentials(Potentials):
     @cached_property
     def undetermined(self) -> Indices:
         """None of a lazy rule's predicates: a row that is not held may have it."""
-        untouched = Potentials.undetermined.func(self)
+        untouched = super().undetermined
         used = {slot.atom.key for index in self.lazy.rules for slot in self.forms[index].slots}
         for key in (used | self.lazy.targets.keys()) & self.columns.keys():
             own = self.columns[key]
@@ -194,7 +194,7 @@ def _declare_types(program: Program, store: Store, key: str) -> None:
         return
     types = list(store.relation(key).types)
     for rule in program.rules:
-        known = {
+        known: dict[Argument, ArgumentType] = {
             term: kind
             for atom in rule.atoms()
             if has_rows(atom.key)
@@ -204,5 +204,5 @@ def _declare_types(program: Program, store: Store, key: str) -> None:
         for atom in (atom for atom in rule.atoms() if atom.key == key):
             types = [
                 known.get(term, kind) for term, kind in zip(atom.arguments, types, strict=True)
-            ]  # type: ignore[call-overload]
+            ]
     store.declare(key, types=types)

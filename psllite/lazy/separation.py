@@ -152,8 +152,9 @@ def _account(form: Form, chunk: Bindings, reach: Reach, found: Separation) -> No
     if form.rule.hard:
         found.violation = max(found.violation, float(chunk.excess.max()))
     elif weight := max(all_weights(form.rule)):
-        scale = scale_of(with_calls(scan.matches(form, chunk))) if form.rule.factors else 1.0
-        found.cost += weight * float(np.sum(scale * chunk.excess**form.exponent))
+        scale = scale_of(with_calls(scan.matches(form, chunk))) if form.rule.factors else None
+        costs = chunk.excess**form.exponent
+        found.cost += weight * float(costs.sum() if scale is None else costs @ scale)
         found.distance = max(found.distance, float(chunk.excess.max()))
 
 
