@@ -18,7 +18,7 @@ from psllite._util.diagnostics import warn
 from psllite._util.progress import Progress
 from psllite.cluster.connection import POLL, ClusterError, ask, connect, version_probe, workers_of
 from psllite.cluster.worker import Grounding, Holder, Job, Parcel
-from psllite.errors import PSLError
+from psllite.errors import LimitError, PSLError
 from psllite.solvers import Deadline, Problem, Solution, SolverOptions, Start
 from psllite.solvers.problem import Multipliers
 from psllite.solvers.sources import Outline, Pass, Sums
@@ -212,6 +212,10 @@ class Shards:
         smoothed_at: Floats | None = None,
     ) -> Solution:
         """Over the driver's ``problem`` and the shards, which keep their own multipliers."""
+        if any(grounding.lean for grounding in self.groundings):
+            if options.solver == "admm":
+                raise LimitError("the workers have no room for the multipliers of admm; use auto")
+            options = replace(options, solver="lbfgs")
         self.outline = Outline.total(
             self.each("begin", weights, smoothed_at, start and start.values)
         )

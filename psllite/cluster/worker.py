@@ -61,6 +61,7 @@ class Grounding(NamedTuple):
     undetermined: Mask
     keys: dict[int, list[Ids]]
     warnings: list[Diagnostic]
+    lean: bool  # it has no room for multipliers
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,9 @@ class Holder:
                 self._atoms[block.columns] = True
         self._buffers = np.zeros((2, catalog.size))
         keys = {index: own.columns for index, own in potentials.weight_keys.items()}
-        return Grounding(potentials.counts, seconds, self._atoms, undetermined, keys, warnings)
+        return Grounding(
+            potentials.counts, seconds, self._atoms, undetermined, keys, warnings, self._lean
+        )
 
     def begin(
         self, weights: Floats | None, smoothed_at: Floats | None, start: Floats | None
@@ -148,14 +151,14 @@ class Holder:
         warm = None if start is None else Start(start, self._start and self._start.multipliers)
         self._shard = Shard(self._problem, None if self._lean else warm)
         self._shard.threads = min(self._shard.threads, self._worker.state.nthreads)
-        return self._shard.outline._replace(streamed=self._lean)
+        return self._shard.outline
 
     def sweep(self, request: Pass) -> Sums:
         """The request and the answer have only this shard's atoms."""
         atoms, (x, scale) = self._atoms, self._buffers
         x[atoms], scale[atoms] = request.x, 0.0 if request.scale is None else request.scale
         request = request._replace(x=x, scale=scale)
-        if self._lean and 2 in request.exponents:
+        if self._lean and 2 in request.exponents and request.mode != at.COUNT:
             request = Pass(at.GRADIENT, x, np.zeros(at.SETTINGS))
         totals, forces, stiffness = self._shard.sweep(request)
         return Sums(totals, forces[atoms], stiffness[atoms] if len(stiffness) else stiffness)

@@ -41,7 +41,9 @@ class Conditionals:
             steps.append(
                 csr_array((after - before, (rows.columns, owners)), (rows.size, len(rows)))
             )
-            before, after = (1.0 * (rows.distances(e, owners) > rows.slack[owners]) for e in ends)
+            before, after = (
+                (rows.distances(e, owners) > rows.slack[owners]).astype(float) for e in ends
+            )
             breaches = sums(rows.columns, after - before, rows.size)
             present = sums(graph.variables, on * breaches, len(first))[graph.variables]
             kept = (breaches <= present) & valid[graph.variables]
