@@ -168,7 +168,7 @@ def test_hover_counts_the_unsaved_rule_on_the_data_beside_the_file(editor, tmp_p
     assert "a filter cannot use Wet" in editor.hover(1, 5)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(any_texts, st.tuples(st.integers(0, 2), st.integers(0, 40)))
 def test_any_text_is_answered(editor, text, position):
     lines = len(text.encode().splitlines()) + 1

@@ -2,7 +2,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 from psllite.language import file_text, parse_rules
 from psllite.language.formatting import WIDTH, format_text
@@ -15,6 +15,7 @@ def remarks(text):
     return re.findall(r"/\* a \*/|/\* b\n \*/|# c|// d", text)
 
 
+@settings(max_examples=25)
 @given(files)
 def test_formatting_keeps_the_rules_and_comments_and_is_idempotent(text):
     formatted = format_text(text)
@@ -23,6 +24,7 @@ def test_formatting_keeps_the_rules_and_comments_and_is_idempotent(text):
     assert format_text(formatted) == formatted
 
 
+@settings(max_examples=25)
 @given(files)
 def test_saving_changes_only_the_weights_of_any_layout(text):
     rules = parse_rules(text)

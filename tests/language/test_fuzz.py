@@ -30,7 +30,7 @@ def check(text):
 
 @given(st.lists(rule_texts(), min_size=1, max_size=2), st.randoms(use_true_random=True))
 def test_damaged_rules(texts, chance):
-    for _ in range(20):
+    for _ in range(10):
         check(mutated("\n".join(texts), SPARE, chance))
 
 

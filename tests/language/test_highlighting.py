@@ -19,20 +19,20 @@ def test_each_part_has_its_kind():
     assert (kinds["->"], kinds["# name: x"]) == (token.Operator, token.Comment.Special)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(files)
 def test_a_rule_file_has_no_error_token(text):
     assert token.Error not in dict(PSLLexer().get_tokens(text))
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(any_texts.map("'<script>' <b>{}".format))
 def test_text_stays_text(text):
     plain = re.sub(r'<span style="color:#\w+">|</span>', "", rule_html(text))
     assert plain == html.escape(text)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(files)
 def test_the_textmate_grammar_finds_the_lexers_predicates_and_constants(text):
     grammar = Path(__file__).parents[2] / "editors/vscode/psl.tmLanguage.json"

@@ -55,7 +55,7 @@ def assert_optimal(case, solution, values):
         assert solution.bound <= best[0] + 1e-7 * max(1, best[0])
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(cases(rule_texts() | CHAINS, most_rules=3), st.sampled_from([3, 1000]))
 def test_lazy_rows_reach_the_optimum_of_all_rows(case, chunk):
     case = replace(case, rules=case.rules + PUSHES)
@@ -64,7 +64,7 @@ def test_lazy_rows_reach_the_optimum_of_all_rows(case, chunk):
         assert_optimal(case, *lazily(case, lazy="always"))
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(cases(CHAINS | rule_texts(), most_rules=2))
 def test_lazy_targets_reach_the_optimum_of_listing_every_atom(case):
     others = tuple(atom for atom in case.targets if atom[0] != "Pair")

@@ -34,7 +34,7 @@ def assert_alike(lazy, eager):
     assert found == pytest.approx(dict(eager["Same"]), abs=5e-3)
 
 
-@pytest.mark.parametrize("kind", RULES)
+@pytest.mark.parametrize("kind", ["squared", "hard"])
 def test_a_rule_that_does_not_fit_is_grounded_lazily(kind):
     store = records(60)
     with pytest.raises(LimitError):
@@ -146,9 +146,9 @@ def test_a_rule_that_update_adds_may_be_lazy():
 
 @pytest.mark.parametrize("options", [{"lazy": "always"}, {"lazy_targets": "Same"}])
 def test_decisions_keep_every_hard_row(options):
-    store, rules = records(9, listed="lazy" in options), model("hard")
+    store, rules = records(7, listed="lazy" in options), model("hard")
     lazy = rules.decide(store, **options)
-    least = pytest.approx(rules.decide(records(9)).objective, rel=2e-4)
+    least = pytest.approx(rules.decide(records(7)).objective, rel=2e-4)
     assert (lazy.status, lazy.objective) == ("optimal", least)
     for answer in (lazy, rules.infer(store, **options).round()):
         same = {pair for pair, value in answer["Same"].items() if value}

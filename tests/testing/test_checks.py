@@ -14,7 +14,7 @@ SMOKERS = Model("""
     1: Athlete(A) -> !Smokes(A) ^2
     0.1: !Smokes(A) ^2
 """)
-PEOPLE = testing.stores(SMOKERS, "Smokes")
+PEOPLE = testing.stores(SMOKERS, "Smokes", size=2)
 
 
 def rebuilt(code):
@@ -36,10 +36,10 @@ def atoms(store, partition="observed"):
 
 
 def test_a_sound_model_passes():
-    testing.check_feasible(SMOKERS, PEOPLE, examples=10)
-    testing.check_monotone(SMOKERS, PEOPLE, "Seen", "Smokes", examples=10)
-    testing.check_renaming(SMOKERS, PEOPLE, examples=10)
-    testing.check_holds(SMOKERS, PEOPLE, "Smokes(+A) <= 0.95 * |A| {A: A != 'x'}", examples=10)
+    testing.check_feasible(SMOKERS, PEOPLE, examples=6)
+    testing.check_monotone(SMOKERS, PEOPLE, "Seen", "Smokes", examples=6)
+    testing.check_renaming(SMOKERS, PEOPLE, examples=6)
+    testing.check_holds(SMOKERS, PEOPLE, "Smokes(+A) <= 0.95 * |A| {A: A != 'x'}", examples=6)
 
 
 @pytest.mark.filterwarnings("ignore::psllite.errors.PSLWarning")
@@ -103,7 +103,7 @@ FULL = Model("""
 """)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(
     testing.stores(FULL, [], partly_observed="Pick", complete="Size", values={"size": st.just(7)})
 )

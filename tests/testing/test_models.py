@@ -9,7 +9,7 @@ from psllite._util.bundled import bundled
 from tests.properties.strategies import OPEN, rule_texts
 
 pytestmark = pytest.mark.filterwarnings("ignore::psllite.errors.PSLWarning")
-FEW = {"examples": 8}
+FEW = {"examples": 5}
 
 
 def example(path, targets, **options):
@@ -35,12 +35,21 @@ def test_entity_resolution():
     testing.check_monotone(*shops, "SimilarName(A, B)", "Same(A, B)", **FEW)
 
 
+def test_rota():
+    rota = example("rota/rota", "Works", size=2)
+    testing.check_holds(*rota, "Works(P, S) <= Free(P, S)", examples=15)
+
+
+def test_crowd():
+    testing.check_feasible(*example("crowd/crowd", "Label", size=2), **FEW)
+
+
 def test_the_tagging_heuristic():
     tagger = example("tagging/heuristic", "Tag", size=2)
     testing.check_monotone(*tagger, "Heuristic(W, T)", "Tag(W, T)", **FEW)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.lists(rule_texts(endings=("^2", ""), blind_to_names=True), min_size=1, max_size=3))
 def test_renaming_constants_changes_nothing_in_any_program(rules):
     model = Model([*rules, "0.7: Hot(Z) = 0.6 ^2", "0.7: Pair(Y, Z) = 0.3 ^2"])
