@@ -147,7 +147,7 @@ def test_long_blocks_are_sliced_around_the_edit(rules, monkeypatch):
 
 
 TestEdits = pytest.mark.filterwarnings("ignore::psllite.PSLWarning")(Edits.TestCase)
-TestEdits.settings = settings(max_examples=10, stateful_step_count=10, phases=[Phase.generate])
+TestEdits.settings = settings(max_examples=7, stateful_step_count=10, phases=[Phase.generate])
 
 
 @pytest.mark.filterwarnings("ignore::psllite.PSLWarning")

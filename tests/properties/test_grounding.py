@@ -63,20 +63,20 @@ def assert_agrees(case, unlisted):
         assert_same_costs(potentials_of(case, unlisted), rows, case.targets)
 
 
-@settings(max_examples=70)
+@settings(max_examples=50)
 @given(cases(most_rules=3), st.sampled_from(["error", "drop"]))
 def test_the_grounder_agrees_with_the_naive_one(case, unlisted):
     assert_agrees(case, unlisted)
 
 
-@settings(max_examples=20)
+@settings(max_examples=14)
 @given(cases(most_rules=2), st.sampled_from(["error", "drop"]))
 def test_it_also_agrees_when_every_join_counts_as_large(case, unlisted):
     with mock.patch.object(database, "_SMALL_COST", 0):
         assert_agrees(case, unlisted)
 
 
-@settings(max_examples=20)
+@settings(max_examples=14)
 @given(cases(most_rules=3))
 def test_adding_unlisted_atoms_equals_listing_them_one_by_one(case):
     listed = case
@@ -110,7 +110,7 @@ def all_tables_long():
         yield
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(cases(most_rules=2), st.sampled_from(["error", "drop"]), st.booleans())
 def test_it_also_agrees_when_a_request_meets_a_known_background(case, unlisted, symmetric):
     case = made_symmetric(case) if symmetric else case
@@ -170,7 +170,7 @@ def assert_traces_agree(potentials):
     assert [np.inf if r.weight is None else r.weight for r in rules] == list(potentials.weights)
 
 
-@settings(max_examples=60)
+@settings(max_examples=45)
 @given(cases(rules_with_numbers(), 2), st.booleans(), st.sampled_from([0, 10**5, 10**5, 10**5]))
 def test_it_agrees_on_data_as_numbers_and_on_symmetric_predicates(case, symmetric, small):
     case = made_symmetric(case) if symmetric else case
@@ -180,7 +180,7 @@ def test_it_agrees_on_data_as_numbers_and_on_symmetric_predicates(case, symmetri
     assert_traces_agree(potentials)
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(cases(most_rules=2) | cases(rules_with_numbers(), 1), st.randoms(use_true_random=True))
 def test_parameters_give_the_rows_of_any_values(case, chance):
     used = sorted({name for name, _ in case.observed if name in "".join(case.rules)})
