@@ -23,7 +23,7 @@ from psllite.grounding.rows.pieces import Piece
 
 # Bytes that are kept. benchmarks/memory.py sets these figures against the true peak.
 _ATOM = 270  # the solvers' vectors, and the target's place in the joins
-_OBSERVATION = 32  # its statistics and indexes
+_OBSERVATION = 48  # its statistics and indexes
 _ROW = 26  # the solvers' state
 _OWN_WEIGHT = 72  # at the peak of numbering a weight table
 # Bytes while a join runs.

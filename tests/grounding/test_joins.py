@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from psllite import Model
+from psllite import Model, PSLWarning
 from psllite.grounding import segments
 from psllite.grounding.joins import index, plans
 from psllite.grounding.joins.adaptive import AdaptiveJoin
@@ -91,6 +91,22 @@ def test_a_request_reads_no_more_of_a_known_background_than_it_reaches(monkeypat
     monkeypatch.setattr(index.keys, "count", lambda k: (sizes.append(len(k)), count(k))[1])
     assert request("z", 60) == (3, 3, 3, 2, 5)
     assert max(sizes) < 100
+
+
+def test_every_request_hears_that_the_background_breaks_a_hard_rule():
+    background = store_of({"Open": range(1, 9000), "Shut": range(8999, 18_000)})
+    model = Model("Open(A) -> !Shut(A) .")
+    for _ in range(3):
+        store = background.copy()
+        store.target("Shut", [1])
+        with pytest.warns(PSLWarning, match="break this hard rule in 1 ground rule"):
+            assert len(model.ground(store)) == 1
+
+
+def test_a_request_with_targets_in_two_sums_makes_each_ground_rule_once():
+    rows = [(n, "x") for n in range(9000)]
+    store = store_of({"Up": rows, "Down": rows}, {"Up": [(1, "y")], "Down": [(1, "y"), (2, "y")]})
+    assert len(Model("1: Up(A, +B) = Down(A, +C) ^2").ground(store)) == 2
 
 
 def test_indexes_go_when_the_store_does():

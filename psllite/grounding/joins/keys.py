@@ -28,8 +28,12 @@ def stable_sort(keys: Indices) -> tuple[Indices, Indices]:
     if int(keys.max(initial=0)).bit_length() + bits > 63:
         order = np.argsort(keys, kind="stable")
         return order, keys[order]
-    tagged = np.sort(keys << bits | np.arange(len(keys)))
-    return tagged & ((1 << bits) - 1), tagged >> bits
+    tagged, order = keys << bits, np.arange(len(keys))
+    tagged |= order
+    tagged.sort()
+    np.bitwise_and(tagged, (1 << bits) - 1, out=order)
+    tagged >>= bits
+    return order, tagged
 
 
 def group(keys: Indices) -> tuple[Indices, Indices]:
