@@ -10,7 +10,7 @@ from psllite.imitation.answers.log import Answer
 from psllite.imitation.difference import AppleTasting, DifferenceClassifier
 from psllite.imitation.selection import selection_for
 from psllite.imitation.tagger.policy import States
-from psllite.imitation.tagger.training import Examples, Trainer
+from psllite.imitation.tagger.training import Examples, Trainer, likeliest
 from psllite.imitation.text.labels import NO_LABEL
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ class Loop:
         self._differences: Examples = []
         self._others: list[int] = []  # answered words whose states were not selected
         self._unvisited: list[int] = []  # those of them that a question was about
+        self._others_from: int | None = None  # the first entry that has added to these
 
     def copy(self) -> "Loop":
         """A checkpoint between batches."""
@@ -61,7 +62,7 @@ class Loop:
         entries = self._log.entries
         while self.taken < len(entries) and entries[self.taken].source != "asked":
             self._take(entries[self.taken])
-        if self._others:
+        if self._others_from is not None:
             self._train()
         if self._start == len(self._order) and not self._next_pass():
             return False
@@ -85,8 +86,15 @@ class Loop:
         if self._difference is not None:
             self._difference.see(self._inputs, self.guesses)
 
-    def answers_taken(self) -> Indices:
-        return np.where(self._mask(), self._log.actions, NO_LABEL)
+    def teach(self) -> tuple[States, Indices]:
+        """For a fresh policy: a roll-out over all words, and the labels that the answers imply."""
+        policy, labels = self.policy.frozen(), np.where(self._mask(), self._log.actions, NO_LABEL)
+        states = policy.roll_out(self._inputs, np.arange(len(labels)), labels)
+        words, _, actions = likeliest(policy, self._inputs, states, self._edges(0)).T
+        labels[words] = actions
+        if len(words):
+            states = policy.roll_out(self._inputs, states.positions, labels)
+        return states, labels
 
     def roll_out_with_answers(self, positions: Indices) -> States:
         """Tag whole sentences, going on from the expert's tags where the loop has taken them."""
@@ -95,6 +103,10 @@ class Loop:
 
     def _mask(self) -> Mask:
         return np.frombuffer(self._answered, np.bool_)
+
+    def _edges(self, first: int) -> dict[int, Mask]:
+        edges = self._log.edges(range(first, self.taken))
+        return {word: mask for word, mask in edges.items() if not self._answered[word]}
 
     def _next_pass(self) -> bool:
         passes = self._method.passes
@@ -170,6 +182,8 @@ class Loop:
         if answer.position == selected and type(answer.reply) is str:
             self._answered[selected] = True
             return
+        if self._others_from is None:
+            self._others_from = self.taken - 1
         for word in self._log.tags_of(answer):
             if word != selected and not self._answered[word]:
                 self._others.append(word)
@@ -201,23 +215,26 @@ class Loop:
         self._examples += position, previous, label
 
     def _train(self) -> None:
-        if self._others or self._unvisited:
-            self._visit_others()
+        if self._others_from is not None:
+            self._visit_others(self._edges(self._others_from))
         self._trainer.train(self._examples)
         if self._difference is not None:
             self._difference.train(self._differences)
         self._examples, self._differences = [], []
 
-    def _visit_others(self) -> None:
+    def _visit_others(self, edges: dict[int, Mask]) -> None:
         """Make examples of the rest of a span, of imported words, and of answers out of turn."""
-        sentences = self._corpus.sentence_of[self._others + self._unvisited]
+        sentences = self._corpus.sentence_of[
+            np.array([*self._others, *self._unvisited, *edges], int)
+        ]
         states = self.roll_out_with_answers(self._corpus.positions(np.unique(sentences)))
         words = np.array(self._others, np.int64)
         previous = states.previous[np.searchsorted(states.positions, words)]
         examples = np.stack([words, previous, self._log.actions[words]], axis=1)
         self._examples += examples[examples[:, 2] >= 0].ravel().tolist()
+        self._examples += likeliest(self.policy, self._inputs, states, edges).ravel().tolist()
         if self._unvisited:
             steps = self._history.steps + np.searchsorted(states.positions, self._unvisited)
             self._history.queried += steps.tolist()
             self._history.add(states)
-        self._others, self._unvisited = [], []
+        self._others, self._unvisited, self._others_from = [], [], None

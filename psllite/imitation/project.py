@@ -137,9 +137,8 @@ class Project:
         """The policy to tag with, from the answers that the loop has taken."""
         if not self.method.refit:
             return self.loop.policy.frozen(self.penalties())
-        fresh, answers = self.new_policy(), self.loop.answers_taken()
-        taught = self.loop.policy.frozen().roll_out(self.inputs, np.arange(len(answers)), answers)
-        train_afresh(fresh, self.inputs, taught, answers, np.random.default_rng(self.seed))
+        fresh = self.new_policy()
+        train_afresh(fresh, self.inputs, *self.loop.teach(), np.random.default_rng(self.seed))
         return fresh.frozen(self.penalties())
 
     def penalties(self) -> Floats:
@@ -199,12 +198,13 @@ class Project:
         if not self.spans:
             return self.question(position, self.labels[suggestion])
         positions = self.corpus.positions(self.corpus.sentence_of[[position]])
-        known, states = self.log.actions[positions], self.loop.roll_out_with_answers(positions)
-        tags = [self.labels[each] for each in np.where(known >= 0, known, states.actions).tolist()]
+        tags = [self.labels[each] for each in self.loop.roll_out_with_answers(positions).actions]
+        # Answered words stay out of the suggestion, so that rejecting it undoes no earlier work.
+        known = self.log.actions[positions] >= 0
+        tags = [OUTSIDE if is_known else tag for tag, is_known in zip(tags, known, strict=True)]
         index = int(self.corpus.index[position])
-        return self.question(
-            position, tags[index], span=span_around(self.log.scheme.read(tags), index)
-        )
+        span = span_around(self.log.scheme.read(tags), index)
+        return self.question(position, tags[index], span=span)
 
     def _exchange_answers(self) -> None:
         self.history.read_answers()

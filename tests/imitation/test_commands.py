@@ -45,9 +45,33 @@ def test_a_person_tags_plain_text(psllite, tmp_path):
     assert (resumed.exit_code, resumed.stderr.split()[:2]) == (0, ["Question", "5"])
 
 
+def test_a_project_from_spans_to_review_and_export(psllite, tmp_path):
+    (tmp_path / "few.txt").write_text("Flights to New York resume soon.\n")
+    line = "imitate few.txt --labels LOC,ORG --ask spans --method dagger --format text"
+    result = psllite(f"{line} --json", "xx+2up+1sq")
+    assert "Took back New York: ORG" in result.stderr
+    assert "too few answers" in result.stderr
+    printed = json.loads(result.stdout)
+    assert (printed["queries"], printed["labelled"]) == (4, 4)
+    assert printed["counts"] == {"O": 2, "LOC": 1, "ORG": 0}
+    assert "sentence 1, New York: LOC" in psllite(f"{line} --status").stdout
+    psllite(f"{line} --review --find york --export out.conll --export out.jsonl", "2")
+    assert (
+        "New\tperson\tB-ORG\nYork\tperson\tI-ORG\nresume\ttagger"
+        in (tmp_path / "out.conll").read_text()
+    )
+    result = psllite(f"{line} --import out.jsonl --answers new --status --json")
+    assert json.loads(result.stdout)["disputed"][0]["answer"] == [2, 4, "ORG"]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("imitate text.txt --labels O,X --review", "no answers yet in text.txt.answers.jsonl"),
+        ("imitate train.tsv --find Oslo", "needs --status or --review"),
+        ("imitate train.tsv --export train.tsv", "named twice"),
+        ("imitate train.tsv --vectors .", "cannot get tokenizer.json"),
+        ("imitate train.tsv --test test.tsv --labels O,B-LOC,X-LOC", "cannot tell how tags"),
         ("imitate text.txt", "--labels"),
         ("imitate train.tsv --predictions p", "needs --test"),
         ("imitate train.tsv --test test.tsv --predictions test.tsv", "named twice"),

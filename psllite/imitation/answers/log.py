@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class AnswerLog:
     def __init__(self, corpus: Corpus, labels: tuple[str, ...], scheme: Scheme) -> None:
         self.corpus, self.labels, self.scheme = corpus, labels, scheme
         self._numbers = {tag: action for action, tag in enumerate(labels)}
+        self._joins = scheme.joins(labels)
         self._journal: Journal | None = None
         self.revision = 0  # counts the changes other than new labels
         self._stale_from: int | None = None
@@ -75,10 +76,11 @@ class AnswerLog:
             return
         if self._journal is not None:
             self._journal.undo(self.entries[number])
-        before, first = self.actions.copy(), self._first
+        before, first, in_force = self.actions.copy(), self._first, set(self._owner.values())
         self._reset(self.entries[:number] + self.entries[number + 1 :])
         changed = np.flatnonzero(before != self.actions).tolist()
-        self._invalidate(min([number, *(first[position] for position in changed)]))
+        restored = [each for each in self._owner.values() if each not in in_force]
+        self._invalidate(min([number, *restored, *(first[position] for position in changed)]))
 
     def take_stale(self) -> int | None:
         """The first entry whose training has become wrong since the last call, if there is one."""
@@ -101,21 +103,26 @@ class AnswerLog:
         tags = self.scheme.write([Span(0, length, reply.type)], length)
         return {position: OUTSIDE} | dict(enumerate(tags, first))
 
-    def allowed(self) -> Mask:
-        """The actions for each word that agree with the answers, and lengthen no answered span."""
-        actions, corpus = self.actions, self.corpus
-        known = actions >= 0
-        allowed = np.ones((len(actions), len(self.labels)), np.bool_)
-        joins = self.scheme.joins(self.labels)
-        for position, reply, *_ in self.in_force():
-            if isinstance(reply, Span) and reply.type != OUTSIDE:
-                first = position - corpus.index[position] + reply.start
+    def edges(self, numbers: Iterable[int]) -> dict[int, Mask]:
+        """The words next to these entries' spans, with the actions that do not lengthen those."""
+        corpus, actions, found = self.corpus, self.action_of, dict[int, Mask]()
+        for number in numbers:
+            position, reply, *_ = self.entries[number]
+            if _is_span(reply) and self._owner.get(position) == number:
+                first = position - int(corpus.index[position]) + reply.start
                 last = first + reply.stop - reply.start - 1
                 if reply.start:
-                    allowed[first - 1] &= ~joins[:, actions[first]]
+                    found[first - 1] = found.get(first - 1, True) & ~self._joins[:, actions[first]]
                 if corpus.following[last]:
-                    allowed[last + 1] &= ~joins[actions[last]]
-        allowed[known] = actions[known, None] == np.arange(len(self.labels))
+                    found[last + 1] = found.get(last + 1, True) & ~self._joins[actions[last]]
+        return found
+
+    def allowed(self) -> Mask:
+        """The actions for each word that agree with the answers, and lengthen no answered span."""
+        actions, allowed = self.actions, np.ones((len(self.corpus), len(self.labels)), np.bool_)
+        for position, mask in self.edges(range(len(self.entries))).items():
+            allowed[position] = mask
+        allowed[actions >= 0] = actions[actions >= 0, None] == np.arange(len(self.labels))
         return allowed
 
     def counts(self) -> dict[str, int]:
@@ -124,7 +131,7 @@ class AnswerLog:
         known = np.flatnonzero(actions >= 0)
         if OUTSIDE in self.labels:
             before = np.where(self.corpus.index[known] > 0, actions[known - 1], NO_LABEL)
-            known = known[(before < 0) | ~self.scheme.joins(self.labels)[before, actions[known]]]
+            known = known[(before < 0) | ~self._joins[before, actions[known]]]
         counts: dict[str, int] = {}
         totals = np.bincount(actions[known], minlength=len(self.labels)).tolist()
         for tag, total in zip(self.labels, totals, strict=True):
@@ -184,9 +191,9 @@ class AnswerLog:
         tags, replaced = self.tags_of(answer), list[int]()
         for earlier in {self._owner[word] for word in tags if word in self._owner}:
             old = self.entries[earlier]
-            if old.position == position or (
-                isinstance(old.reply, Span) and old.reply.type != OUTSIDE
-            ):
+            if _is_span(old.reply):
+                self._invalidate(earlier)  # its edges were trained on
+            if old.position == position or _is_span(old.reply):
                 replaced += [word for word in self.tags_of(old) if self._owner.get(word) == earlier]
         for word, tag in (dict.fromkeys(replaced) | tags).items():
             action = NO_LABEL if tag is None else self._numbers[tag]
@@ -199,3 +206,7 @@ class AnswerLog:
     def _invalidate(self, number: int) -> None:
         self.revision += 1
         self._stale_from = number if self._stale_from is None else min(number, self._stale_from)
+
+
+def _is_span(reply: object) -> TypeGuard[Span]:
+    return isinstance(reply, Span) and reply.type != OUTSIDE

@@ -12,17 +12,28 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Indices
 from psllite.imitation.tagger.decoding import best_actions
+from psllite.imitation.tagger.features import Inputs, numbered
 from psllite.imitation.tagger.training import train_afresh
+from psllite.imitation.text.labels import NO_LABEL, OUTSIDE
+from psllite.imitation.text.scoring import METRICS, metric_for
 
 if TYPE_CHECKING:
     from psllite.imitation.project import Project
 
 _FOLDS = 5
 _LEAST_CHANCE = 1e-12
+_LEAST_LABELS = 100
+_UNSCALED = np.array([[1.0, 0.0, 1.0]] * 2)
+_RECENT = 100  # questions
+_SAMPLE = 20_000  # words
+# In points, for what neither set of probabilities knows. Chosen on held-out training data.
+_MARGINS = {"f1": 6.0, "accuracy": 6.0}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
+    """A score from 0 to 100, its likely range, and what the last hundred questions added to it."""
+
     metric: str
     score: float
     low: float
@@ -33,41 +44,136 @@ class Estimate:
 class CrossValidation:
     """For each fifth of the sentences, a policy that has seen only the answers in the others."""
 
-    def __init__(self, project: "Project", answers: Indices) -> None:
-        self._project, self._answers = project, answers
-        corpus, inputs = project.corpus, project.inputs
+    def __init__(self, project: "Project", entries: int | None = None) -> None:
+        """``entries`` keeps to that many of the first answers."""
+        self._project, corpus, log = project, project.corpus, project.log
         generator = np.random.default_rng(project.seed)
         self._fold = generator.permutation(len(corpus.sentences))[corpus.sentence_of] % _FOLDS
-        self.positions = np.flatnonzero(answers >= 0)
-        teacher = project.loop.policy.frozen()
-        states = teacher.roll_out(inputs, np.arange(len(corpus)), answers)
-        self.policies = []
+        states, labels = project.loop.teach()
+        self.positions = np.flatnonzero(log.actions >= 0)
+        self.previous = states.previous[self.positions]
+        usable = np.ones(len(corpus), np.bool_)
+        if entries is not None:
+            later = range(entries, len(log.entries))
+            usable[[word for number in later for word in log.tags_of(log.entries[number])]] = False
+            usable[list(log.edges(later))] = False
+        self._policies, spellings = [], numbered(corpus.words)[1]
         for fold in range(_FOLDS):
-            policy = project.new_policy()
-            train_afresh(policy, inputs, states, answers, generator, self._fold != fold)
-            self.policies.append(policy.frozen(project.penalties()))
-        self._previous = states.previous
+            policy, others = project.new_policy(), usable & (self._fold != fold)
+            # The loop's tags for words spelt like the hidden answers would give those away.
+            hidden = spellings[(log.actions >= 0) & ~others]
+            others &= (log.actions >= 0) | ~np.isin(spellings, hidden)
+            train_afresh(policy, project.inputs, states, labels, generator, others)
+            self._policies.append(policy.frozen(project.penalties()))
 
-    def probabilities(self, inputs: object, positions: Indices, previous: Indices) -> Floats:
-        chances = np.empty((len(positions), len(self._project.labels)))
-        folds = self._fold[positions]
-        for fold, policy in enumerate(self.policies):
+    def probabilities(self, inputs: Inputs, positions: Indices, previous: Indices) -> Floats:
+        chances, folds = (
+            np.empty((len(positions), len(self._project.labels))),
+            self._fold[positions],
+        )
+        for fold, policy in enumerate(self._policies):
             if len(rows := np.flatnonzero(folds == fold)):
-                chances[rows] = policy.probabilities(
-                    self._project.inputs, positions[rows], previous[rows]
-                )
+                chances[rows] = policy.probabilities(inputs, positions[rows], previous[rows])
         return chances
 
-    def at_answers(self) -> Floats:
-        return self.probabilities(None, self.positions, self._previous[self.positions])
+    def at_answers(self) -> tuple[Floats, Indices]:
+        """For each answered word, the probabilities and the expert's action."""
+        chances = self.probabilities(self._project.inputs, self.positions, self.previous)
+        return chances, self._project.log.actions[self.positions]
 
-    def chances_of_answers(self) -> Floats:
-        return self.at_answers()[np.arange(len(self.positions)), self._answers[self.positions]]
-
-    def best(self) -> Indices:
+    def best(self, sentences: Indices) -> Indices:
         project = self._project
-        return best_actions(self, project.inputs, project.scheme().transitions(project.labels))
+        transitions = project.scheme().transitions(project.labels)
+        return best_actions(self, project.inputs, transitions, firsts=_firsts(project, sentences))
 
 
 def estimate(project: "Project") -> Estimate | None:
-    return None
+    log, corpus, metric = project.log, project.corpus, metric_for(project.labels)
+    if np.count_nonzero(log.actions != NO_LABEL) < _LEAST_LABELS:
+        return None
+    generator = np.random.default_rng(project.seed)
+    order = generator.permutation(len(corpus.sentences))
+    sizes = np.cumsum(np.diff(corpus.starts)[order])
+    sample = np.sort(order[: np.searchsorted(sizes, _SAMPLE) + 1])
+    names = np.array(project.labels, object)
+
+    def tags(actions: Indices) -> list[list[str]]:
+        return [names[actions[corpus.starts[n] : corpus.starts[n + 1]]].tolist() for n in sample]
+
+    folds = CrossValidation(project)
+    # As they are, the probabilities flatter the tagger. Calibrated on hard words, they are too
+    # doubtful of easy ones. The truth is mostly between the two.
+    calibrations = [_UNSCALED, _calibration(project, folds)]
+    truths = [tags(_drawn(project, folds, sample, each, generator)) for each in calibrations]
+
+    def scores(folds: CrossValidation) -> list[float]:
+        found = tags(folds.best(sample))
+        return [METRICS[metric](truth, found) for truth in truths]
+
+    now, gain = scores(folds), None
+    asked = [number for number, answer in enumerate(log.entries) if answer.source == "asked"]
+    if len(asked) >= _RECENT:
+        gain = float(np.mean(now) - np.mean(scores(CrossValidation(project, asked[-_RECENT]))))
+    low, high = max(0.0, min(now) - _MARGINS[metric]), min(100.0, max(now) + _MARGINS[metric])
+    return Estimate(metric=metric, score=float(np.mean(now)), low=low, high=high, gain=gain)
+
+
+def _scaled(project: "Project", chances: Floats, previous: Indices, scaling: Floats) -> Floats:
+    """Platt's scaling, as log-probabilities: of the odds on ``O``, and among the other tags.
+
+    ``scaling`` has a row for states outside a span, and one for those after a word in a span.
+    """
+    from scipy.special import log_expit, log_softmax, logsumexp
+
+    logs = np.log(chances + _LEAST_CHANCE)
+    if OUTSIDE not in project.labels:
+        return np.asarray(log_softmax(scaling[0, 2] * logs, axis=1))
+    outside = project.labels.index(OUTSIDE)
+    is_inside = (previous != outside) & (previous < len(project.labels))
+    factor, shift, among = scaling[is_inside.astype(int)].T
+    others = np.delete(logs, outside, axis=1)
+    odds = factor * (logs[:, outside] - logsumexp(others, axis=1)) + shift
+    others = log_softmax(among[:, None] * others, axis=1) + log_expit(-odds)[:, None]
+    return np.insert(others, outside, log_expit(odds), axis=1)
+
+
+def _calibration(project: "Project", folds: CrossValidation) -> Floats:
+    """The scaling under which the answers are likeliest, with a weak pull towards none."""
+    from scipy.optimize import minimize
+
+    chances, actions = folds.at_answers()
+    rows = np.arange(len(actions))[:: len(actions) // _SAMPLE + 1]
+
+    def loss(flat: Floats) -> float:
+        logs = _scaled(project, chances[rows], folds.previous[rows], flat.reshape(2, 3))
+        pull = np.sum((flat - _UNSCALED.ravel()) ** 2) / 2
+        return float(pull - logs[np.arange(len(rows)), actions[rows]].sum())
+
+    return np.asarray(minimize(loss, _UNSCALED.ravel(), tol=0.01).x.reshape(2, 3))
+
+
+def _drawn(
+    project: "Project",
+    folds: CrossValidation,
+    sentences: Indices,
+    scaling: Floats,
+    generator: np.random.Generator,
+) -> Indices:
+    """Actions for these sentences: the expert's, and where there is none, one drawn by chance."""
+    drawn, allowed = np.zeros(len(project.corpus), np.int64), project.log.allowed()
+    follows = project.scheme().transitions(project.labels)[:, :-1]
+    positions = _firsts(project, sentences)
+    previous = np.full(len(positions), len(project.labels))
+    while len(positions):
+        chances = folds.probabilities(project.inputs, positions, previous)
+        logs = _scaled(project, chances, previous, scaling)
+        logs += 1e3 * follows[previous] + 1e4 * allowed[positions]
+        drawn[positions] = (logs + generator.gumbel(size=logs.shape)).argmax(axis=1)
+        positions = positions[project.corpus.following[positions] > 0] + 1
+        previous = drawn[positions - 1]
+    return drawn
+
+
+def _firsts(project: "Project", sentences: Indices) -> Indices:
+    starts = project.corpus.starts
+    return starts[sentences][starts[sentences] < starts[sentences + 1]]

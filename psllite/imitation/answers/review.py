@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from psllite.imitation.answers.log import Answer
 from psllite.imitation.answers.quality import CrossValidation
 from psllite.imitation.answers.questions import Expert, Question, Reply, as_answer, span_around
@@ -17,9 +19,11 @@ def earlier_answers(project: "Project", find: str | None = None) -> list[Questio
     Skips come last. ``find`` keeps the answers whose words hold that text, in any case.
     """
     log, corpus = project.log, project.corpus
-    folds = CrossValidation(project, log.actions)
-    chance = dict(zip(folds.positions.tolist(), folds.chances_of_answers().tolist(), strict=True))
-    expected = corpus.by_sentence([project.labels[action] for action in folds.best().tolist()])
+    folds = CrossValidation(project)
+    chances, actions = folds.at_answers()
+    chance = dict(zip(folds.positions.tolist(), chances[range(len(actions)), actions], strict=True))
+    best = folds.best(np.unique(corpus.sentence_of[[one.position for one in log.entries]]))
+    expected = corpus.by_sentence([project.labels[action] for action in best.tolist()])
     ranked = []
     for answer in log.in_force():
         words = sorted(log.tags_of(answer))

@@ -13,9 +13,13 @@ _BEAM = 8.0  # in log-probability
 
 
 def best_actions(
-    policy: Classifier, inputs: Inputs, transitions: Mask, allowed: Mask | None = None
+    policy: Classifier,
+    inputs: Inputs,
+    transitions: Mask,
+    allowed: Mask | None = None,
+    firsts: Indices | None = None,
 ) -> Indices:
-    """Viterbi's algorithm with a beam, on all sentences at once.
+    """Viterbi's algorithm with a beam, on all sentences at once, or those with these ``firsts``.
 
     ``transitions[a, b]`` says that b may follow a; its last row and column are a sentence's ends.
     ``allowed[position, action]`` narrows the choice at each word.
@@ -24,7 +28,7 @@ def best_actions(
     steps = np.where(transitions, 0, _INVALID)
     goes_on = np.append(inputs.index[1:] > 0, False)
     came_from, best = np.zeros((words, actions), np.int16), np.zeros(words, np.int64)
-    positions = np.flatnonzero(inputs.index == 0)
+    positions = np.flatnonzero(inputs.index == 0) if firsts is None else firsts
     paths, previous = np.arange(len(positions)), np.full(len(positions), actions)
     scores, visited = np.zeros(len(positions)), []
     while len(positions):

@@ -52,6 +52,18 @@ class Trainer:
         return self._examples[:count]
 
 
+def likeliest(policy: Policy, inputs: Inputs, states: States, allowed: dict[int, Mask]) -> Indices:
+    """An example for each of these words, of the likeliest action that it is allowed.
+
+    A span's ends are learned so: the words next to it may be anything but more of the same span.
+    """
+    words = np.array(list(allowed), np.int64)
+    previous = states.previous[np.searchsorted(states.positions, words)]
+    chances = policy.probabilities(inputs, words, previous) if allowed else np.ones((0, 1))
+    masks = np.array(list(allowed.values())).reshape(chances.shape)
+    return np.stack([words, previous, np.where(masks, chances, -1).argmax(axis=1)], axis=1)
+
+
 def train_afresh(
     fresh: Policy,
     inputs: Inputs,

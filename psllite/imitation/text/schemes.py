@@ -80,22 +80,16 @@ class Scheme:
     def is_lettered(self) -> bool:
         return self.name in _LETTERS
 
-    @lru_cache(maxsize=4096)  # noqa: B019 (a scheme is a small value)
     def split(self, tag: str) -> tuple[str, str]:
         """``B-PER`` is ("B", "PER"). A tag with no letter, such as ``PER``, continues a span."""
-        if tag == OUTSIDE:
-            return OUTSIDE, OUTSIDE
-        found = self.name != "plain" and (_SUFFIXED if self.suffix else _PREFIXED).fullmatch(tag)
-        if found and found["letter"].upper() in _LETTERS.get(self.name, "BIES"):
-            return found["letter"].upper(), found["type"] or ""
-        return "I", tag
+        return _split(self.name, self.suffix, tag)
 
     def types(self, labels: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(self.split(tag)[1] for tag in labels if tag != OUTSIDE))
 
     def read(self, tags: Sequence[str]) -> list[Span]:
         """The spans. As in conlleval, any tag may open one; but a BILOU span must be whole."""
-        parts = list(map(self.split, tags))
+        parts = [_split(self.name, self.suffix, tag) for tag in tags]
         spans, start = [], 0
         for stop, ((letter, kind), (after, next_kind)) in enumerate(
             pairwise([*parts, (OUTSIDE, OUTSIDE)]), 1
@@ -132,7 +126,9 @@ class Scheme:
 
     def repaired(self, tags: Sequence[str]) -> list[str]:
         """Valid tags with the same spans."""
-        return self.write(self.read(tags), len(tags)) if self.is_lettered else list(tags)
+        if not self.is_lettered or self.name == "IO":
+            return list(tags)
+        return self.write(self.read(tags), len(tags))
 
     @lru_cache(maxsize=8)  # noqa: B019 (a scheme is a small value)
     def transitions(self, labels: tuple[str, ...]) -> Mask:
@@ -210,6 +206,16 @@ def _unreadable(tags: Sequence[str], scheme: Scheme) -> list[str]:
                 stems += [((form, found["type"]), tag)] * is_place
     counts = Counter(stem for stem, _ in stems)
     return list(dict.fromkeys(tag for stem, tag in stems if counts[stem] > 1))
+
+
+@lru_cache(maxsize=4096)
+def _split(name: str, suffix: bool, tag: str) -> tuple[str, str]:
+    if tag == OUTSIDE:
+        return OUTSIDE, OUTSIDE
+    found = (_SUFFIXED if suffix else _PREFIXED).fullmatch(tag)
+    if name != "plain" and found and found["letter"].upper() in _LETTERS.get(name, "BIES"):
+        return found["letter"].upper(), found["type"] or ""
+    return "I", tag
 
 
 @cache

@@ -38,7 +38,6 @@ def test_conll_holds_every_word_and_reads_back_as_training_data(tmp_path):
     assert (tmp_path / "out.conll").read_text().count("\tperson\t") == run.labelled
 
 
-@pytest.mark.xfail(reason="the reader composes accents")
 def test_offsets_point_into_the_text_as_it_was_written(tmp_path):
     line = "  😀 Zoe\u0308  left\tSa\u0303o  Paulo, Brazil. "
     (tmp_path / "text.txt").write_text(f"{line}\n", encoding="utf-8")

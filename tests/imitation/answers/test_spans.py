@@ -1,8 +1,9 @@
 import io
+import random
 
 import pytest
 
-from psllite.imitation import Question, Reply, Span, ask_at_terminal, imitate
+from psllite.imitation import Question, Reply, Sentence, Span, ask_at_terminal, imitate
 from psllite.imitation.text.schemes import Scheme
 from tests.imitation.samples import LABELS, gold, held_out, train
 
@@ -95,3 +96,31 @@ def test_wrong_answers_are_the_most_disputed_and_a_review_mends_them():
     )
     assert mended.queries == 300
     assert all(one.answer == gold(one) for one in mended.answers())
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_the_words_next_to_a_span_teach_where_it_ends(tmp_path, refit):
+    """No word outside a span is answered, and yet the tagger stops where the expert did."""
+    words = ["in", "New", "York", "today"]
+    path = tmp_path / "in.conll"
+    rows = "in\ttagger\tO\nNew\tperson\tLOC\nYork\tperson\tLOC\ntoday\ttagger\tO\n\n"
+    path.write_text("-DOCSTART- -X- O O\n\n" + rows * 9)
+    options = {"labels": ["O", "LOC"], "expert": pytest.fail, "budget": 0}
+    run = imitate([words] * 9, start_from=path, refit=refit, **options)
+    assert (run.labelled, run.tagger.tag([words])) == (18, [["O", "LOC", "LOC", "O"]])
+
+
+def test_the_estimate_follows_the_true_score():
+    generator = random.Random(0)
+
+    def retyped(sentence):
+        spans = BIO.read(sentence.tags)
+        spans = [one._replace(type=generator.choice("XYZ")) for one in spans]
+        return Sentence(sentence.words, BIO.write(spans, len(sentence.words)))
+
+    assert imitate(train(), budget=20).estimate() is None
+    run = imitate(train(), budget=120, ask="spans")
+    good = run.estimate()
+    assert 80 < good.low <= run.tagger.score(held_out()) <= good.high
+    assert good.gain > 2
+    assert imitate(map(retyped, train()), budget=120, ask="spans").estimate().high < good.low
