@@ -120,7 +120,7 @@ class Loop:
         return True
 
     def _label(self, positions: Indices) -> None:
-        first, mixed = self._history.steps, []
+        first, mixed = self._history.steps, list[int]()
         states = self.policy.roll_out(self._inputs, positions)
         try:
             if self._beta:

@@ -110,19 +110,22 @@ class Project:
             log.add(answer)
         self._check_training()
 
-    def question(self, position: int, suggestion: str, **more: Any) -> Question:
+    def question(
+        self, position: int, suggestion: str, review: bool = False, **more: Any
+    ) -> Question:
         sentence = int(self.corpus.sentence_of[position])
         fields: dict[str, Any] = {"number": self.log.questions + 1, "budget": self.budget} | more
-        return Question(
+        question = Question(
             words=self.corpus.sentences[sentence].words,
             index=int(self.corpus.index[position]),
             sentence=sentence,
             labels=self.labels,
             suggestion=suggestion,
             heuristic=self.tags[position] if self.tags else None,
-            _project=self,
             **fields,
         )
+        object.__setattr__(question, "_origin", (self, review))
+        return question
 
     def new_policy(self) -> Policy:
         if self.classifier is None:

@@ -60,7 +60,7 @@ def test_a_project_from_spans_to_review_and_export(psllite, tmp_path):
         "New\tperson\tB-ORG\nYork\tperson\tI-ORG\nresume\ttagger"
         in (tmp_path / "out.conll").read_text()
     )
-    result = psllite(f"{line} --import out.jsonl --answers new --status --json")
+    result = psllite(f"{line} --import out.jsonl --answers new --status --find new --json")
     assert json.loads(result.stdout)["disputed"][0]["answer"] == [2, 4, "ORG"]
 
 

@@ -66,7 +66,7 @@ def _record(tagged: Tagged) -> dict[str, Any]:
     words = tagged.sentence.words
     text = " ".join(words) if tagged.sentence.text is None else tagged.sentence.text
     places = offsets(text, words)
-    ents = [
+    ents: list[dict[str, Any]] = [
         {"start": places[start][0], "end": places[stop - 1][1], "label": kind, "source": source}
         for (start, stop, kind), source in tagged.spans
     ]

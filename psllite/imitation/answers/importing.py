@@ -49,8 +49,8 @@ def import_tags(path: str | os.PathLike[str], log: AnswerLog) -> None:
             if key not in sentences:
                 absent += [line] * bool(inside or is_complete)
             elif met[key] <= len(sentences[key]):
-                sentence = sentences[key][met[key] - 1]
-                answers += _answers(log, sentence, Document(line, inside, is_complete), misaligned)
+                number = sentences[key][met[key] - 1]
+                answers += _answers(log, number, Document(line, inside, is_complete), misaligned)
     if not answers:
         raise DataError(f"{path} has no person's tags for any of the training sentences")
     for answer in answers:
@@ -77,8 +77,8 @@ def _unanswered(answers: list[Answer], log: AnswerLog, path: object) -> list[Ans
             new.append(answer)
         elif set(tags.values()) == {OUTSIDE}:
             new += [Answer(word, OUTSIDE, "", "imported") for word in tags if word not in known]
-        elif len(known) < len(tags) and all(tags[word] == tag for word, tag in known.items()):
-            new.append(answer)
+        else:
+            differing += len(tags) - len(known)
     if differing:
         warn(
             "unused-tags",
@@ -134,7 +134,7 @@ def _documents(path: str | os.PathLike[str], log: AnswerLog) -> Iterator[Documen
         return
     place = str(path)
     try:
-        records = json.loads(text) if is_list else text.split("\n")
+        records: Any = json.loads(text) if is_list else text.split("\n")
         for number, record in enumerate(records, 1):
             place = f"{path}: task {number}" if is_list else f"{path}:{number}"
             if is_list or record.strip():

@@ -101,7 +101,7 @@ class AnswerLog:
         first = position - int(self.corpus.index[position]) + reply.start
         length = reply.stop - reply.start
         tags = self.scheme.write([Span(0, length, reply.type)], length)
-        return {position: OUTSIDE} | dict(enumerate(tags, first))
+        return {position: OUTSIDE, **{first + at: tag for at, tag in enumerate(tags)}}
 
     def edges(self, numbers: Iterable[int]) -> dict[int, Mask]:
         """The words next to these entries' spans, with the actions that do not lengthen those."""

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from psllite._util.arrays import Floats, Indices
+from psllite.errors import DataError
 from psllite.imitation.tagger.decoding import best_actions
 from psllite.imitation.tagger.features import Inputs, numbered
 from psllite.imitation.tagger.training import train_afresh
 from psllite.imitation.text.labels import NO_LABEL, OUTSIDE
+from psllite.imitation.text.schemes import readable_scheme
 from psllite.imitation.text.scoring import METRICS, metric_for
 
 if TYPE_CHECKING:
@@ -89,6 +91,10 @@ class CrossValidation:
 
 def estimate(project: "Project") -> Estimate | None:
     log, corpus, metric = project.log, project.corpus, metric_for(project.labels)
+    try:
+        readable_scheme(project.labels)
+    except DataError:
+        metric = "accuracy"
     if np.count_nonzero(log.actions != NO_LABEL) < _LEAST_LABELS:
         return None
     generator = np.random.default_rng(project.seed)

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING
 
@@ -15,8 +15,25 @@ if TYPE_CHECKING:
     from psllite.imitation.project import Project
 
 
+class _Asked:
+    """The run behind a question, for the terminal. In a slot, so that no copy or dump has it."""
+
+    __slots__ = ("_origin",)
+
+    @property
+    def _project(self) -> "Project | None":
+        return getattr(self, "_origin", (None, False))[0]
+
+    @property
+    def _is_review(self) -> bool:
+        return getattr(self, "_origin", (None, False))[1]
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class Question(_Asked):
     """Which of ``labels`` is the tag of ``words[index]``? Sentences count from 0."""
 
     words: tuple[str, ...]
@@ -29,16 +46,10 @@ class Question:
     budget: int | None
     span: Span | None = None  # the suggested span around the word, if spans are asked for
     answer: str | Span | None = None  # in a review, the earlier answer
-    _project: "Project | None" = field(default=None, repr=False, compare=False)
-    _is_review: bool = field(default=False, repr=False)
 
     @property
     def word(self) -> str:
         return self.words[self.index]
-
-    def __getstate__(self) -> dict[str, object]:
-        """A question that is copied, or sent to another process, leaves the run behind."""
-        return vars(self) | {"_project": None}
 
 
 class Reply(enum.Enum):

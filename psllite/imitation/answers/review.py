@@ -1,6 +1,6 @@
 """Earlier answers, put to the expert again: first those that the tagger most disagrees with."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def earlier_answers(project: "Project", find: str | None = None) -> list[Questio
         span = None
         if isinstance(reply, Span) or (reply is None and project.spans):
             span = span_around(log.scheme.read(tags), index, reply)
-        more = {"number": number, "budget": len(ranked), "_is_review": True}
+        more: dict[str, Any] = {"number": number, "budget": len(ranked), "review": True}
         questions.append(project.question(position, tags[index], span=span, answer=reply, **more))
     return questions
 

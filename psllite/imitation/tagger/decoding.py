@@ -1,6 +1,7 @@
 """The most probable tags that are valid in the scheme."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psllite._util.arrays import Indices, Mask
 from psllite.imitation.tagger.features import Inputs
@@ -10,6 +11,8 @@ from psllite.imitation.tagger.policy import Classifier
 _INVALID = -1e4
 _LEAST_CHANCE = 1e-30
 _BEAM = 8.0  # in log-probability
+_WIDEST = 20  # paths through a word
+_CELLS = 2**21  # probabilities at a time
 
 
 def best_actions(
@@ -19,16 +22,33 @@ def best_actions(
     allowed: Mask | None = None,
     firsts: Indices | None = None,
 ) -> Indices:
-    """Viterbi's algorithm with a beam, on all sentences at once, or those with these ``firsts``.
+    """Viterbi's algorithm with a beam, on all sentences, or those with these ``firsts``.
 
     ``transitions[a, b]`` says that b may follow a; its last row and column are a sentence's ends.
     ``allowed[position, action]`` narrows the choice at each word.
     """
-    words, actions = len(inputs.index), len(transitions) - 1
-    steps = np.where(transitions, 0, _INVALID)
+    firsts = np.flatnonzero(inputs.index == 0) if firsts is None else firsts
+    actions, best = len(transitions) - 1, np.zeros(len(inputs.index), np.int64)
+    came_from = np.zeros((len(best), actions), np.int16)
+    together = max(1, _CELLS // (actions * min(actions, _WIDEST)))
+    for start in range(0, len(firsts), together):
+        positions = firsts[start : start + together]
+        _decode(policy, inputs, transitions, allowed, positions, came_from, best)
+    return best
+
+
+def _decode(
+    policy: Classifier,
+    inputs: Inputs,
+    transitions: Mask,
+    allowed: Mask | None,
+    positions: Indices,
+    came_from: NDArray[np.int16],
+    best: Indices,
+) -> None:
+    """Fill in ``best`` for the sentences that begin at these positions, all in step."""
+    actions, steps = len(transitions) - 1, np.where(transitions, 0, _INVALID)
     goes_on = np.append(inputs.index[1:] > 0, False)
-    came_from, best = np.zeros((words, actions), np.int16), np.zeros(words, np.int64)
-    positions = np.flatnonzero(inputs.index == 0) if firsts is None else firsts
     paths, previous = np.arange(len(positions)), np.full(len(positions), actions)
     scores, visited = np.zeros(len(positions)), []
     while len(positions):
@@ -46,9 +66,10 @@ def best_actions(
             totals[going] += _INVALID * ~(allowed[positions[going] + 1] @ transitions[:-1, :-1].T)
         best[positions] = totals.argmax(axis=1)
         positions, totals = positions[going] + 1, totals[going]
+        if actions > _WIDEST:
+            np.put_along_axis(totals, totals.argsort(axis=1)[:, :-_WIDEST], -np.inf, axis=1)
         paths, previous = np.nonzero(totals >= totals.max(axis=1, keepdims=True) - _BEAM)
         scores, previous = totals[paths, previous], np.ascontiguousarray(previous)
         visited.append(positions)
     for positions in reversed(visited):
         best[positions - 1] = came_from[positions, best[positions]]
-    return best

@@ -109,7 +109,7 @@ class Scheme:
         stops = {(span.stop, span.type) for span in listed}
         first, inner, last, single = _LETTERS.get(self.name, _LETTERS["IOB2"])
         for start, stop, kind in listed:
-            letters = [first, *inner * (stop - start - 2), last] if stop - start > 1 else [single]
+            letters = [first, *[inner] * (stop - start - 2), last] if stop - start > 1 else [single]
             if self.name == "IOB1" and (start, kind) not in stops:
                 letters[0] = inner
             if self.name == "IOE1" and (stop, kind) not in starts:

@@ -5,9 +5,9 @@ import json
 import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,9 +23,8 @@ class Sentence:
     words: tuple[str, ...]
     tags: tuple[str, ...] | None
     heuristic: tuple[str | None, ...] | None
-    text: str | None = field(
-        default=None, compare=False, repr=False
-    )  # that the words were cut from
+    # What the words were cut from. No field, so that a sentence with other words drops it.
+    text: ClassVar[str | None] = None
 
     @checked_keywords
     def __init__(

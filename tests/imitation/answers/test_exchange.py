@@ -164,3 +164,11 @@ def test_tags_that_are_no_spans_go_out_and_come_back(tmp_path):
         run.export(tmp_path / name)
         again = imported(tmp_path / name, [["Dogs", "bark"]] * 3, ["NOUN", "VERB"])
         assert sorted(again.store.rows("Answer")) == sorted(run.store.rows("Answer"))
+
+
+def test_importing_again_keeps_a_span_that_was_shortened_since(tmp_path):
+    path, answers = tmp_path / "file", tmp_path / "answers"
+    path.write_text(json.dumps({"text": TEXT, "ents": ENTS}))
+    imported(path, answers=answers).review(lambda one: Span(3, 4, "LOC"), find="York")
+    with pytest.warns(PSLWarning, match="differs"):
+        assert tags_of(imported(path, answers=answers)) == ["B-PER", "O", "O", "B-LOC", "O"]

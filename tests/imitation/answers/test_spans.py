@@ -1,4 +1,7 @@
+import copy
+import dataclasses
 import io
+import json
 import random
 
 import pytest
@@ -124,3 +127,11 @@ def test_the_estimate_follows_the_true_score():
     assert 80 < good.low <= run.tagger.score(held_out()) <= good.high
     assert good.gain > 2
     assert imitate(map(retyped, train()), budget=120, ask="spans").estimate().high < good.low
+
+
+def test_a_question_is_plain_data():
+    questions = []
+    with pytest.warns(match="no word"):
+        imitate(train()[:3], budget=1, expert=questions.append)
+    assert json.dumps(vars(questions[0])) == json.dumps(dataclasses.asdict(questions[0]))
+    assert copy.deepcopy(questions[0]) == questions[0]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from psllite.imitation import Sentence, Tagger, imitate
+from psllite.imitation.tagger import decoding
 from psllite.imitation.tagger.decoding import best_actions
 from psllite.imitation.tagger.features import featurise
 from psllite.imitation.text.schemes import Scheme
@@ -72,3 +73,10 @@ def test_viterbi_agrees_with_trying_every_sequence(seed):
         expected += max(product(range(5), repeat=length), key=lambda each: chance(start, each))
     transitions = Scheme("BILOU").transitions(labels)
     assert best_actions(Policy(), featurise(corpus), transitions, allowed).tolist() == expected
+
+
+def test_many_labels_are_decoded_in_parts_with_a_narrow_beam(monkeypatch):
+    monkeypatch.setattr(decoding, "_CELLS", 2000)
+    sentences = [Sentence([f"w{n}", "of"], [f"B-T{n}", f"I-T{n}"]) for n in range(15)]
+    tagger = imitate(sentences, method="dagger", passes=9).tagger
+    assert tagger.tag(sentences) == [list(each.tags) for each in sentences]
