@@ -12,6 +12,7 @@ from psllite.grounding.incremental.update import Carried
 from psllite.grounding.joins import keys
 from psllite.grounding.potentials import Potentials, untouched
 from psllite.solvers import Deadline, Part, Problem, Solution, SolverOptions, Start, Status
+from psllite.solvers.auto import SMALL
 from psllite.solvers.certificate import Measures, Monitor
 from psllite.solvers.problem import Block, Multipliers
 
@@ -41,7 +42,9 @@ def solve_locally(
         return None
     part = _cut(problem, atoms, start)
     warm = part.start(start)
-    local = options.solve(part.problem, warm, progress, deadline)
+    # A small part is solved as a fresh run would: that is no slower, and breaks ties alike.
+    afresh = options.solver == "auto" and part.problem.entries <= SMALL
+    local = options.solve(part.problem, None if afresh else warm, progress, deadline)
     if local.status is not Status.OPTIMAL:
         return None
     kept = [
