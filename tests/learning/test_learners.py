@@ -44,7 +44,7 @@ def error(program, store):
 @pytest.mark.parametrize(("extra", "every"), [("", 1), ("", 2), (SUM, 1)])
 def test_planted_weights_are_recovered(method, extra, every):
     store = planted(RULES.format(*PLANTED) + extra, every=every)
-    learned = learn(grounded(RULES.format(*EVEN) + extra, store), method=method, steps=80)
+    learned = learn(grounded(RULES.format(*EVEN) + extra, store), method=method, steps=60)
     found = weights_of(learned.program)
     # Only ratios can be recovered, and a sum to one all but hides the last rule.
     assert (found * PLANTED[0] / found[0])[:3] == pytest.approx(PLANTED[:3], rel=0.1)

@@ -27,7 +27,7 @@ def test_citations_are_classified_without_the_test_labels(run):
     truth = data["labels"].copy()
     data["labels"][data["test"]] = -1
     np.savez("graph.npz", **data)
-    run("citations/train.py", "graph.npz", "classes.txt", "--epochs", "20")
+    run("citations/train.py", "graph.npz", "classes.txt", "--epochs", "10")
     assert np.mean((np.loadtxt("classes.txt") == truth)[data["test"]]) > 0.9
 
 

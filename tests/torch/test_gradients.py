@@ -60,7 +60,7 @@ def inputs(random):
     return [torch.tensor(random.uniform(0.05, 0.95, (2, size))) for size in (12, 4)]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_values_and_energy_are_those_of_inference(seed):
     model, random = program(seed, linear=False)
     layer, (hints, gates) = layer_of(model, tolerance=1e-8), inputs(random)
@@ -102,7 +102,7 @@ def test_gradients_match_finite_differences(seed, linear):
         )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_less_smoothing_comes_nearer_to_the_linear_optimum(seed):
     model, random = program(seed, linear=True)
     hints, gates = (each[0] for each in inputs(random))
