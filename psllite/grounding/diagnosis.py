@@ -143,8 +143,8 @@ def _why_empty(form: Form) -> str:
         plan = plans.plan(scans[:count])
         if plan.size and outweighs_targets(plan, form):
             continue
-        found, scale = plans.sample(plan, _SAMPLE_ROWS) if plan.size else ([[]], 1.0)
-        if scale == 1 and not len(found[0]):
+        found, scale = plans.sample(plan, _SAMPLE_ROWS)
+        if not plan.size or (scale == 1 and not len(found[0])):
             joined = " & ".join(str(slot.atom) for slot in drivers[:count])
             return f"the join {joined} is empty; are the constants spelt alike?"
     return "every binding fails a comparison, has no target, or cannot be violated"
