@@ -202,10 +202,10 @@ def command(
         with write_atomically(predictions) as file:
             file.write("\n".join("\n".join(tags) + "\n" for tags in predicted))
     score = METRICS[metric](gold, predicted) if gold else None
-    progress, lines = _progress(run, status, find) if at_terminal or status else ({}, [])
     if at_terminal and not (status or review):
         again = "run the same command" if run.quit else "raise --budget"
         click.echo(f"Your answers are in {answers}; {again} to go on.", err=True)
+    progress, lines = _progress(run, status, find) if at_terminal or status else ({}, [])
     if as_json:
         counted = ("queries", "labelled", "tastes", "words", "steps", "counts")
         counts = {name: getattr(run, name) for name in counted}

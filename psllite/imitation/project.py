@@ -38,7 +38,7 @@ _RATE = 0.06
 # A policy is shy of spans, and F1 gains more from recall than it loses in precision.
 _OUTSIDE_PENALTY = 0.5
 # An undo trains again from the last checkpoint, which is about this many words back.
-_CHECKPOINT_STEPS = 8000
+_CHECKPOINT_STEPS = 5000
 
 
 @dataclass(kw_only=True, eq=False)

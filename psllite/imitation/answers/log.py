@@ -76,6 +76,15 @@ class AnswerLog:
             return
         if self._journal is not None:
             self._journal.undo(self.entries[number])
+        words = self.tags_of(self.entries[number])
+        if number == len(self.entries) - 1 and all(self._first[word] == number for word in words):
+            # It replaced nothing, so the others need not be gone through again.
+            for word in words:
+                del self._first[word], self._owner[word]
+                self.action_of[word] = NO_LABEL
+            self.questions -= self.entries.pop().source == "asked"
+            self._invalidate(number)
+            return
         before, first, in_force = self.actions.copy(), self._first, set(self._owner.values())
         self._reset(self.entries[:number] + self.entries[number + 1 :])
         changed = np.flatnonzero(before != self.actions).tolist()

@@ -47,6 +47,7 @@ def ask_for_span(question: Question, suggested: Span) -> Span | Reply:
                 if possible:
                     return Reply.UNDO
             elif key == "p":
+                console.print(Text("  working it out ...", "dim"))
                 console.print(Text(display.progress(question)))
             elif key == "\t":
                 span = span._replace(type=[*types, OUTSIDE][[OUTSIDE, *types].index(span.type)])

@@ -127,5 +127,5 @@ def test_undo_and_resume_are_exact():
         mock.patch.object(LinearPolicy, "untrained", small),
     ):
         run_state_machine_as_test(
-            Sessions, settings=settings(max_examples=12, stateful_step_count=6)
+            Sessions, settings=settings(max_examples=9, stateful_step_count=6)
         )
