@@ -299,7 +299,7 @@ class BatchPSL(CalibratedLearner):
 
     @classmethod
     def _revive(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        rules = {
+        rules: dict[str, Any] = {
             phase: {step: Model(text) for step, text in settings[phase].items()}
             for phase in ("a_priori", "a_posteriori", "asking")
             if phase in settings

@@ -27,7 +27,8 @@ class Question:
 
 def read_log(path: str | PathLike[str]) -> list[Question]:
     """The questions of a file, whose lines are as docs/routing.md describes."""
-    questions, first_seen = [], {}
+    questions: list[Question] = []
+    first_seen: dict[str, str] = {}
     for place, record in json_records(read_text(as_path(path)), path):
         try:
             question = _question(record, len(questions) + 1)

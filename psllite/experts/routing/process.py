@@ -28,7 +28,8 @@ def _words(question: Question) -> Floats | None:
         return None
     words = set(_TOKEN.findall(question.text.lower()))
     hashes = np.array([zlib.crc32(word.encode(errors="replace")) for word in words], np.int64)
-    return np.bincount(hashes % _BUCKETS, 2.0 * (hashes >> 20 & 1) - 1, _BUCKETS)
+    signs = 2.0 * (hashes >> 20 & 1) - 1
+    return np.bincount(hashes % _BUCKETS, signs, _BUCKETS).astype(np.float64)
 
 
 _KERNELS = (

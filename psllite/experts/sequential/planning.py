@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from psllite._util.arrays import Floats
+from psllite._util.arrays import Floats, Indices
 from psllite.experts.history.candidates import UNASKED, Candidates
 from psllite.experts.sequential.fitting import effective
 from psllite.experts.sequential.policy import GAIN_FEATURES, Call, Policy, Situation, surprise
@@ -110,7 +110,7 @@ class Planner:
             dearer = surprise(self._costs, limits.prices, subset)
             value = scores[np.arange(len(rows)), chances.argmax(axis=1)] * bool(subset)
             situation = Situation.of(shown, chances, skills, episodes, dearer, split)
-            self._nodes[subset] = _Node(situation, np.bincount(episodes, value), weights)
+            self._nodes[subset] = _Node(situation, np.add.reduceat(value, firsts), weights)
         self._regressions: dict[tuple[Subset, int], tuple[_Regression, _Regression]] = {}
         self.experts = [subset[0] for subset in self._nodes if len(subset) == 1]
 
@@ -165,7 +165,7 @@ class Planner:
         count = len(self._costs)
         spent, mass, barred = np.zeros(count), np.ones(count), np.zeros(self._costs.shape, bool)
         value = 0.0
-        waiting = [((), np.arange(count))]
+        waiting: list[tuple[Subset, Indices]] = [((), np.arange(count))]
         while waiting:
             subset, at = waiting.pop()
             node = self._nodes[subset]

@@ -35,7 +35,7 @@ class Situation:
         leader = chances.argmax(axis=1)
         risk = 1 - chances[at, leader]
         second = (chances * (actions != actions[at, leader, None])).max(axis=1)
-        counts = (actions > SILENT).any(axis=1) if split else np.ones(len(actions))
+        counts = np.ones(len(actions)) * ((actions > SILENT).any(axis=1) if split else 1.0)
         if (actions == UNASKED).all():
             counts = 1 / np.bincount(episodes)[episodes]
         ease = skills.mean(axis=1)

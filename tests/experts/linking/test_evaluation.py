@@ -95,12 +95,15 @@ def test_train_then_annotate_through_a_service(tmp_path):
     text.write_text("at NASA")
     with servers.serve(servers.spotlight) as (url, _):
         service = "--service", f"live=spotlight:{url}"
-        assert run("train", corpus, "--output", saved, *service).exit_code == 0
+        report = json.loads(run("train", corpus, "--output", saved, "--json", *service).stdout)
+        assert (report["output"], report["warnings"]) == (str(saved), [])
+        whole = json.loads(run("annotate", saved, text, "--json", *service).stdout)
         output = run("annotate", saved, text, "--text", "🙂 Zürich", *service).stdout
     assert [one["mentions"] for one in lines(output)] == [
         [{"start": 3, "end": 7, "entity": servers.address("NASA")}],
         [{"start": 2, "end": 8, "entity": servers.address("Zürich")}],
     ]
+    assert whole["documents"] == lines(output)[:1]
     assert "give that linker as a service" in run("annotate", saved, text).stderr
 
 
@@ -108,7 +111,8 @@ def test_plots_are_written(corpus_path, tmp_path):
     few = tmp_path / "few.jsonl"
     few.write_bytes(b"\n".join(corpus_path.read_bytes().split(b"\n")[:12]))
     options = "--method", "psl,hedge", "--linkers", "social,newswire", "--kernels", "shape"
-    assert run("plot", few, "--output", tmp_path, *options).exit_code == 0
+    report = json.loads(run("plot", few, "--output", tmp_path, "--json", *options).stdout)
+    assert len(report["files"]) == 3
     for name in ("learning-curves", "budget", "weights"):
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 

@@ -92,6 +92,17 @@ def test_missing_experts_are_never_asked_and_the_cap_holds():
         assert one.answer and set(one.asked) <= set(question.experts) and one.cost <= 0.004
 
 
+def test_texts_stand_in_for_groups_and_an_empty_line_gets_no_answer():
+    def worded(path):
+        return [replace(one, group=None, text=one.group) for one in read_log(path)[:100]]
+
+    test = [*worded(TEST), Question(text="no one answered")]
+    *predictions, empty = train(worded(TRAIN), cost=0.0003).route_many(test)
+    assert (empty.answer, empty.asked, empty.confidence) == (None, [], 0)
+    asked = [one.text for one, own in zip(test, predictions, strict=False) if "sums" in own.asked]
+    assert asked.count("maths") > 1.5 * asked.count("law")
+
+
 def test_without_a_cost_it_shows_the_curve(tmp_path):
     few = tmp_path / "few.jsonl"
     few.write_text("\n".join(TRAIN.read_text().splitlines()[:30]))

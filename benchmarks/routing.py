@@ -1,0 +1,28 @@
+"""The routing figures: python -m benchmarks.routing FOLDER [COST...]
+
+FOLDER holds train.jsonl and test.jsonl, as docs/routing.md describes them.
+"""
+
+import argparse
+from pathlib import Path
+
+from psllite._util.progress import silent
+from psllite.experts.routing import Router, comparison, plots, read_log
+from psllite.experts.routing.router import replayed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("costs", nargs="*", type=float, default=[0.0007, 0.0012])
+    arguments = parser.parse_args()
+    training, test = (read_log(arguments.folder / f"{name}.jsonl") for name in ("train", "test"))
+    router, points = Router(replayed(training, None, silent, arguments.costs[0])), []
+    for cost in router.learner._sweep(arguments.costs):
+        points.append(comparison.scored(test, router.route_many(test), cost))
+        print(points[-1], flush=True)
+    print(plots.table([*points, *comparison.baselines(training, test)]))
+
+
+if __name__ == "__main__":
+    main()
