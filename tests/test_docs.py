@@ -44,3 +44,12 @@ def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     links = re.findall(r"\]\((?!https?:)([^)#\s]+)[^)\s]*\)", re.sub(r"`[^`]*`", "", prose))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_manual_lists_every_warning_code():
+    call = re.compile(r'(?:warn|warning)\(\s*"([a-z-]+)"|Severity\.WARNING,\s*"([a-z-]+)"')
+    sources = (path.read_text(encoding="utf-8") for path in ROOT.glob("psllite/**/*.py"))
+    codes = {"".join(found) for text in sources for found in call.findall(text)}
+    page = (ROOT / "docs/warnings.md").read_text(encoding="utf-8")
+    assert len(codes) > 50
+    assert [code for code in sorted(codes) if f"`{code}`" not in page] == []
