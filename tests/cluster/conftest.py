@@ -3,13 +3,15 @@ import logging
 import pytest
 from distributed import Client, LocalCluster
 
+from psllite.solvers import certificate
 
-def local_cluster(workers, processes=False):
-    """Workers are threads of this process, unless they are to be killed. All talk over loopback."""
+
+def local_cluster(workers):
+    """The workers are threads of this process, and talk over loopback."""
     return LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
-        processes=processes,
+        processes=False,
         protocol="tcp",
         host="127.0.0.1",
         memory_limit=0,
@@ -21,8 +23,17 @@ def local_cluster(workers, processes=False):
 
 @pytest.fixture(scope="module")
 def client():
-    with local_cluster(3) as cluster, Client(cluster, set_as_default=False) as own:
+    with (
+        local_cluster(3) as cluster,
+        Client(cluster, set_as_default=False, direct_to_workers=True) as own,
+    ):
         yield own
+
+
+@pytest.fixture(autouse=True)
+def few_passes(monkeypatch):
+    """A small model is otherwise solved far past its tolerance."""
+    monkeypatch.setattr(certificate, "_SMALL_ROWS", 1)
 
 
 @pytest.fixture

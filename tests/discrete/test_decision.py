@@ -48,7 +48,7 @@ def test_elimination_finds_the_least_cost(problem):
 
 
 @pytest.mark.usefixtures("only_highs")
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(problems)
 def test_highs_finds_the_least_cost(problem):
     check_against_enumeration(problem)

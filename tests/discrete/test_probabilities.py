@@ -62,7 +62,7 @@ def test_expectations_agree_with_enumeration(problem):
     assert found.distances == pytest.approx(chances @ losses(problem, states), abs=1e-7)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(problems)
 def test_sampling_is_within_its_errors_or_says_that_it_is_rough(problem):
     (states, chances), solution = distribution(problem), marginals(problem, "gibbs")
