@@ -64,7 +64,8 @@ class ConditionalTable:
         """
         if self._pools is None:
             return self._normalised(np.ones(len(counts)))
-        return self._normalised(np.bincount(self._pools, counts)[self._pools] + 1.0)
+        pooled = np.bincount(self._pools, counts).astype(np.float64)
+        return self._normalised(pooled[self._pools] + 1)
 
     def estimate(self, counts: Floats, prior: Floats, strength: float) -> tuple[Floats, float]:
         """The weights -log p, and the penalty strength·KL(prior ‖ p) that smoothing stands for."""
