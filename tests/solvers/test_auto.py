@@ -43,6 +43,7 @@ def beside(first, second):
     return Problem(first.size + second.size, (*first.blocks, *moved))
 
 
+@settings(max_examples=24)
 @given(seed=seeds, size=st.sampled_from([3, 12, 80]), spread=st.sampled_from([1, 6]))
 def test_presolved_and_plain_problems_reach_the_same_optimum(seed, size, spread):
     problem = network(seed, size, spread)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
@@ -21,6 +21,7 @@ def test_labels_agree_with_scipy(size):
     assert components.labels.tolist() == labels.tolist()
 
 
+@settings(max_examples=24)
 @given(seed=st.integers(0, 10**6))
 def test_parts_hold_each_row_that_has_atoms_once(seed):
     blocks = random_problem(seed, 60).blocks

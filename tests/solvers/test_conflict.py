@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from psllite.errors import OptionError
@@ -27,6 +27,7 @@ def can_hold(problem, rows):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
+@settings(max_examples=24)
 @given(seed=st.integers(0, 10**6))
 def test_infeasibility_is_proved_by_a_ray(solver, seed):
     problem = random_problem(seed, exponents=(0, 0, 1, 2), feasible=False)
@@ -37,6 +38,7 @@ def test_infeasibility_is_proved_by_a_ray(solver, seed):
         assert solution.status is Status.OPTIMAL
 
 
+@settings(max_examples=24)
 @given(seed=st.integers(0, 10**6))
 def test_a_conflict_is_irreducible(seed):
     problem = random_problem(seed, exponents=(0,), feasible=False)

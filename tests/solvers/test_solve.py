@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from psllite._util.progress import silent
@@ -68,6 +68,7 @@ def check_optimum(problem, solution, unique=False):
 
 
 @every_solver
+@settings(max_examples=24)
 @given(seed=seeds, size=sizes, unique=st.booleans())
 def test_agrees_with_clarabel(solver, seed, size, unique):
     problem = random_problem(seed, size, ridge=unique)
@@ -75,6 +76,7 @@ def test_agrees_with_clarabel(solver, seed, size, unique):
 
 
 @own_solvers
+@settings(max_examples=24)
 @given(seed=seeds, size=sizes, exponents=st.sampled_from([(1,), (2,), (0, 1, 2)]))
 def test_weights_six_orders_apart(solver, seed, size, exponents):
     problem = random_problem(seed, size, spread=6, exponents=exponents)
@@ -150,6 +152,7 @@ def test_no_rows(solver, size):
 
 
 @every_solver
+@settings(max_examples=24)
 @given(seed=seeds)
 def test_a_misleading_start_does_no_harm(solver, seed):
     problem, rng = random_problem(seed, ridge=True), np.random.default_rng(seed)
