@@ -107,7 +107,7 @@ class Scheme:
         listed = [span for span in spans if span.type != OUTSIDE]
         starts = {(span.start, span.type) for span in listed}
         stops = {(span.stop, span.type) for span in listed}
-        first, inner, last, single = _LETTERS.get(self.name, _LETTERS["IOB2"])
+        first, inner, last, single = list(_LETTERS.get(self.name, _LETTERS["IOB2"]))
         for start, stop, kind in listed:
             letters = [first, *[inner] * (stop - start - 2), last] if stop - start > 1 else [single]
             if self.name == "IOB1" and (start, kind) not in stops:
