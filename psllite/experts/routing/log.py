@@ -12,6 +12,7 @@ from psllite._util.text import read_text
 from psllite.errors import DataError, OptionError
 from psllite.experts.jsonl import check_fields, json_records
 from psllite.experts.running.calls import Response
+from psllite.tables.cells import parse_number
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +65,19 @@ def _response(name: str, entry: Any) -> Response:
         raise DataError(f'expert {name!r} must have an "answer" and a "cost", not {entry!r:.60}')
     check_fields(entry, f"expert {name!r}", ["answer", "cost"], ["confidence"])
     try:
-        if (cost := _value(entry["cost"])) is None or isinstance(cost, bool):
+        if (cost := _number(entry["cost"])) is None or isinstance(cost, bool):
             raise OptionError(f"its cost must be a number, not {entry['cost']!r}")
-        confidence = _value(entry.get("confidence"))
+        confidence = _number(entry.get("confidence"))
         return Response(_value(entry["answer"]), cost=cost, confidence=confidence)
     except OptionError as error:
         raise DataError(f"expert {name!r}: {error}") from None
+
+
+def _number(given: Any) -> Any:
+    """A number may have been saved as text."""
+    if isinstance(given, str) and math.isfinite(number := parse_number(given)):
+        return number
+    return _value(given)
 
 
 def _value(given: Any) -> Any:

@@ -22,6 +22,10 @@ _BUCKETS = 128
 _TOKEN = re.compile(r"[^\W\d]+|\S")
 
 
+def _group(question: Question) -> str | None:
+    return str(question.group or "").strip().casefold() or None
+
+
 def _words(question: Question) -> Floats | None:
     """The distinct words of a text, hashed with random signs."""
     if not question.text:
@@ -33,7 +37,7 @@ def _words(question: Question) -> Floats | None:
 
 
 _KERNELS = (
-    Kernel("group", lambda question: question.group, "same"),
+    Kernel("group", _group, "same"),
     Kernel("length", lambda one: math.log(len(one.text)) if one.text else None, scale=0.3),
     Kernel("words", _words, "cosine", threshold=0.35),
 )
@@ -41,7 +45,7 @@ _KERNELS = (
 
 def kernels_for(questions: Sequence[Question]) -> list[str]:
     """A question's words stand in for its group, where the log has none."""
-    grouped = len({question.group for question in questions}) > 1
+    grouped = len(set(map(_group, questions))) > 1
     if not any(question.text for question in questions):
         return ["group"] * grouped
     return ["group", "length"] if grouped else ["length", "words"]

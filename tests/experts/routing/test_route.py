@@ -72,7 +72,7 @@ def test_a_router_of_format_1_runs_on_live_functions():
         return Response(text.upper(), cost=0.0003, confidence=0.99)
 
     router = Router.open(Path(__file__).parents[2] / "formats" / "router-1.store", {"sums": sums})
-    prediction = router.route("c", group="maths")
+    prediction = router.route("c", group=" Maths")
     assert (prediction.answer, prediction.asked, prediction.cost) == ("C", ["sums"], 0.0003)
 
 
@@ -145,6 +145,14 @@ def test_a_bad_line_is_named(tmp_path, change, message):
     )
     with pytest.raises(DataError, match=f"log.jsonl:2: .*{message}"):
         read_log(tmp_path / "log.jsonl")
+
+
+def test_numbers_saved_as_text_are_numbers(tmp_path):
+    experts = {"x": {"answer": "A", "cost": "1e-3", "confidence": "-0.5"}}
+    (tmp_path / "log.jsonl").write_text(json.dumps({**LINE, "experts": experts}))
+    assert read_log(tmp_path / "log.jsonl")[0].experts["x"] == Response(
+        "A", cost=0.001, confidence=-0.5
+    )
 
 
 def test_an_answer_spelt_otherwise_than_the_gold_is_pointed_out(tmp_path):
