@@ -17,6 +17,9 @@ from psllite.solvers.certificate import MAX_VIOLATION
 
 # An optimal value may be off by this much, so a smaller distance proves no violation.
 VIOLATED = 1e-3
+_MOST_COLOURED = (
+    60  # a longer list is a generated one, and colouring it would take most of the time
+)
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,8 @@ class RuleSummary:
     def _repr_html_(self) -> str:
         from psllite.language.highlighting import rule_html
 
+        if len(self) > _MOST_COLOURED:
+            return html_table(*self._table(), self._omission)
         return html_table(
             *self._table(lambda text: Html(f"<code>{rule_html(text)}</code>")), self._omission
         )

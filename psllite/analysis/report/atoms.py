@@ -29,6 +29,8 @@ _RULES = 4
 _BATCH = 250
 # A long sum has to be traced whole, however little of it is shown.
 _MOST_TRACED_ATOMS = 500_000
+# Each rule is traced by joins of its own.
+_MOST_TRACED_RULES = 200
 _ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
 
@@ -142,7 +144,7 @@ def _names(potentials: Potentials, columns: Indices) -> list[str]:
 
 
 def _explanations(potentials: Potentials, solution: Solution, columns: Indices) -> Iterator[object]:
-    traced = 0
+    traced, seen = 0, set[int]()
     for begin in range(0, len(columns), _BATCH):
         batch = explain_targets(
             potentials, solution, columns[begin : begin + _BATCH], _FORCES, _REASONS
@@ -150,5 +152,6 @@ def _explanations(potentials: Potentials, solution: Solution, columns: Indices) 
         yield from (explanation._sections() for explanation in batch)
         rules = {id(f.ground_rule): f.ground_rule for found in batch for f in found.forces}
         traced += sum(len(rule.atoms) for rule in rules.values() if rule)
-        if traced > _MOST_TRACED_ATOMS:
+        seen.update(rule.rule for rule in rules.values() if rule)
+        if traced > _MOST_TRACED_ATOMS or len(seen) > _MOST_TRACED_RULES:
             return
