@@ -36,7 +36,7 @@ RULES = """
 def workers(count: int) -> Iterator[Any]:
     with ExitStack() as closing:
         client = connect(count, closing)
-        model, store = groups(100, 10)
+        model, store = groups(10_000, 100)
         model.infer(store, cluster=client).close()  # start-up is not measured
         yield client
 
@@ -93,7 +93,7 @@ def large(rows: str) -> None:
 
 def threads(rows: str) -> None:
     model, store = groups(int(float(rows)) // 1000, 1001)
-    model.infer(groups(10_000, 100)[1])
+    model.infer(groups(10_000, 100)[1], lazy="never")
     print("two threads:", model.infer(store, lazy="never").seconds)
     os.environ["PSLLITE_THREADS"] = "1"
     with workers(2) as client:
@@ -103,7 +103,7 @@ def threads(rows: str) -> None:
 def passes() -> None:
     for count in (2, 3):
         with workers(count) as client:
-            for atoms, size in ((1000, 10), (100_000, 10), (100_000, 100), (1_000_000, 10)):
+            for atoms, size in ((1000, 10), (100_000, 10), (100_000, 100), (300_000, 10)):
                 model, store = groups(atoms, size)
                 result = model.infer(store, cluster=client, max_iterations=1)
                 shards = result._shards

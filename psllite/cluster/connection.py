@@ -36,7 +36,11 @@ def connect(cluster: object, closing: ExitStack) -> Client:
     dask = import_extra("distributed", "cluster", "a cluster")
     if isinstance(cluster, Integral):
         check_count("the number of workers", cluster)
-        local = closing.enter_context(_start_local(dask, int(cluster)))
+        from dask import config
+
+        # Dask's own setting returns each freed array to the system, which slows grounding.
+        with config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}):
+            local = closing.enter_context(_start_local(dask, int(cluster)))
         return closing.enter_context(
             dask.Client(local, set_as_default=False, direct_to_workers=True)
         )
@@ -80,12 +84,12 @@ def _start_local(dask: Any, workers: int) -> Any:
         ) from None
 
 
-def ask(client: Client, question: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    """A call on the client's loop that cannot hang."""
+def ask(client: Client, question: str) -> Any:
+    """A question to the scheduler that cannot hang."""
     try:
         if client.status != "running":
             raise OSError(f"the client is {client.status}")
-        return client.sync(question, *arguments, callback_timeout=PATIENCE, **keywords)
+        return client.sync(getattr(client.scheduler, question), callback_timeout=PATIENCE)
     except OSError as error:
         raise ClusterError(
             f"the connection to the Dask scheduler is lost: {error or 'it does not answer'}"
@@ -96,7 +100,7 @@ def workers_of(client: Client, wanted: int = 1, seconds: float | None = None) ->
     """Their addresses, once there are as many as ``wanted`` or the time is up."""
     seconds = PATIENCE if seconds is None else seconds
     end = time.monotonic() + seconds
-    while len(found := ask(client, lambda: client.scheduler.ncores_running())) < wanted:
+    while len(found := ask(client, "ncores_running")) < wanted:
         if time.monotonic() > end:
             break
         time.sleep(POLL)

@@ -146,7 +146,7 @@ class Shards:
         """The scheduler tells the client at once when a worker goes."""
         for place in self._places.values():
             if place.future.status != "finished" or self._client.status != "running":
-                ask(self._client, lambda: self._client.scheduler.ncores())
+                ask(self._client, "ncores")
                 raise LostError(f"the worker {place.worker} was lost, with its ground rules")
 
     def _receive(self, number: int, call: Any, waiting: Callable[[], None] = lambda: None) -> Any:

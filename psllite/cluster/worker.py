@@ -108,8 +108,7 @@ class Holder:
                 for whole in queries(
                     form, reports_unlisted(form.rule, settings), kept_by_observations
                 )
-                # Shards take turns at the end that a small join leaves short.
-                for part in share_of(whole, (number + form.index) % job.shards, job.shards)
+                for part in share_of(whole, number, job.shards)
             ]
             for form in forms
             if not stays_on_driver(form)
@@ -148,7 +147,8 @@ class Holder:
         """With ``start``, the multipliers are those of the last solve."""
         problem = self._potentials.problem if weights is None else self._weights.problem(weights)
         self._problem = problem if smoothed_at is None else as_squares(problem, smoothed_at)
-        warm = None if start is None else Start(start, self._start and self._start.multipliers)
+        last = self._start.multipliers if self._start else None
+        warm = None if start is None else Start(start, last)
         self._shard = Shard(self._problem, None if self._lean else warm)
         self._shard.threads = min(self._shard.threads, self._worker.state.nthreads)
         return self._shard.outline

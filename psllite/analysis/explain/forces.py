@@ -82,7 +82,7 @@ def pushes_by_block(
             rows, atoms, forces = flip_forces(block, np.unique(rows), solution.values)
             keep = wanted[atoms] & (forces != 0)
         else:
-            atoms, forces = flat[entries], -y[rows] * block.coefficients[slots]
+            atoms, forces = flat[entries].astype(np.int64), -y[rows] * block.coefficients[slots]
             keep = live[rows] & (forces != 0)
         places = place_of[atoms[keep]].astype(np.int64)
         yield Pushes(places, np.full(len(places), piece.rule), start + rows[keep], forces[keep])
