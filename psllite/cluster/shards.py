@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import threading
 import time
 import uuid
 import weakref
@@ -44,7 +46,7 @@ class Shards:
 
     def __init__(self, cluster: object, job: Callable[[int], Job], progress: Progress) -> None:
         closing = ExitStack()
-        self.close = weakref.finalize(self, closing.close)
+        self.close = weakref.finalize(self, _close, closing)
         self._progress, self._losses = progress, Counter[int]()
         self._places: dict[int, _Place] = {}
         self._futures: list[Any] = []
@@ -225,6 +227,16 @@ class Shards:
         none = Multipliers(Problem(0, ()), np.zeros(0))
         self.each("end", replace(solution, multipliers=none, history=()))
         return solution
+
+
+def _close(closing: ExitStack) -> None:
+    """The garbage collector may run on Dask's own loop, which cannot wait for itself."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        closing.close()
+    else:
+        threading.Thread(target=closing.close, name="psllite").start()
 
 
 def _release(client: Any, futures: list[Any]) -> None:
