@@ -9,7 +9,9 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 demo: $(VENV)/.installed
 	$(BIN)/psllite infer models/karate/karate.psl --data models/karate/data
 
+# Many tests start a process, and each would compile the package again if it had no bytecode.
 test: $(VENV)/.installed-dev
+	$(BIN)/python -m compileall -q psllite
 	$(BIN)/python -m pytest -n auto
 
 lint: $(VENV)/.installed-dev

@@ -1,5 +1,7 @@
 import logging
+from contextlib import ExitStack
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -39,5 +41,11 @@ def few_passes(monkeypatch):
 @pytest.fixture
 def own_client():
     """For a test that damages its cluster."""
-    with local_cluster(3) as cluster, Client(cluster, set_as_default=False) as own:
+    with (
+        ExitStack() as last,
+        local_cluster(3) as cluster,
+        Client(cluster, set_as_default=False) as own,
+    ):
         yield own
+        # Or closing would wait half a minute for a scheduler that is gone.
+        last.enter_context(dask.config.set({"distributed.comm.timeouts.connect": "1s"}))
