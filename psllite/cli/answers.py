@@ -20,9 +20,6 @@ if TYPE_CHECKING:
 Scores = dict[str, dict[str, float]]
 
 
-seed_option = click.option(
-    "--seed", type=click.IntRange(0), metavar="N", help="For random choices [0]."
-)
 output_option = click.option(
     "--output", type=OUTPUT_FOLDER, metavar="DIR", help="A folder for PREDICATE.txt files."
 )

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from psllite._util.diagnostics import warn
-from psllite.cli.answers import answer, output_option, seed_option
-from psllite.cli.inputs import model_options, solver_options
+from psllite.cli.answers import answer, output_option
+from psllite.cli.inputs import model_options, seed_option, solver_options
 from psllite.cli.output import json_option
 from psllite.cli.queries import query_options
 

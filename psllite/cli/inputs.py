@@ -64,6 +64,10 @@ cluster_option = click.option(
     "--cluster", metavar="ADDRESS|N", help="A Dask scheduler, or a number of local workers."
 )
 
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), metavar="N", help="For random choices [0]."
+)
+
 time_limit_option = click.option(
     "--time-limit", type=float, metavar="SECONDS", help="Stop then, with the best answer so far."
 )
@@ -87,5 +91,5 @@ learner_options = together(
     ),
     click.option("--steps", type=click.IntRange(1), metavar="N", help="The most steps to take."),
     click.option("--regularization", type=float, help="The pull towards the given weights [1]."),
-    click.option("--seed", type=click.IntRange(0), metavar="N", help="For random choices [0]."),
+    seed_option,
 )

@@ -95,15 +95,9 @@ class Job:
         return result
 
     def learn(self, setup: Setup, **keywords: Any) -> Model:
+        flags = self._given(GROUNDING_FLAGS + SOLVER_FLAGS + LEARNER_FLAGS)
         with self.timing("learn"):
-            return self._phases.learn(setup, **self._learning() | keywords)
-
-    def learning(self, setup: Setup) -> dict[str, Any]:
-        """The keywords of `Model.learn`."""
-        return self._phases.learning(setup, self._learning())
-
-    def _learning(self) -> dict[str, Any]:
-        return self._given(GROUNDING_FLAGS + SOLVER_FLAGS + LEARNER_FLAGS)
+            return self._phases.learn(setup, **flags | keywords)
 
     def _given(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: self.flags[name] for name in names if self.flags.get(name) not in (None, ())}

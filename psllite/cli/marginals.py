@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from psllite.cli.answers import answer, output_option, seed_option
-from psllite.cli.inputs import model_options, time_limit_option
+from psllite.cli.answers import answer, output_option
+from psllite.cli.inputs import model_options, seed_option, time_limit_option
 from psllite.cli.output import json_option
 from psllite.cli.queries import query_options
 

@@ -35,8 +35,6 @@ def read_queries(flags: dict[str, Any]) -> list[Query]:
 
 
 def answer_queries(result: Result, queries: list[Query]) -> dict[str, Values]:
-    if result.status == "infeasible":
-        return {}
     return {query.pattern: query.answer(result[query.predicate]) for query in queries}
 
 
