@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from psllite._util import decimals
 from psllite._util.arrays import Floats, Ids
 from psllite._util.display import counted, html_table, text_table
 from psllite._util.extras import import_extra
@@ -117,22 +118,24 @@ class Values(Mapping[Any, float]):
 
     def _text(self) -> str:
         """Tab-separated rows, as LINQS PSL writes them."""
-        texts, parts = self._store.constants.texts, []
-        for start in range(0, len(self), _WRITTEN_ROWS):
-            some = slice(start, start + _WRITTEN_ROWS)
-            distinct, places = np.unique(self._values[some], return_inverse=True)
-            numbers = np.array([f"{value:.9g}\n" for value in distinct.tolist()], object)[places]
-            columns = [texts(ids[some]).tolist() for ids in self._ids]
-            parts.append("".join(map("\t".join, zip(*columns, numbers.tolist(), strict=True))))
-        text = "".join(parts)
-        expected = len(self) * len(self._ids), len(self), 0
-        if tuple(map(text.count, "\t\n\r")) != expected:
-            wrong = next(c for c in texts(np.unique(self._ids)) if set(c) & set("\t\n\r"))
+        used = np.zeros(int(self._ids.max(initial=0)) + 1, bool)
+        used[self._ids] = True
+        texts, cells = (
+            self._store.constants.texts(np.flatnonzero(used)),
+            np.empty(len(used), object),
+        )
+        if any(map("".join(texts.tolist()).__contains__, "\t\n\r")):
+            wrong = next(text for text in texts if set(text) & set("\t\n\r"))
             raise DataError(
                 f"{self._relation.name} cannot be written as tab-separated rows: the constant "
                 f"{wrong!r} holds a tab or a line break; use to_pandas() instead"
             )
-        return text
+        cells[used], parts = texts + "\t", []
+        for start in range(0, len(self), _WRITTEN_ROWS):
+            some = slice(start, start + _WRITTEN_ROWS)
+            columns = [*cells.take(self._ids[:, some]), *decimals.lines(self._values[some])]
+            parts.append("".join(np.stack(columns, axis=1).ravel().tolist()))
+        return "".join(parts)
 
     def _table(self, most: int = _SHOWN_ROWS) -> tuple[list[str], list[list[object]]]:
         columns = [self._store.constants.texts(ids[:most]) for ids in self._ids]
