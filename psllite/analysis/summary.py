@@ -11,7 +11,7 @@ import numpy as np
 from psllite._util.display import Html, clip, html_table, text_table
 from psllite.grounding import Potentials
 from psllite.language import Rule, Rules
-from psllite.lazy import omission
+from psllite.lazy import is_streamed, omission
 from psllite.solvers import Solution, Status
 from psllite.solvers.certificate import MAX_VIOLATION
 
@@ -104,6 +104,11 @@ def summarize(potentials: Potentials, solution: Solution) -> RuleSummary:
         violated[piece.rule] += int(np.count_nonzero(distances > slack))
         if not block.hard:
             costs[piece.rule] += float((block.weights * distances**block.exponent).sum())
+    if is_streamed(potentials):
+        from psllite.lazy.recall import tallies
+
+        for index, count, cost in tallies(potentials, solution.values, VIOLATED):
+            violated[index], costs[index] = count, cost
     if solution.status is Status.INFEASIBLE:
         costs = [math.nan] * len(rules)
     shares = [cost / (sum(costs) or 1.0) for cost in costs]

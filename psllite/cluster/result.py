@@ -10,19 +10,18 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from psllite._util.checks import check_count, checked_keywords
+from psllite._util.checks import checked_keywords
 from psllite._util.diagnostics import collect
 from psllite._util.progress import Progress, silent
 from psllite.analysis.conflict import Conflict, conflict
 from psllite.analysis.explain.explanation import Explanation, explain
-from psllite.analysis.explain.lookup import look_up
 from psllite.analysis.explain.uses import strongest_uses
 from psllite.analysis.summary import RuleSummary, summarize
 from psllite.cluster.potentials import SharedPotentials, prepare, refuse, warn_of
 from psllite.cluster.shards import Shards
 from psllite.cluster.worker import Solved, rows_with
 from psllite.errors import OptionError
-from psllite.grounding import Potentials
+from psllite.grounding import GroundAtom, Potentials
 from psllite.language import Program
 from psllite.result import Result
 from psllite.solvers import Deadline, Solution, SolverOptions, Status
@@ -51,23 +50,19 @@ class ClusterResult(Result):
     @checked_keywords
     def explain(self, predicate: str, *arguments: object, depth: int = 1) -> Explanation:
         """As on one machine, from the rows of the targets that it names."""
-        check_count("depth", depth)
-        column = look_up(self.potentials, predicate, arguments)[0].column
-        columns = [] if column is None or not self._answered else [column]
-        for level in range(1, depth + 1):
-            wanted = np.array(columns, np.int64)
-            own = rows_with(self.potentials.held, self.solution, wanted)
-            part = self._part([own, *self._fetch("rows_with", wanted)])
-            # One level deeper names the targets whose rows the next round needs.
-            deeper = min(level + 1, depth)
-            found = explain(*part, self._conflict, predicate, arguments, depth=deeper, whole=False)
-            columns = columns[:1] + [
-                c.atom.column for c in found.causes if c.atom.column is not None
-            ]
-        if column is None and self._answered:
+        found = explain(
+            self.potentials, self.solution, self._conflict, predicate, arguments,
+            depth=depth, fetch=self._rows_with,
+        )  # fmt: skip
+        if found.atom.column is None and self._answered:
             uses = (use for shard in self._fetch("uses", found.atom) for use in shard)
             return replace(found, uses=strongest_uses(uses))
         return found
+
+    def _rows_with(self, atoms: list[GroundAtom]) -> tuple[Potentials, Solution]:
+        columns = np.array([one.column for one in atoms if one.column is not None], np.int64)
+        own = rows_with(self.potentials.held, self.solution, columns)
+        return self._part([own, *self._fetch("rows_with", columns)])
 
     def rule_summary(self) -> RuleSummary:
         """For each rule: ground rules, how many are violated, its cost, and time to ground."""

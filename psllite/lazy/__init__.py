@@ -3,7 +3,15 @@
 A row that was never made has the multiplier 0, so the certificate holds over all rows.
 """
 
-from psllite.lazy.answers import answer, omission, returned
+from psllite.lazy.answers import answer, is_streamed, omission, returned
 from psllite.lazy.potentials import LazyPotentials, ground_lazily, reground_lazily
 
-__all__ = ["LazyPotentials", "answer", "ground_lazily", "omission", "reground_lazily", "returned"]
+__all__ = [
+    "LazyPotentials",
+    "answer",
+    "ground_lazily",
+    "is_streamed",
+    "omission",
+    "reground_lazily",
+    "returned",
+]

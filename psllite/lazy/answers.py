@@ -1,6 +1,6 @@
 """What a result needs, whether or not its ground model is lazy."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -37,13 +37,22 @@ def returned(potentials: Potentials, key: str, values: Floats) -> tuple[Floats, 
     return values[shown], potentials.catalog.listings[key].target_atoms.ids.compress(shown, axis=1)
 
 
+def is_streamed(potentials: Potentials) -> TypeGuard[LazyPotentials]:
+    """Whether it lacks rows that exert a force. `lazy.recall` finds those."""
+    return isinstance(potentials, LazyPotentials) and bool(potentials.lazy.streamed)
+
+
 def omission(potentials: Potentials) -> str:
     """What to say wherever ground rules are listed or counted; nothing if all are held."""
     if not isinstance(potentials, LazyPotentials) or not potentials.lazy.rules:
         return ""
     rules = potentials.program.rules
     labels = ", ".join(rule_label(index, rules[index]) for index in sorted(potentials.lazy.rules))
+    streamed = ", ".join(rule_label(i, rules[i]) for i in sorted(potentials.lazy.streamed))
     return (
         f"Grounded lazily: {labels}. Most ground rules that these values keep are left out. "
         "They exert no force, but could if a value changed."
+    ) + bool(streamed) * (
+        f" Streamed: {streamed}. Even the violated ground rules are too many to keep, so they are "
+        "in costs and explanations, but in no list or count of ground rules."
     )

@@ -26,11 +26,15 @@ from psllite.store import ArgumentType, Partition, Store
 
 @dataclass(frozen=True)
 class Laziness:
-    """``rules`` are the lazy rules' indexes. ``targets`` counts each predicate's listed ones."""
+    """``rules`` are the lazy rules' indexes. ``targets`` counts each predicate's listed ones.
+
+    No row of a ``streamed`` rule is held, not even one that bears on the answer.
+    """
 
     mode: str = "auto"
     rules: frozenset[int] = frozenset()
     targets: Mapping[str, int] = field(default_factory=dict)
+    streamed: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,6 +16,7 @@ from psllite._util.progress import Progress, silent
 from psllite.errors import LimitError
 from psllite.grounding import Potentials, diagnosis, memory
 from psllite.grounding.joins.database import Database
+from psllite.lazy.crowds import ROW_BYTES, Crowds
 from psllite.lazy.potentials import LazyPotentials
 from psllite.lazy.separation import Reach, Separation, separate
 from psllite.lazy.working_set import WorkingSet
@@ -26,9 +27,8 @@ from psllite.solvers.problem import Multipliers, Solution, Start, Status
 _ROUNDING = 1e-12
 _NEAR = 0.02  # Rows this near to breaking are taken up with those that do.
 _LOOSEST = 3e-3  # the tolerance of a solve that more rows will soon outdate
-_ROUGH_ITERATIONS = 300
+_ROUGH_ITERATIONS = 24, 96, 384  # of the first, the second and each later such solve
 _FEW_ROWS = 20_000
-_ROW_BYTES = 64  # a held row with its multipliers, and its share of a scan
 _LEAST_TAKEN = 2_000_000
 _HOPELESS = 3  # So many times more violated rows than fit will not go away.
 _MOST_DROPS = 8  # A row that is let go may come back, so that must end.
@@ -49,12 +49,14 @@ def solve_lazily(
     answer to a ``soft`` question, the rows of that are found first.
     """
     if (soft := getattr(question, "soft", None)) is not None:
-        potentials, solution = solve_lazily(potentials, soft, start, progress)
-        start = solution.start
+        first = _Rounds(potentials, soft, start, progress, Deadline(soft.time_limit))
+        start = (first.soft() if isinstance(soft, SolverOptions) else first.boolean()).start
+        potentials = first.set.potentials
     rounds = _Rounds(
         potentials, question, start, progress, deadline or Deadline(question.time_limit)
     )
-    solution = rounds.soft() if isinstance(question, SolverOptions) else rounds.boolean()
+    soft = isinstance(question, SolverOptions)
+    solution = rounds.soft(streams=True) if soft else rounds.boolean()
     with closing(Database()) as database:
         for examples, count in rounds.found.broken.values():
             diagnosis.warn_broken(examples, count, database)
@@ -110,11 +112,13 @@ class _Rounds:
         deadline: Deadline,
     ) -> None:
         self.set, self.question = WorkingSet(potentials, start), question
+        self.set.stream(frozenset())
+        self.crowds = Crowds()
         self.progress, self.deadline = progress, deadline
         self.smooth = all(potentials.forms[index].rule.squared for index in potentials.lazy.rules)
         """Squared rows are quick to solve exactly, and one that is violated tends to stay so."""
         self.found = Separation()
-        self.iterations = self.drops = 0
+        self.iterations = self.drops = self.rough_solves = 0
         self.solver = "auto"
         self.crowded = math.inf
         """How many rows were wanted when they last did not fit."""
@@ -132,13 +136,19 @@ class _Rounds:
                 return self._with_unseen(solution)
             self.set.add(self.found.taken)
 
-    def soft(self) -> Solution:
-        """Rough solves of what lazy rows reach, then exact ones, and last an exact one of all."""
+    def soft(self, streams: bool = False) -> Solution:
+        """Rough solves of what lazy rows reach, then exact ones, and last an exact one of all.
+
+        Unless it ``streams``, every row that bears on the answer is held.
+        """
         tolerance = self.question.tolerance
         least = min(tolerance, MAX_VIOLATION) / 2
         exact: Solution | None = self._solve(self._limited(tolerance))
-        used = tolerance
+        settled = True
         while True:
+            feasible = exact is None or exact.status is not Status.INFEASIBLE
+            if streams and feasible and self._begins_to_stream():
+                exact = self._solve(self._limited(tolerance))
             if exact is None:
                 self._scan(least, least, -_NEAR)
             elif exact.status is Status.INFEASIBLE:
@@ -154,12 +164,24 @@ class _Rounds:
                     least /= 100  # The rows that are barely violated cost too much between them.
                     continue
             worst = max(self.found.distance / 10, self.found.violation)
-            if exact is None and (self._spent() or (used == tolerance and worst <= 2 * least)):
+            if exact is None and (self._spent() or (settled and worst <= 2 * least)):
                 exact = self._certified() or self._solve(self._limited(tolerance))
             else:
                 self._take_up()
                 used = tolerance if self.smooth else max(min(worst / 30, _LOOSEST), tolerance)
-                exact = self._solve_reached(used)
+                exact, settled = self._solve_reached(used)
+
+    def _begins_to_stream(self) -> bool:
+        """Whether some more rules now have too many violated rows to hold."""
+        assert self.set.start is not None
+        potentials, x = self.set.potentials, self.set.start.values
+        if self.question.solver not in ("auto", "lbfgs"):
+            return False
+        self.crowds.index(potentials, x, self._room() - self.set.lazy_rows)
+        if not self.crowds.begin_streams(potentials, x, self._room()):
+            return False
+        self.set.stream(self.crowds.stream.rules)
+        return True
 
     def take_violated(self, x: Floats) -> None:
         self.set.start = Start(x)
@@ -181,7 +203,8 @@ class _Rounds:
 
     def _solve(self, question: Any) -> Solution:
         problem = self.set.potentials.problem
-        solution = question.solve(problem, self.set.start, self.progress, self.deadline)
+        streams = [self.crowds.stream] if self.set.potentials.lazy.streamed else []
+        solution = question.solve(problem, self.set.start, self.progress, self.deadline, *streams)
         self.iterations += max(solution.iterations, 1)
         self.set.start = solution.start
         return solution
@@ -189,7 +212,7 @@ class _Rounds:
     def _certified(self) -> Solution | None:
         """The parts' answers as one, if a single pass proves them optimal."""
         problem, start = self.set.potentials.problem, self.set.start
-        if start is None or start.multipliers is None:
+        if start is None or start.multipliers is None or self.set.potentials.lazy.streamed:
             return None
         stored = tuple(
             np.zeros(len(block)) if y is None and block.exponent != 2 else y
@@ -203,33 +226,58 @@ class _Rounds:
         self.set.start = solution.start
         return solution
 
-    def _solve_reached(self, tolerance: float) -> Solution | None:
-        """Solve the components that lazy rows reach. Gives an answer if that settles the whole."""
-        potentials, start = self.set.potentials, self.set.start
-        part = None if potentials.lazy.targets else self.set.reached()
+    def _solve_reached(self, tolerance: float) -> tuple[Solution | None, bool]:
+        """Solve the components that lazy rows reach.
+
+        Gives an answer if that is one for the whole, and whether more solving would be in vain.
+        """
+        lazy, start = self.set.potentials.lazy, self.set.start
+        part = None if lazy.targets or lazy.streamed else self.set.reached()
+        options, final = self._limited(tolerance), tolerance == self.question.tolerance
+        if rough := self._rough(options, final):
+            options = rough
         if part is None or start is None:
-            solution = self._solve(self._limited(tolerance))
-            settled = tolerance == self.question.tolerance or solution.status is Status.INFEASIBLE
-            return solution if settled else None
-        options = self._limited(tolerance)
-        solution = options.solve(part.problem, part.start(start), self.progress, self.deadline)
-        self.iterations += max(solution.iterations, 1)
-        if solution.status is Status.INFEASIBLE:
-            return self._solve(self._limited(self.question.tolerance))
-        self.set.place(part, solution.start)
-        self.solver = solution.solver
-        return None
+            solution = self._solve(options)
+        else:
+            solution = options.solve(part.problem, part.start(start), self.progress, self.deadline)
+            self.iterations += max(solution.iterations, 1)
+            if solution.status is Status.INFEASIBLE:
+                return self._solve(self._limited(self.question.tolerance)), True
+            self.set.place(part, solution.start)
+            self.solver = solution.solver
+        settled = final and not (rough and solution.status is Status.ITERATION_LIMIT)
+        whole = part is None and (settled or solution.status is Status.INFEASIBLE)
+        return solution if whole else None, settled
+
+    def _rough(self, options: SolverOptions, final: bool) -> SolverOptions | None:
+        """A short run of ADMM, while more rows may come and `auto`'s exact methods be wasted."""
+        potentials, last = self.set.potentials, len(_ROUGH_ITERATIONS) - 1
+        stiff = (i for i in potentials.lazy.rules if potentials.forms[i].exponent != 2)
+        if options.solver != "auto" or sum(potentials.counts[i] for i in stiff) <= _FEW_ROWS:
+            return None
+        if final and self.rough_solves > last:
+            return None
+        most = min(_ROUGH_ITERATIONS[min(self.rough_solves, last)], options.iteration_limit)
+        self.rough_solves += 1
+        return replace(options, solver="admm", max_iterations=most)
 
     def _scan(self, costed: float, violated: float, taken: float) -> None:
         assert self.set.start is not None
+        self.crowds.index(
+            self.set.potentials, self.set.start.values, self._room() - self.set.lazy_rows
+        )
         room, held = self._room(), self.set.lazy_rows
         self.progress(f"scanning for violated rules ({held:,} held)", self.iterations, None)
         most = min(max(room - held, room / 10), 2.0**31)
         if not self.smooth:  # Few of the others end with a force.
             most = min(most, max(_LEAST_TAKEN, held))
-        reach = Reach(costed, violated, taken, max(int(most), 1), _HOPELESS * room)
+        reach = Reach(
+            costed, violated, taken, max(int(most), 1), _HOPELESS * room, costed <= _ROUNDING
+        )
         self.found = Separation()
-        self.found = separate(self.set.potentials, self.set.start.values, reach)
+        self.found = separate(
+            self.set.potentials, self.set.start.values, reach, self.crowds.triangles
+        )
         if self.found.violated > reach.give_up:
             raise self._too_many(self.found.violated)
 
@@ -259,11 +307,8 @@ class _Rounds:
 
     def _limited(self, tolerance: float) -> SolverOptions:
         left = max(self.question.iteration_limit - self.iterations, 1)
-        options = replace(self.question, tolerance=tolerance, max_iterations=left)
-        rough = tolerance > self.question.tolerance and self.set.lazy_rows > _FEW_ROWS
-        if rough and options.solver == "auto":  # Its exact methods would be wasted.
-            return replace(options, solver="admm", max_iterations=min(left, _ROUGH_ITERATIONS))
-        return options
+        solver = "lbfgs" if self.set.potentials.lazy.streamed else self.question.solver
+        return replace(self.question, solver=solver, tolerance=tolerance, max_iterations=left)
 
     def _spent(self) -> bool:
         return self.deadline.passed or self.iterations >= self.question.iteration_limit
@@ -275,7 +320,7 @@ class _Rounds:
         for piece in potentials.origins:
             if piece.rule not in potentials.lazy.rules:
                 budget.charge(potentials.forms[piece.rule], [piece])
-        return budget.left / _ROW_BYTES
+        return (budget.left - self.crowds.bytes) / ROW_BYTES
 
     def _too_many(self, count: int) -> LimitError:
         potentials = self.set.potentials

@@ -8,15 +8,15 @@ the pairs with x_ab + x_bc > 1.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices, Mask
-from psllite.grounding.forms import Form
+from psllite.grounding.forms import Form, Slot
 from psllite.grounding.joins import keys
 from psllite.grounding.joins.selection import Selection
 from psllite.grounding.listings import Part
@@ -26,6 +26,8 @@ from psllite.lazy.choice import Side
 from psllite.lazy.index import Index
 
 _CHUNK = 1 << 17  # bindings at a time, so that their arrays stay in the cache
+_DRAWS = 100_000
+_ROUNDING = 1e-9
 _lookups: WeakKeyDictionary[Selection, tuple[Index, Ids]] = WeakKeyDictionary()
 
 
@@ -93,28 +95,31 @@ class Sample:
 
 
 def violated(
-    form: Form, side: Side, x: Floats, least: float, near: float, sample: Sample | None = None
+    form: Form,
+    side: Side,
+    x: Floats,
+    least: float,
+    near: float,
+    sample: Sample | None = None,
+    among: Iterable[Bindings] | None = None,
 ) -> Iterator[Bindings]:
-    """Every binding whose excess passes ``least``, in a repeatable order.
+    """Every binding whose excess passes ``least``, in a repeatable order, or those ``among`` some.
 
     So do those come that pass ``near``, and would pass ``least`` but for their optional atoms.
     """
-    values = {
-        key: _values(form, key, x) for key in dict.fromkeys(slot.atom.key for slot in form.slots)
-    }
-    terms = [
-        _Term(Atoms(form, index), side.coefficients[index], values[slot.atom.key])
-        for index, slot in enumerate(form.slots)
-    ]
+    terms, calls, most = _terms(form, side, x)
     optional = [terms[index] for index in sorted(side.optional)]
     required = [term for term in terms if term not in optional]
-    calls = [(slot, side.sign * form.evaluate(slot.coefficient)) for slot in form.calls]
-    most = side.constant + sum(term.best for term in terms) + sum(max(c, 0) for _, c in calls)
     if most <= least:
         return
-    for term in required:
-        term.narrow(most - least)
-    for found in _extended(Bindings({}, np.array([most])), _ordered(required), least, sample):
+    if among is None:
+        for term in required:
+            term.narrow(most - least)
+        joined = _extended(Bindings({}, np.array([most])), _ordered(required), least, sample)
+    else:
+        starts = (Bindings(some.ids, np.full(len(some), most)) for some in among)
+        joined = (reduce(lambda b, term: term.looked_up(b, least), required, b) for b in starts)
+    for found in joined:
         for term in optional:
             found = term.looked_up(found, min(near, least), optional=True)
         for condition in form.conditions:
@@ -125,6 +130,32 @@ def violated(
             found = found.take((found.excess > min(near, least)) & (called != slot.settling))
         if len(found):
             yield found
+
+
+def share_tried(form: Form, side: Side, x: Floats, joined: tuple[int, int]) -> float:
+    """About what share of two slots' join a scan tries, if their values are independent."""
+    terms, _, most = _terms(form, side, x)
+    left = np.full(_DRAWS, most)
+    for index in joined:
+        rows = terms[index].atoms.selection.rows
+        left -= terms[index].shortfalls(np.random.default_rng(index).choice(rows, _DRAWS))
+    return float(np.mean(left > _ROUNDING))
+
+
+def _terms(
+    form: Form, side: Side, x: Floats
+) -> tuple[list[_Term], list[tuple[Slot, float]], float]:
+    """A term for each slot, a factor for each call, and the most that the excess can be."""
+    values = {
+        key: _values(form, key, x) for key in dict.fromkeys(slot.atom.key for slot in form.slots)
+    }
+    terms = [
+        _Term(Atoms(form, index), side.coefficients[index], values[slot.atom.key])
+        for index, slot in enumerate(form.slots)
+    ]
+    calls = [(slot, side.sign * form.evaluate(slot.coefficient)) for slot in form.calls]
+    most = side.constant + sum(term.best for term in terms) + sum(max(c, 0) for _, c in calls)
+    return terms, calls, most
 
 
 def _values(form: Form, key: str, x: Floats) -> Floats:

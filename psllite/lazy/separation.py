@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Mask
 from psllite.grounding import diagnosis
-from psllite.grounding.forms import Form
+from psllite.grounding.forms import Form, ordinary
 from psllite.grounding.queries import Matches
 from psllite.grounding.rows.assembly import with_calls
+from psllite.grounding.rows.conditions import holds
 from psllite.grounding.rows.weights import scale_of
 from psllite.language import all_weights
 from psllite.lazy import choice, scan
@@ -20,6 +22,7 @@ from psllite.lazy.choice import Side
 from psllite.lazy.index import Index
 from psllite.lazy.potentials import LazyPotentials
 from psllite.lazy.scan import Bindings, Sample
+from psllite.lazy.triangles import Triangle
 
 _BROKEN = 1e-6
 _ESTIMATED_FROM = 1_000_000  # With so many violated, a sample says whether to go on.
@@ -30,6 +33,7 @@ class Reach:
     """Rows are costed from an excess of ``costed``, and count as violated from ``violated``.
 
     Up to ``most`` are taken, from an excess of ``taken``. At ``give_up`` violated, the scan stops.
+    A triangle is searched for unlisted atoms only by a ``thorough`` scan.
     """
 
     costed: float
@@ -37,6 +41,7 @@ class Reach:
     taken: float
     most: int
     give_up: float
+    thorough: bool
 
 
 @dataclass
@@ -58,10 +63,13 @@ class Separation:
         return sum(self.counts.values())
 
 
-def separate(potentials: LazyPotentials, x: Floats, reach: Reach) -> Separation:
+def separate(
+    potentials: LazyPotentials, x: Floats, reach: Reach, triangles: Mapping[int, Triangle]
+) -> Separation:
+    """The rows of a streamed rule are left out, as the solver has seen them."""
     found = Separation()
     for index in sorted(potentials.lazy.rules):
-        _scan_rule(potentials, potentials.forms[index], x, reach, found)
+        _scan_rule(potentials, potentials.forms[index], x, reach, found, triangles.get(index))
     for index, count in found.counts.items():
         if index in found.taken:
             # Rows that nearly break are likely to be next, but must not swamp those that do.
@@ -71,7 +79,12 @@ def separate(potentials: LazyPotentials, x: Floats, reach: Reach) -> Separation:
 
 
 def _scan_rule(
-    potentials: LazyPotentials, form: Form, x: Floats, reach: Reach, found: Separation
+    potentials: LazyPotentials,
+    form: Form,
+    x: Floats,
+    reach: Reach,
+    found: Separation,
+    triangle: Triangle | None,
 ) -> None:
     pieces = [piece for piece in potentials.origins if piece.rule == form.index]
     held = Index(
@@ -85,7 +98,11 @@ def _scan_rule(
     def new_rows(side: Side, into: Separation, sample: Sample | None = None) -> Iterator[Bindings]:
         # An equality's other side has the rows that this one would take for near.
         near = max(reach.taken, reach.costed) if form.equality else reach.taken
-        for chunk in scan.violated(form, side, x, reach.costed, near, sample):
+        if triangle is None:
+            chunks = scan.violated(form, side, x, reach.costed, near, sample)
+        else:
+            chunks = _in_triangle(potentials, form, side, triangle, x, reach)
+        for chunk in chunks:
             chunk = chunk.take(held.find([chunk.ids[v] for v in form.variables], len(chunk)) < 0)
             yield _rows_among(potentials, form, chunk, reach, into)
 
@@ -96,7 +113,15 @@ def _scan_rule(
 
     found.counts[form.index] = 0
     taken: list[Bindings] = []
-    least, size, estimated = reach.taken, 0, False
+    least, size, estimated = reach.taken, 0, triangle is not None
+    if triangle is not None and form.index not in potentials.lazy.streamed and not held.count:
+        count = triangle.count(x, least=reach.violated)
+        if count > reach.give_up and not (form.rule.hard and triangle.is_sparse(count)):
+            found.counts[form.index] = count
+            return
+        if count > 2 * reach.most and form.rule.hard:  # Only the worst tell, and are taken.
+            least = triangle.threshold(x, reach.violated, reach.most)
+            reach = replace(reach, costed=least, taken=least, give_up=math.inf)
     sides = choice.sides(form, potentials.lazy.targets)
     for chunk in chain.from_iterable(new_rows(side, found) for side in sides):
         _account(form, chunk, reach, found)
@@ -112,6 +137,22 @@ def _scan_rule(
             least = float(taken[0].excess.min())
     if size and found.counts[form.index]:
         found.taken[form.index] = Bindings.joined(taken)
+
+
+def _in_triangle(
+    potentials: LazyPotentials, form: Form, side: Side, triangle: Triangle, x: Floats, reach: Reach
+) -> Iterator[Bindings]:
+    limits = reach.costed, reach.taken
+    if form.index not in potentials.lazy.streamed:
+        yield from triangle.violated(x, *limits)
+    if reach.thorough and side.optional and potentials.settings.unlisted == "error":
+        if (gaps := triangle.gaps()) is not None:
+            for condition in form.conditions:
+                if gaps.ids.keys() >= {*ordinary(condition.atom)}:
+                    gaps = gaps.take(holds(form, condition, gaps.ids.__getitem__, len(gaps)))
+        if gaps is None or len(gaps):
+            among = triangle.violated(x, *limits, unlisted=True)
+            yield from scan.violated(form, side, x, *limits, among=among)
 
 
 def _rows_among(

@@ -88,6 +88,13 @@ class WorkingSet:
                 held.append((piece, y))
         self._hold(self.potentials, held)
 
+    def stream(self, rules: frozenset[int]) -> None:
+        """Just these rules are streamed from now on, so let go of their rows."""
+        old = self.potentials
+        if rules != old.lazy.streamed:
+            self.potentials = LazyPotentials.having(old, replace(old.lazy, streamed=rules))
+            self._hold(old, [pair for pair in self._held() if pair[0].rule not in rules])
+
     def _held(self) -> list[Held]:
         pieces, y = self.potentials.origins, self.start and self.start.multipliers
         return list(zip(pieces, y or [None] * len(pieces), strict=True))

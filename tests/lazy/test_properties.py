@@ -10,10 +10,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from psllite import RuleError
-from psllite.lazy import ground_lazily, scan
+from psllite.lazy import ground_lazily, scan, triangles
 from psllite.lazy.index import Index
 from psllite.lazy.rounds import solve_lazily
 from psllite.solvers import SolverOptions
+from tests.lazy.crowding import crowded
 from tests.properties import naive
 from tests.properties.strategies import CONSTANTS, cases, rule_texts
 from tests.solvers.problems import oracle
@@ -77,6 +78,26 @@ def test_lazy_targets_reach_the_optimum_of_listing_every_atom(case):
         assume("cannot have lazy targets" not in str(error))
         raise
     assert_optimal(listed, *found)
+
+
+TRIANGLES = st.sampled_from(
+    [
+        "2: Pair(A, B) & Pair(B, C) -> Pair(A, C) ^2",
+        "3: Pair(A, B) & Pair(C, B) & A != C & Link(A, B) -> Pair(C, A) ^2",
+        "2: Pair(A, B) & Pair(B, C) & Pair(C, A) & A % B -> Link(B, C) ^2",
+        "1: 2 * Pair(A, B) - Pair(B, C) + 0.5 * Pair(A, C) <= Link(A, C) + 0.1 ^2",
+        "Pair(A, B) & Pair(B, C) & A != C -> Pair(A, C) .",
+        "1: Pair(A, B) & Pair(A, C) & !Link(B, C) -> Pair(B, C)",
+    ]
+)
+
+
+@given(cases(TRIANGLES, most_rules=3), st.sampled_from([2, 1000]))
+def test_triangles_and_streams_reach_the_optimum_of_all_rows(case, part):
+    case = replace(case, rules=case.rules + PUSHES + ("1: Pair(Y, Z) = 0.9 * Hot(Y) ^2",))
+    assume(any(atom[0] == "Pair" for atom in case.targets))
+    with crowded(), mock.patch.object(triangles, "_PART_ROWS", part):
+        assert_optimal(case, *lazily(case, lazy="always"))
 
 
 @given(st.integers(0, 9), st.sampled_from([2, 50, 10**5]), st.integers(0, 300))

@@ -1,7 +1,7 @@
 """Lazy models as a user meets them, beside the same models grounded whole."""
 
 import json
-from itertools import permutations
+from itertools import combinations, islice, permutations
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from benchmarks.lazy import RULES, similarities, write
 from psllite import GroundingError, LimitError, Model, OptionError, RuleError, Store
 from psllite.cli import main
 from psllite.lazy import rounds
+from tests.lazy.crowding import crowded
 
 SIMILAR, PRIOR = "4: Similar(A, B) -> Same(A, B) ^2", "1: !Same(A, B) ^2"
 
@@ -51,12 +52,82 @@ def test_rows_that_are_taken_a_few_at_a_time_and_let_go(monkeypatch):
     assert_alike(model("hard").infer(store, lazy="always"), model("hard").infer(store))
 
 
-def test_too_many_violated_rows_are_refused():
+def dense(count, symmetric=False):
+    """Synthetic: every pair is a little alike, a few are known, and few triples are violated."""
+    store, chance = Store(), np.random.default_rng(0)
+    pairs = list((combinations if symmetric else permutations)(range(count), 2))
+    store.declare("Same", 2, symmetric=symmetric)
+    store.observe("Similar", {pair: chance.normal(0.35, 0.25, 1).clip(0, 1)[0] for pair in pairs})
+    store.observe("Same", {pair: chance.random() for pair in pairs[::5]})
+    store.target("Same", [pair for number, pair in enumerate(pairs) if number % 5])
+    return store
+
+
+def test_violated_rows_that_do_not_fit_are_streamed():
+    rules, store = Model([SIMILAR, RULES["squared"].replace("2.0", "0.01"), PRIOR]), dense(130)
+    with pytest.raises(LimitError, match="violated"):
+        rules.infer(store, memory_limit="7.2MB", solver="admm")
+    lazy = rules.infer(store, memory_limit="7.2MB")
+    assert lazy.potentials.counts[1] == 0
+    assert_alike(lazy, rules.infer(store, lazy="always"))
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_a_streamed_rule_is_explained_and_summed_up(symmetric, tmp_path):
+    store = dense(16, symmetric)
+    with crowded():
+        lazy, eager = (
+            model().infer(store, lazy=one, tolerance=1e-7) for one in ("always", "never")
+        )
+        assert_alike(lazy.update(weights={0: 3}), eager.update(weights={0: 3}))
+    assert lazy.potentials.counts[1] == 0
+    ours, theirs = lazy.rule_summary()[1], eager.rule_summary()[1]
+    assert (ours.violated, ours.cost) == (theirs.violated, pytest.approx(theirs.cost, rel=1e-4))
+    assert "Streamed: rule transitive" in repr(lazy.rule_summary())
+    forces = np.concatenate(eager.solution.multipliers)[eager.potentials.counts[0] :]
+    torn = eager.potentials.ground_rule(
+        eager.potentials.counts[0] + forces[: theirs.ground_rules].argmax()
+    )
+    for atom in torn.atoms:
+        ours, theirs = (reasons(one.explain(str(atom), depth=2)) for one in (lazy, eager))
+        assert ours == pytest.approx(theirs, abs=1e-3) and len(ours) > 1
+    lazy.report(tmp_path / "report.html")
+    assert "Streamed: " in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert dict(lazy.round()["Same"]) == dict(eager.round()["Same"])
+
+
+def reasons(explanation):
+    forces = (f for one in (explanation, *explanation.causes) for f in one.forces + one.uses)
+    return sorted(force.force for force in forces if abs(force.force) > 0.01)
+
+
+@pytest.mark.parametrize("missing", [1, 150])
+def test_a_triangle_reports_an_unlisted_atom(missing):
+    store = dense(16)
+    for pair in [(0, 1), (1, 2), (0, 2), *islice(permutations(range(3, 16), 2), missing - 1)]:
+        store.remove("Same", pair, "target" if store.get("Same", pair) is None else "observed")
+        store.remove("Similar", pair)
+    store.observe("Same", [(0, 1), (1, 2)])
+    with crowded(), pytest.raises(GroundingError, match=r"reaches Same\("):
+        model().infer(store, lazy="always")
+
+
+def test_only_the_worst_of_very_many_hard_rows_are_listed(monkeypatch):
+    monkeypatch.setattr(rounds, "_LEAST_TAKEN", 20)
+    store = Store()
+    store.observe("Similar", list(dense(20).rows("Similar")))
+    store.target("Same", permutations(range(20), 2))
+    with crowded():
+        assert_alike(model("hard").infer(store, lazy="always"), model("hard").infer(store))
+
+
+@pytest.mark.parametrize("kind", ["linear", "hard"])
+def test_too_many_violated_rows_are_refused(kind):
     store, chance = Store(), np.random.default_rng(0)
     store.observe("Similar", {pair: chance.random() for pair in permutations(range(120), 2)})
     store.target("Same", permutations(range(120), 2))
     with pytest.raises(LimitError, match=r"in rule transitive: .* violated.*memory limit"):
-        model().infer(store, memory_limit="7MB")
+        model(kind).infer(store, memory_limit="7MB")
 
 
 @pytest.mark.parametrize("symmetric", [False, True])

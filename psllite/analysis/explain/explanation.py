@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -32,7 +33,7 @@ from psllite.grounding import GroundAtom, Potentials
 from psllite.grounding.trace import atom_values, truth_value
 from psllite.grounding.unfired import Unfired, unfired
 from psllite.language import Rule, rule_label
-from psllite.lazy import omission
+from psllite.lazy import is_streamed, omission
 from psllite.solvers import Solution, Status
 
 _MOST_FORCES = 200
@@ -40,6 +41,9 @@ _PRINTED = 6
 _BRANCHES = 3
 _MOST_CAUSES = 100
 _PRINTED_MISSES = 3
+
+Fetch = Callable[[list[GroundAtom]], tuple[Potentials, Solution]]
+"""Gives a part of a ground model, with the rows that push some atoms or rest on them."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -212,11 +216,11 @@ def explain(
     arguments: Sequence[object] = (),
     *,
     depth: int = 1,
-    whole: bool = True,
+    fetch: Fetch | None = None,
 ) -> Explanation:
     """Explain an atom, given as a predicate and arguments or as text such as ``Smokes(bob)``.
 
-    Only with the ``whole`` ground model can idle forces be told from needed ones.
+    Where the rows are elsewhere, ``fetch`` brings them; idle forces cannot then be told.
     """
     check_count("depth", depth)
     atom, kind, note = look_up(potentials, predicate, arguments)
@@ -226,14 +230,20 @@ def explain(
     boolean = isinstance(solution, BooleanSolution)
     if boolean and solution.status is Status.TIME_LIMIT:
         return Explanation(atom, kind, note=note or "no answer was found in time")
-    if whole:
+    if fetch is None and is_streamed(potentials):
+        from psllite.lazy.recall import with_rows_of
+
+        fetch = partial(with_rows_of, potentials, solution)
+    if fetch is None:
         solution = without_idle_forces(potentials.problem, solution)
+    else:
+        potentials, solution = fetch([atom])
     if atom.column is None:
         solution = with_slopes(potentials.problem, solution) if boolean else solution
         uses = leaning_on(potentials, solution, atom)
         return Explanation(atom, kind, uses=uses, note=note, _rules=potentials.program.rules)
     [root] = explain_targets(potentials, solution, np.array([atom.column]), _MOST_FORCES)
-    causes = _causes(potentials, solution, root, depth)
+    causes = _causes(fetch or (lambda _: (potentials, solution)), root, depth)
     return replace(root, causes=causes, _omission=omission(potentials))
 
 
@@ -291,22 +301,21 @@ def _note(solution: Solution, undetermined: bool, pushed: bool) -> str:
     )
 
 
-def _causes(
-    potentials: Potentials, solution: Solution, root: Explanation, depth: int
-) -> tuple[Explanation, ...]:
+def _causes(fetch: Fetch, root: Explanation, depth: int) -> tuple[Explanation, ...]:
     """A ground rule pulls on its other targets too; follow what holds them against it."""
     seen = {root.atom.column}
     causes: list[Explanation] = []
     level = [root]
     for _ in range(depth - 1):
-        links: dict[int, tuple[int, GroundAtom]] = {}
+        links: dict[GroundAtom, tuple[int, GroundAtom]] = {}
         for parent in level:
-            for column, direction in _behind(parent, seen):
+            for atom, direction in _behind(parent, seen):
                 if len(causes) + len(links) < _MOST_CAUSES:
-                    links[column] = direction, parent.atom
+                    links[atom] = direction, parent.atom
         if not links:
             break
-        found = explain_targets(potentials, solution, np.array([*links]), _PRINTED, why_not=0)
+        columns = np.array([atom.column for atom in links])
+        found = explain_targets(*fetch([*links]), columns, _PRINTED, why_not=0)
         level = []
         for cause, (direction, effect) in zip(found, links.values(), strict=True):
             heading = (
@@ -318,9 +327,9 @@ def _causes(
     return tuple(causes)
 
 
-def _behind(parent: Explanation, seen: set[int | None]) -> list[tuple[int, int]]:
+def _behind(parent: Explanation, seen: set[int | None]) -> list[tuple[GroundAtom, int]]:
     """New targets in the strongest ground rules, each with the direction in which it is held."""
-    found: list[tuple[int, int]] = []
+    found: list[tuple[GroundAtom, int]] = []
     followed = [f for f in parent.forces if f.ground_rule and not f.force * parent._direction < 0]
     for force in followed[:_BRANCHES]:
         assert force.ground_rule is not None
@@ -329,5 +338,5 @@ def _behind(parent: Explanation, seen: set[int | None]) -> list[tuple[int, int]]
         for atom, factor in sorted(terms, key=lambda term: -(term[0].value or 0.0)):
             if atom.column is not None and atom.column not in seen and len(found) < _BRANCHES:
                 seen.add(atom.column)
-                found.append((atom.column, -1 if force.force * own * factor > 0 else 1))
+                found.append((atom, -1 if force.force * own * factor > 0 else 1))
     return found

@@ -17,12 +17,14 @@ from psllite.analysis.explain.idle import without_idle_forces
 from psllite.discrete import BooleanSolution
 from psllite.grounding import GroundAtom, Potentials
 from psllite.language import rule_label
+from psllite.lazy import is_streamed
 from psllite.solvers import Solution
 
 MOST_LISTED = 50_000
 MOST_EXPLAINED = 2_000
 TABLE_BYTES = 4_000_000
 EXPLANATION_BYTES = 5_000_000
+_MOST_RECALLED = 100  # A streamed rule may have thousands of ground rules for each.
 _FORCES = 6
 _REASONS = 8
 _RULES = 4
@@ -43,6 +45,11 @@ def atom_data(potentials: Potentials, solution: Solution, truth: Floats) -> str:
     """The most telling targets first, as JSON for report.js."""
     solution = without_idle_forces(potentials.problem, solution)
     columns = _by_interest(potentials, solution, truth)[:MOST_LISTED]
+    if is_streamed(potentials):
+        from psllite.lazy.recall import with_rows_of
+
+        columns = columns[:_MOST_RECALLED]
+        potentials, solution = with_rows_of(potentials, solution, map(potentials.atom, columns))
     rows = _within(_rows(potentials, solution, truth, columns), TABLE_BYTES)
     explained = columns[: min(len(rows), MOST_EXPLAINED)]
     explanations = _within(_explanations(potentials, solution, explained), EXPLANATION_BYTES)

@@ -1,0 +1,201 @@
+"""A rule whose three open atoms form a triangle, as in transitivity, read by compiled loops.
+
+They try the same bindings as `scan` does, some twenty times faster, once the atoms are indexed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Indices
+from psllite.compiled.threads import run_all, thread_count
+from psllite.grounding.forms import Form
+from psllite.lazy import corners, native
+from psllite.lazy.choice import Side
+from psllite.lazy.corners import Table
+from psllite.lazy.index import Index
+from psllite.lazy.native import LIBRARY, Edge, Loads, Ranking
+from psllite.lazy.scan import Bindings
+from psllite.solvers.native.offsets import HUGE
+
+ENTRY_BYTES = 24
+"""For each atom of each of the three."""
+_PART_ROWS = 1 << 22
+_LANE_DEGREE = 256  # Each lane reads the closing atoms again, which pays only among many partners.
+_MOST_LANES = 16
+_SPARSE = 0.1
+_BISECTIONS = 6
+
+
+class Triangle:
+    """Its rows are those whose three atoms are listed. Lanes have no say in any sum's order."""
+
+    def __init__(self, tables: list[Table]) -> None:
+        first, second, closing = tables
+        a = [name for name in first.names if name in closing.names]
+        b = [name for name in first.names if name in second.names]
+        c = [name for name in closing.names if name not in first.names]
+        by_a, by_b, by_c = (
+            Index(table.columns(names), len(table.rows))
+            for table, names in ((first, a), (second, b), (second, c))
+        )
+
+        def edge(table: Table, *numberings: tuple[Index, list[str]]) -> tuple[Table, Edge]:
+            groups, own = (by.find(table.columns(on), len(table.rows)) for by, on in numberings)
+            return table.grouped(groups, own, numberings[0][0].count, table is first)
+
+        sides = (
+            edge(first, (by_a, a), (by_b, b)),
+            edge(second, (by_b, b), (by_c, c)),
+            edge(closing, (by_a, a), (by_c, c)),
+        )
+        self._tables, self._edges = [side[0] for side in sides], [side[1] for side in sides]
+        self._a, self._b, self._c = by_a.count, by_b.count, by_c.count
+        starts, size = self._edges[1].starts, len(self._edges[1].keys)
+        self._lanes = int(np.clip(size / max(self._b, 1) / _LANE_DEGREE, 2, _MOST_LANES))
+        self._scratch = np.zeros((self._lanes, self._c + 8, 2))
+        self._b_blocks = _even_cuts(starts, self._lanes)
+        ends, ranked, places = np.zeros((3, size), np.int32)
+        groups = np.zeros(native.GROUP_FIELDS * self._b)
+        self._ranking = Ranking(groups, ends, ranked, np.zeros(size), places)
+        self._fixed: dict[tuple[float, bool], float] = {}
+        met = np.append(0, np.diff(starts)[self._edges[0].keys]).cumsum()
+        self.rows = int(met[-1])
+        """How many bindings the first two atoms have."""
+        self._a_blocks = _even_cuts(met[self._edges[0].starts], self._lanes)
+        cuts = np.unique(_even_cuts(met, 1 + self.rows // _PART_ROWS)).tolist()
+        self._parts = [(low, high, int(met[high] - met[low])) for low, high in pairwise(cuts)]
+
+    @classmethod
+    def of(cls, form: Form, side: Side, chosen: corners.Corners) -> Triangle:
+        return cls(list(corners.tables(form, side, chosen)))
+
+    @cached_property
+    def _observed(self) -> Triangle | None:
+        """The bindings without a target, which are no rows."""
+        tables = [table.take(np.flatnonzero(table.rows < 0)) for table in self._tables]
+        return Triangle(tables) if all(len(table.rows) for table in tables) else None
+
+    def gaps(self) -> Bindings | None:
+        """The closing atoms that are not listed, if they are few; else None."""
+        (first, second, _), (ones, twos, closing) = self._tables, self._edges
+        if self._a * self._c > 2 * len(closing.keys):
+            return None
+        missing = np.ones((self._a, self._c), bool)
+        missing[np.repeat(np.arange(self._a), np.diff(closing.starts)), closing.keys] = False
+        missing[np.diff(ones.starts) == 0] = False
+        a, c = np.nonzero(missing)
+        with_c = np.zeros(self._c, np.int64)
+        with_c[twos.keys] = np.arange(len(twos.keys))
+        ids = second.ids(with_c[c]) | first.ids(ones.starts[a])
+        return Bindings({name: ids[name] for name in self._tables[2].names}, np.zeros(len(a)))
+
+    def is_sparse(self, violated: float) -> bool:
+        """Whether so many are few of its rows. If not, the rule gains little by being lazy."""
+        return violated <= _SPARSE * self.rows
+
+    def threshold(self, x: Floats, least: float, count: int) -> float:
+        """An excess that about so many rows pass, where more pass ``least``."""
+        low, high = least, sum(self._highest(edge, x) for edge in self._edges)
+        for _ in range(_BISECTIONS):
+            found = self.count(x, least=(middle := (low + high) / 2))
+            low, high = (middle, high) if found >= count else (low, middle)
+            if count <= found < 1.5 * count:
+                break
+        return low
+
+    def mark(self, atoms: np.ndarray) -> None:
+        """Set a 1 for each target that may be in a row."""
+        for table in self._tables:
+            atoms[table.rows[table.rows >= 0] + table.offset] = 1
+
+    def _highest(self, edge: Edge, x: Floats) -> float:
+        LIBRARY.run(native.highest, edge, len(edge.keys), x, most := np.zeros(1))
+        return float(most[0])
+
+    def _rank(self, x: Floats, needed: float) -> None:
+        floor, blocks = needed - self._highest(self._edges[0], x), self._b_blocks.tolist()
+        rank = partial(LIBRARY.run, native.rank, self._edges[1], self._ranking, x, floor)
+        run_all(lambda lane: rank(*blocks[lane : lane + 2]), self._lanes, thread_count())
+
+    @cached_property
+    def _tiles(self) -> Indices:
+        """For each block of b and each a, where its first entries begin."""
+        first = self._edges[0]
+        groups = np.arange(self._a, dtype=np.int64) << 32
+        order = np.repeat(groups, np.diff(first.starts)) | first.keys
+        return order.searchsorted(groups | self._b_blocks[:, None])
+
+    @cached_property
+    def _loads(self) -> Loads:
+        return Loads(*(np.zeros(len(edge.keys)) for edge in self._edges))
+
+    def cost(self, x: Floats, weight: float, forces: Floats) -> float:
+        """As squared rows of this weight. Adds their forces to the atoms'."""
+        return weight * self._sweep(x, 0.0, False, 2.0 * weight, forces)
+
+    def count(self, x: Floats, stiffness: Floats | None = None, least: float = 0.0) -> int:
+        """How many rows pass ``least``. Adds their Σ a² to each atom's ``stiffness``."""
+        out = np.zeros(len(x)) if stiffness is None else stiffness
+        return round(self._sweep(x, least, True, 1.0, out))
+
+    def _sweep(self, x: Floats, least: float, counting: bool, factor: float, out: Floats) -> float:
+        if (key := (least, counting)) not in self._fixed:
+            self._fixed[key] = self._observed._add(x, *key, 0.0, out) if self._observed else 0.0
+        return max(self._add(x, least, counting, factor, out) - self._fixed[key], 0.0)
+
+    def _add(self, x: Floats, least: float, counting: bool, factor: float, out: Floats) -> float:
+        ceiling, lanes = self._highest(self._edges[2], x), self._lanes
+        self._rank(x, least - ceiling)
+        self._scratch[:, :, 0], totals = -HUGE, np.zeros((lanes, 8))
+        shared, blocks = (*self._edges, self._ranking, self._loads), self._a_blocks.tolist()
+        tiles = self._tiles
+
+        def tile(turn: int, lane: int) -> None:
+            # In one turn no two lanes share an a or a b, so none writes where another does.
+            block = (lane + turn) % lanes
+            own = *tiles[block : block + 2], *blocks[lane : lane + 2], self._scratch[lane]
+            LIBRARY.run(native.sweep, *shared, x, least, ceiling, counting, *own, totals[lane])
+
+        for turn in range(lanes):
+            run_all(partial(tile, turn), lanes, thread_count())
+        LIBRARY.run(native.unload, *shared, self._a, self._b, factor, counting, out)
+        return float(totals.sum())
+
+    def violated(
+        self, x: Floats, least: float, near: float, unlisted: bool = False
+    ) -> Iterator[Bindings]:
+        """As `scan.violated`. With ``unlisted``, the others: those that lack the closing atom."""
+        ceiling = 0.0 if unlisted else max(self._highest(self._edges[2], x), 0.0)
+        self._rank(x, least - ceiling)
+        self._scratch[:, :, 0] = absent = 0.0 if unlisted else -HUGE
+        limits = least - ceiling, min(near, least), absent
+        most = max((rows for _, _, rows in self._parts), default=0)
+        room = [(np.empty((most, 2), np.int32), np.empty(most)) for _ in range(self._lanes)]
+
+        def pick(parts: list[tuple[int, int, int]], counts: Indices, lane: int) -> None:
+            low, high, _ = parts[lane]
+            a = int(self._edges[0].starts.searchsorted(low, "right")) - 1
+            own = a, low, high, self._scratch[lane], *room[lane], counts[lane:]
+            LIBRARY.run(native.pick, *self._edges, self._ranking, x, *limits, *own)
+
+        for begin in range(0, len(self._parts), self._lanes):
+            parts = self._parts[begin : begin + self._lanes]
+            counts = np.zeros(self._lanes, np.int64)
+            run_all(partial(pick, parts, counts), len(parts), thread_count())
+            if counts.any():
+                found = ([one[:n] for one in own] for own, n in zip(room, counts, strict=True))
+                pairs, excess = map(np.concatenate, zip(*found, strict=True))
+                ids = self._tables[1].ids(pairs[:, 1]) | self._tables[0].ids(pairs[:, 0])
+                yield Bindings(ids, excess)
+
+
+def _even_cuts(ends: Indices, count: int) -> Indices:
+    """Places in a running total from 0 that cut it into parts of about one size."""
+    cuts = ends.searchsorted(np.linspace(0, ends[-1], count + 1))
+    cuts[-1] = len(ends) - 1
+    return cuts
