@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import logging
+import signal
+import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +21,9 @@ if TYPE_CHECKING:
     from distributed import Client
 
 PATIENCE = 10.0
-"""Seconds to wait for a scheduler's answer, and for a first worker."""
+"""Seconds to wait for a connection, and for a first worker."""
+SILENCE = 30.0
+"""A scheduler that takes longer to answer is lost."""
 POLL = 0.1
 _LOOPBACK = "127.0.0.1"
 
@@ -39,27 +44,42 @@ def connect(cluster: object, closing: ExitStack) -> Client:
         from dask import config
 
         # Dask's own setting returns each freed array to the system, which slows grounding.
-        with config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}):
+        trim = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
+        with config.set({trim: None}), _deaf_children():
             local = closing.enter_context(_start_local(dask, int(cluster)))
         return closing.enter_context(
             dask.Client(local, set_as_default=False, direct_to_workers=True)
         )
     if isinstance(cluster, str):
         try:
-            return closing.enter_context(
-                dask.Client(cluster, timeout=PATIENCE, set_as_default=False)
-            )
+            client = dask.Client(cluster, timeout=PATIENCE, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise ClusterError(
                 f"no Dask scheduler answers at {cluster} ({error}); give its address, as in "
                 "tcp://HOST:8786, or a number of local workers"
             ) from None
+        closing.callback(_close_quietly, client)
+        return client
     if not isinstance(cluster, dask.Client) or cluster.asynchronous:
         raise OptionError(
             "cluster must be a distributed.Client that is not asynchronous, a scheduler's address "
             f"or a number of local workers, not {cluster!r:.80}"
         )
     return cluster
+
+
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """A terminal sends Ctrl-C to workers too. Started in here, they leave it to the driver."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Its start would lift the block.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_local(dask: Any, workers: int) -> Any:
@@ -84,16 +104,32 @@ def _start_local(dask: Any, workers: int) -> Any:
         ) from None
 
 
-def ask(client: Client, question: str) -> Any:
-    """A question to the scheduler that cannot hang."""
+def _close_quietly(client: Client) -> None:
+    """Dask logs tracebacks if it is closed while it looks for a lost scheduler."""
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(without_traceback := lambda record: not record.exc_info)
+    try:
+        client.close()
+    finally:
+        logger.removeFilter(without_traceback)
+
+
+@contextmanager
+def scheduler_of(client: Client) -> Iterator[None]:
+    """Around a call that needs the scheduler, and waits for `SILENCE` at most."""
     try:
         if client.status != "running":
-            raise OSError(f"the client is {client.status}")
-        return client.sync(getattr(client.scheduler, question), callback_timeout=PATIENCE)
+            raise OSError("it has closed")
+        yield
     except OSError as error:
-        raise ClusterError(
-            f"the connection to the Dask scheduler is lost: {error or 'it does not answer'}"
-        ) from None
+        cause = "it does not answer" if isinstance(error, TimeoutError) else error
+        raise ClusterError(f"the connection to the Dask scheduler is lost: {cause}") from None
+
+
+def ask(client: Client, question: str) -> Any:
+    """A question to the scheduler that cannot hang."""
+    with scheduler_of(client):
+        return client.sync(getattr(client.scheduler, question), callback_timeout=SILENCE)
 
 
 def workers_of(client: Client, wanted: int = 1, seconds: float | None = None) -> list[str]:

@@ -28,7 +28,7 @@ _ATTEMPTS = 4
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Remote(Problem):
-    """The driver's rows, with what the workers need to weigh theirs."""
+    """What the workers need to weigh their rows."""
 
     weights: Floats
     smoothed_at: Floats | None = None
@@ -114,7 +114,7 @@ def learn(
     if isinstance(options.validation, Store):
         refuse("validation on a second store")
     deadline = Deadline(options.time_limit)
-    held, shards = prepare(program, store, cluster, options, progress, **grounding)
+    bare, shards = prepare(program, store, cluster, options, progress, **grounding)
     remote = _Options(**vars(options), shards=shards)
 
     def fit() -> Learned:
@@ -125,7 +125,7 @@ def learn(
         )
 
     try:
-        potentials = shards.surviving(lambda: SharedPotentials.joining(held, shards.groundings))
+        potentials = shards.surviving(lambda: SharedPotentials.joining(bare, shards.groundings))
         warn_of(potentials)
         warn_of_unmatched_truth(potentials, potentials.columns)
         return shards.surviving(fit)

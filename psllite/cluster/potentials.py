@@ -13,7 +13,6 @@ from psllite._util.arrays import Indices
 from psllite._util.diagnostics import collect, report
 from psllite._util.progress import Progress
 from psllite.cluster.shards import Shards
-from psllite.cluster.splitting import stays_on_driver
 from psllite.cluster.worker import Grounding, Job
 from psllite.errors import OptionError
 from psllite.grounding import Potentials, diagnosis, ground, memory
@@ -31,33 +30,32 @@ def refuse(what: str) -> NoReturn:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SharedPotentials(Potentials):
-    """Its counts are of all rows. ``held`` has the few that the driver keeps."""
+    """Its counts are of all rows. ``bare`` is the same model without any."""
 
-    held: Potentials = field(kw_only=True)
+    bare: Potentials = field(kw_only=True)
     groundings: list[Grounding] = field(kw_only=True)
 
     @classmethod
-    def joining(cls, held: Potentials, groundings: list[Grounding]) -> SharedPotentials:
-        own = {one.name: getattr(held, one.name) for one in fields(Potentials) if one.init}
-        own["seconds"] = (*np.max([held.seconds, *(g.seconds for g in groundings)], 0).tolist(),)
+    def joining(cls, bare: Potentials, groundings: list[Grounding]) -> SharedPotentials:
+        own = {one.name: getattr(bare, one.name) for one in fields(Potentials) if one.init}
+        own["seconds"] = (*np.max([one.seconds for one in groundings], 0).tolist(),)
         own["weight_keys"] = {}
-        for index in held.weight_keys:
+        for index in bare.weight_keys:
             sides = zip(*(grounding.keys[index] for grounding in groundings), strict=True)
             columns = keys.distinct([np.concatenate(side) for side in sides])[0]
-            own["weight_keys"][index] = WeightKeys(columns, held.store.constants)
-        return cls(**own, held=held, groundings=groundings)
+            own["weight_keys"][index] = WeightKeys(columns, bare.store.constants)
+        return cls(**own, bare=bare, groundings=groundings)
 
     @cached_property
     def counts(self) -> tuple[int, ...]:
-        return (*np.sum([self.held.counts, *(g.counts for g in self.groundings)], 0).tolist(),)
+        return (*np.sum([one.counts for one in self.groundings], 0).tolist(),)
 
     def __len__(self) -> int:
         return sum(self.counts)
 
     @cached_property
     def undetermined(self) -> Indices:
-        columns = self.held.undetermined
-        return columns[np.all([one.undetermined[columns] for one in self.groundings], axis=0)]
+        return np.flatnonzero(np.all([one.undetermined for one in self.groundings], axis=0))
 
     @cached_property
     def matrix(self) -> NoReturn:
@@ -84,7 +82,7 @@ def prepare(
     unlisted: str = "error",
     memory_limit: float | str | None = None,
 ) -> tuple[Potentials, Shards]:
-    """Check all that needs no cluster, ground the driver's rows, and connect."""
+    """Check all that needs no cluster, and connect. The model that comes back has no rows."""
     if not isinstance(store, Store):
         raise OptionError(f"expected a psllite.Store, not {type(store).__name__}")
     if options.solver == "osqp":
@@ -94,16 +92,16 @@ def prepare(
     limit = None if memory_limit is None else memory.limit_in_bytes(memory_limit)
     # `warn_of` says the rest, once the counts are known.
     with collect(hold=lambda found: found.code != "broken-hard-rule"):
-        held = ground(
+        bare = ground(
             program,
             store,
             functions=functions,
             unlisted=unlisted,
             progress=progress,
-            deferred=lambda form: not stays_on_driver(form),
+            deferred=lambda _: True,
         )
-    job = program, held.store, dict(functions or {}), unlisted, limit
-    return held, Shards(cluster, lambda count: Job(*job, count), progress)
+    job = program, bare.store, dict(functions or {}), unlisted, limit
+    return bare, Shards(cluster, lambda count: Job(*job, count), progress)
 
 
 def warn_of(potentials: SharedPotentials) -> None:

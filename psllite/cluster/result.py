@@ -16,10 +16,10 @@ from psllite._util.progress import Progress, silent
 from psllite.analysis.conflict import Conflict, conflict
 from psllite.analysis.explain.explanation import Explanation, explain
 from psllite.analysis.explain.uses import strongest_uses
-from psllite.analysis.summary import RuleSummary, summarize
+from psllite.analysis.summary import RuleSummary
 from psllite.cluster.potentials import SharedPotentials, prepare, refuse, warn_of
 from psllite.cluster.shards import Shards
-from psllite.cluster.worker import Solved, rows_with
+from psllite.cluster.worker import Solved
 from psllite.errors import OptionError
 from psllite.grounding import GroundAtom, Potentials
 from psllite.language import Program
@@ -37,6 +37,7 @@ class ClusterResult(Result):
     """The workers keep its ground rules until it is closed, or no longer referred to."""
 
     potentials: SharedPotentials
+    _options: SolverOptions
     _shards: Shards = field(kw_only=True)
 
     @property
@@ -61,31 +62,37 @@ class ClusterResult(Result):
 
     def _rows_with(self, atoms: list[GroundAtom]) -> tuple[Potentials, Solution]:
         columns = np.array([one.column for one in atoms if one.column is not None], np.int64)
-        own = rows_with(self.potentials.held, self.solution, columns)
-        return self._part([own, *self._fetch("rows_with", columns)])
+        return self._part(self._fetch("rows_with", columns))
 
     def rule_summary(self) -> RuleSummary:
         """For each rule: ground rules, how many are violated, its cost, and time to ground."""
-        return RuleSummary.total(
-            [summarize(self.potentials.held, self.solution), *self._fetch("summary")]
-        )
+        return RuleSummary.total(self._fetch("summary"))
 
     def _find_conflict(self, time_limit: float | None) -> Conflict | None:
         if self.status is not Status.INFEASIBLE:
             return None
-        own = list(zip(self.potentials.held.origins, self.solution.multipliers, strict=True))
-        return conflict(*self._part([own, *self._fetch("ray")]), time_limit)
+        return conflict(*self._part(self._fetch("ray")), time_limit)
 
     def _fetch(self, name: str, *arguments: Any) -> list[Any]:
         if not self._shards.close.alive:
             raise OptionError(
                 "this result is closed, so the workers no longer have its ground rules"
             )
-        return self._shards.each(name, *arguments)
+
+        def fetch() -> list[Any]:
+            if not self._shards.solved:  # A shard was lost, and its multipliers with it.
+                options = self._options
+                if options.time_limit is not None:
+                    steps = max(self.solution.iterations, 1)
+                    options = replace(options, time_limit=None, max_iterations=steps)
+                self._shards.solve(options, self.potentials.problem, Deadline(), silent)
+            return self._shards.each(name, *arguments)
+
+        return self._shards.surviving(fetch)
 
     def _part(self, fetched: list[Solved]) -> tuple[Potentials, Solution]:
         rows = sorted((pair for shard in fetched for pair in shard), key=lambda pair: pair[0].rule)
-        potentials = replace(self.potentials.held, origins=tuple(piece for piece, _ in rows))
+        potentials = replace(self.potentials.bare, origins=tuple(piece for piece, _ in rows))
         y = np.concatenate([np.zeros(0), *(y for _, y in rows)])
         return potentials, replace(self.solution, multipliers=Multipliers(potentials.problem, y))
 
@@ -115,14 +122,14 @@ def infer(
 
     def solve() -> Solution:
         seconds["ground"] = time.perf_counter() - began
-        return shards.solve(options, held.problem, deadline, progress)
+        return shards.solve(options, bare.problem, deadline, progress)
 
     with collect() as found:
-        held, shards = prepare(program, store, cluster, options, progress, **grounding)
+        bare, shards = prepare(program, store, cluster, options, progress, **grounding)
         try:
             solution = shards.surviving(solve)
             seconds["solve"] = time.perf_counter() - began - seconds["ground"]
-            potentials = SharedPotentials.joining(held, shards.groundings)
+            potentials = SharedPotentials.joining(bare, shards.groundings)
             warn_of(potentials)
             result = ClusterResult(potentials, solution, seconds, options, found, _shards=shards)
             result._warn()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import threading
 import time
 import uuid
@@ -18,6 +19,7 @@ import numpy as np
 from psllite._util.arrays import Floats
 from psllite._util.diagnostics import warn
 from psllite._util.progress import Progress
+from psllite.cluster import connection
 from psllite.cluster.connection import POLL, ClusterError, ask, connect, version_probe, workers_of
 from psllite.cluster.worker import Grounding, Holder, Job, Parcel
 from psllite.errors import LimitError, PSLError
@@ -29,6 +31,7 @@ _T = TypeVar("_T")
 _MANY_ROWS = 10**6
 _MOST_LOSSES = 2  # of one shard
 _REPLACEMENT_SECONDS = 5.0
+_POLLS_A_PING = 20
 
 
 class LostError(ClusterError):
@@ -59,6 +62,8 @@ class Shards:
             self.close()
             raise
         self._job, self.outline = job(self.count), Outline()
+        self.solved = False
+        """Whether every shard has the multipliers of the last solve."""
 
     @property
     def groundings(self) -> list[Grounding]:
@@ -74,6 +79,7 @@ class Shards:
                 self._ground()
                 return work()
             except LostError:
+                self.solved = False
                 self._forget_lost()
 
     def _forget_lost(self) -> None:
@@ -114,7 +120,10 @@ class Shards:
         from distributed import Actor
 
         probe = version_probe()
-        if (theirs := self._run_on(number, worker, probe).result()) != (ours := probe()):
+        future = self._run_on(number, worker, probe)
+        with connection.scheduler_of(self._client):
+            theirs = future.result(connection.SILENCE)
+        if theirs != (ours := probe()):
             raise ClusterError(
                 f"the worker {worker} has {theirs}, and this process has {ours}; install the same "
                 "on both"
@@ -153,7 +162,7 @@ class Shards:
 
     def _receive(self, number: int, call: Any, waiting: Callable[[], None] = lambda: None) -> Any:
         worker = self._places[number].worker
-        while True:
+        for polls in itertools.count(1):
             try:
                 answer = call.result(POLL).content
                 break
@@ -161,6 +170,8 @@ class Shards:
                 self._check()
                 if not isinstance(error, TimeoutError):
                     self._await_news(error, worker)
+            if polls % _POLLS_A_PING == 0:  # A frozen scheduler closes no connection.
+                ask(self._client, "ncores")
             waiting()
         if isinstance(answer, PSLError):
             if answer._code == "limit-error":
@@ -213,7 +224,7 @@ class Shards:
         weights: Floats | None = None,
         smoothed_at: Floats | None = None,
     ) -> Solution:
-        """Over the driver's ``problem`` and the shards, which keep their own multipliers."""
+        """Over ``problem`` and the shards, which keep their own multipliers."""
         if any(grounding.lean for grounding in self.groundings):
             if options.solver == "admm":
                 raise LimitError("the workers have no room for the multipliers of admm; use auto")
@@ -226,6 +237,7 @@ class Shards:
         solution = options.solve(problem, start, progress, deadline, source=self)
         none = Multipliers(Problem(0, ()), np.zeros(0))
         self.each("end", replace(solution, multipliers=none, history=()))
+        self.solved = True
         return solution
 
 

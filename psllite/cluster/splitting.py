@@ -7,17 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from psllite._util.arrays import Indices
-from psllite.grounding.forms import Form
 from psllite.grounding.joins.plans import Plan, plan, sample
 
 _SAMPLE_ROWS = 50_000
 _MOST_SAMPLE_ROWS = 2_000_000
 _EVEN_ENOUGH = 1.1
-
-
-def stays_on_driver(form: Form) -> bool:
-    """A hard sum over one predicate is the solver's domain, and has each atom at most once."""
-    return form.rule.hard and form.has_sums and len(form.slots) == 1
 
 
 def share_of(whole: Plan, number: int, count: int) -> list[Plan]:

@@ -13,7 +13,7 @@ from psllite._util.diagnostics import collect
 from psllite.analysis.explain.forces import Force
 from psllite.analysis.explain.uses import leaning_on
 from psllite.analysis.summary import RuleSummary, summarize
-from psllite.cluster.splitting import share_of, stays_on_driver
+from psllite.cluster.splitting import share_of
 from psllite.errors import Diagnostic, LimitError, PSLError
 from psllite.grounding import GroundAtom, Potentials, memory
 from psllite.grounding.background import kept_by_observations
@@ -61,7 +61,7 @@ class Grounding(NamedTuple):
     undetermined: Mask
     keys: dict[int, list[Ids]]
     warnings: list[Diagnostic]
-    lean: bool  # it has no room for multipliers
+    lean: bool  # it has no room for the squared rows' multipliers
 
 
 @dataclass(frozen=True)
@@ -111,14 +111,13 @@ class Holder:
                 for part in share_of(whole, number, job.shards)
             ]
             for form in forms
-            if not stays_on_driver(form)
         }
         limit, self._lean = settings.memory_limit, False
         try:
             grounded = run(plans, settings, self._go_on, memory.Budget(limit, catalog))
         except LimitError:
             # Squared rows can do without multipliers, if L-BFGS alone solves them.
-            self._lean = all(form.rule.squared and not form.rule.hard for form in plans)
+            self._lean = any(form.exponent == 2 for form in plans)
             if not self._lean:
                 raise
         if self._lean:
@@ -149,7 +148,7 @@ class Holder:
         self._problem = problem if smoothed_at is None else as_squares(problem, smoothed_at)
         last = self._start.multipliers if self._start else None
         warm = None if start is None else Start(start, last)
-        self._shard = Shard(self._problem, None if self._lean else warm)
+        self._shard = Shard(self._problem, warm)
         self._shard.threads = min(self._shard.threads, self._worker.state.nthreads)
         return self._shard.outline
 
@@ -159,8 +158,12 @@ class Holder:
         x[atoms], scale[atoms] = request.x, 0.0 if request.scale is None else request.scale
         request = request._replace(x=x, scale=scale)
         if self._lean and 2 in request.exponents and request.mode != at.COUNT:
-            request = Pass(at.GRADIENT, x, np.zeros(at.SETTINGS))
-        totals, forces, stiffness = self._shard.sweep(request)
+            others = tuple(exponent for exponent in request.exponents if exponent != 2)
+            sums = self._shard.sweep(request._replace(exponents=others))
+            sums.add(self._shard.sweep(Pass(at.GRADIENT, x, np.zeros(at.SETTINGS), (2,))))
+        else:
+            sums = self._shard.sweep(request)
+        totals, forces, stiffness = sums
         return Sums(totals, forces[atoms], stiffness[atoms] if len(stiffness) else stiffness)
 
     def end(self, solution: Solution) -> None:
@@ -176,14 +179,28 @@ class Holder:
         return leaning_on(self._potentials, self._solution, atom)
 
     def rows_with(self, columns: Indices) -> Solved:
-        return rows_with(self._potentials, self._solution, columns)
+        """The rows that have any of some targets."""
+        found = [self._potentials.rows_with(column) for column in columns.tolist()]
+        rows = np.unique(np.concatenate([np.zeros(0, np.int64), *found]))
+        starts = self._potentials.starts
+        ends = rows.searchsorted(starts)
+        return self._taken(lambda i: rows[ends[i] : ends[i + 1]] - starts[i])
 
     def ray(self) -> Solved:
         """The hard rows that the proof of infeasibility uses."""
         blocks, ray = self._problem.blocks, self._solution.multipliers
-        return _taken(
-            self._potentials, self._solution, lambda i: np.flatnonzero(blocks[i].hard and ray[i])
-        )
+        return self._taken(lambda i: np.flatnonzero(blocks[i].hard and ray[i]))
+
+    def _taken(self, choose: Callable[[int], Indices]) -> Solved:
+        taken, values = [], self._solution.values
+        for index, whole in enumerate(self._potentials.origins):
+            if len(rows := choose(index)):
+                piece, stored = whole.take(rows), self._solution.multipliers.stored[index]
+                # A squared row's multiplier is worked out here, lest all its block's be.
+                own = None if stored is None else stored[rows]
+                y = Multipliers.of(Problem(len(values), (piece.block,)), (own,), values)
+                taken.append((piece, y[0]))
+        return taken
 
     def number_weights(self, keys: Mapping[int, list[Ids]]) -> Floats:
         """Lay the weights out as the driver does. Returns how many rows each one has."""
@@ -203,24 +220,3 @@ class Holder:
                 old, new = (block.distances(x) ** block.exponent for x in (before, after))
                 own[:] = block.weights * (new - old)
         return self._weights.collect(changes)
-
-
-def rows_with(potentials: Potentials, solution: Solution, columns: Indices) -> Solved:
-    """The rows that have any of some targets."""
-    found = [potentials.rows_with(column) for column in columns.tolist()]
-    rows, starts = np.unique(np.concatenate([np.zeros(0, np.int64), *found])), potentials.starts
-    ends = rows.searchsorted(starts)
-    return _taken(potentials, solution, lambda i: rows[ends[i] : ends[i + 1]] - starts[i])
-
-
-def _taken(potentials: Potentials, solution: Solution, choose: Callable[[int], Indices]) -> Solved:
-    taken = []
-    for index, whole in enumerate(potentials.origins):
-        if len(rows := choose(index)):
-            piece, stored = whole.take(rows), solution.multipliers.stored[index]
-            # A squared row's multiplier is worked out here, lest all its block's be.
-            implied = Multipliers(
-                Problem(len(solution.values), (piece.block,)), np.zeros(len(rows)), solution.values
-            )
-            taken.append((piece, implied[0] if stored is None else stored[rows]))
-    return taken

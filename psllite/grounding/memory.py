@@ -79,11 +79,11 @@ class Estimate(NamedTuple):
 class Budget:
     """The bytes of a limit that are spoken for, beginning with those of a catalog's atoms.
 
-    Without ``state``, the solver is known to keep nothing for each row.
+    Without ``state``, the solver is known to keep nothing for each squared row.
     """
 
     def __init__(self, limit: float, catalog: Catalog, state: bool = True) -> None:
-        self.limit, self._unused = limit, 0 if state else _ROW
+        self.limit, self._state = limit, state
         needs = {listing: _bytes_for_atoms(listing) for listing in catalog.listings.values()}
         self.used = float(sum(needs.values()))
         if self.left < 0:
@@ -103,9 +103,13 @@ class Budget:
         """The most rows that a trial join may hold."""
         return min(_MOST_SAMPLE_ROWS, 2000 + self.limit / _SAMPLED_ROW)
 
+    def _unused(self, form: Form) -> int:
+        return _ROW * (form.exponent == 2 and not self._state)
+
     def charge(self, form: Form, pieces: Iterable[Piece]) -> None:
         """Count rows that have been made."""
-        self.used += sum(bytes_for(form, one) - self._unused * len(one.block) for one in pieces)
+        unused = self._unused(form)
+        self.used += sum(bytes_for(form, one) - unused * len(one.block) for one in pieces)
         if self.left < 0:
             problem = "the ground rules outgrew their estimate while this rule was grounded"
             raise too_large(form, problem, self.limit)
@@ -150,7 +154,7 @@ class Budget:
         summands = sum(len(form.listing(slot.atom)) for slot in form.slots if slot.summed)
         row = _ROW + 24 + 4 * len(form.variables) + _OWN_WEIGHT * bool(form.rule.per)
         row += 12 * (len(form.slots) + summands) if is_ragged(form) else 4 * len(form.slots)
-        row -= self._unused
+        row -= self._unused(form)
         # A ceiling that is nearly met has no hubs, so its chunks are even.
         largest = min(rows, 4 * CHUNK_ROWS) * _working(form, summands) + _tables(plan)
         return Estimate(rows * row, rows, largest, plan.chunks() if rows * row < self.left else [])
@@ -161,7 +165,7 @@ class Budget:
         most = min(_SAMPLE_ROWS + len(first), self.sample_rows)
         joined, scale = sample(plan, int(most))
         need, count, summands = _measure(Matches.of(form, joined), min(int(most), _SAMPLE_ROWS))
-        need, size = need - self._unused * count, scale * len(joined[0])
+        need, size = need - self._unused(form) * count, scale * len(joined[0])
         plan, each = replace(plan, size=size), _working(form, summands / max(1, len(joined[0])))
         if scale * need > self.left:
             return Estimate(scale * need, scale * count, 0.0, [])

@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import json
 import socket
@@ -54,7 +55,7 @@ def test_the_answer_and_its_reasons_are_those_of_one_machine(client):
         alone.ground_rules,
     )
     assert shared.solution.values == pytest.approx(alone.solution.values, abs=1e-5)
-    assert not shared.potentials.held.origins
+    assert not shared.potentials.origins
     for ours, theirs in zip(shared.rule_summary(), alone.rule_summary(), strict=True):
         assert (ours.ground_rules, ours.violated) == (theirs.ground_rules, theirs.violated)
         assert (ours.cost, ours.share) == pytest.approx((theirs.cost, theirs.share), abs=1e-4)
@@ -89,6 +90,23 @@ def test_hard_rules_and_sums_hold_and_a_conflict_is_fetched(client):
     assert sorted(rule.rule for rule in result.conflict().ground_rules) == [0, 0, 1, 2, 2]
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Smokes(+A) <= 3 .",
+        "1: Smokes(+A) = 3",
+        "Smokes(+B) <= 0.5 + Seen(A) . {B: Friend(A, B)}",
+        "Friend(A, +B) / |B| >= Smokes(A) .",
+    ],
+)
+def test_each_sum_is_on_one_worker(client, rule):
+    model = Model([*SMOKERS.rules, rule])
+    alone, shared = (model.infer(people(12), tolerance=1e-3, cluster=one) for one in (None, client))
+    assert (shared.status, shared.potentials.counts) == ("optimal", alone.potentials.counts)
+    assert shared.objective == pytest.approx(alone.objective, rel=3e-3)
+    assert not shared.potentials.origins
+
+
 def test_a_hub_does_not_unbalance_the_shards(client):
     model = Model("1: Friend(A, B) & Friend(A, C) & Smokes(B) -> Smokes(C) ^2")
     store = people(60, hub=True)
@@ -98,12 +116,14 @@ def test_a_hub_does_not_unbalance_the_shards(client):
     assert max(rows) < 1.15 * np.mean(rows)
 
 
-def test_squared_rows_need_no_room_for_multipliers(client, monkeypatch):
+@pytest.mark.parametrize("more", [[], ["Smokes('1') + Smokes('2') = 0.2 ."]])
+def test_squared_rows_need_no_room_for_multipliers(client, monkeypatch, more):
+    model = Model([*SMOKERS.rules, *more])
     monkeypatch.setattr(memory, "_ROW", 10**6)
-    result = SMOKERS.infer(people(), cluster=client, memory_limit="10MB")
+    result = model.infer(people(), cluster=client, memory_limit="10MB")
     assert all(one.lean for one in result.potentials.groundings)
     monkeypatch.undo()
-    assert result.objective == pytest.approx(SMOKERS.infer(people()).objective, rel=1e-4)
+    assert result.objective == pytest.approx(model.infer(people()).objective, rel=2e-4)
     assert result.status == "optimal"
 
 
@@ -120,6 +140,14 @@ def test_learning_follows_the_same_path(client):
     for ours, theirs in zip(shared.rules, alone.rules, strict=True):
         assert ours.weight == pytest.approx(theirs.weight, rel=0.05)
     assert dict(shared.rules[0].weights) == pytest.approx(dict(alone.rules[0].weights), rel=0.1)
+
+
+def test_the_search_tries_the_same_weights(client):
+    alone, shared = (
+        SMOKERS.learn(people(8), method="search", steps=4, cluster=one) for one in (None, client)
+    )
+    assert shared.history == pytest.approx(alone.history, rel=1e-2)
+    assert shared.history[-1] < shared.history[0]
 
 
 def test_what_cannot_run_there_is_refused_by_name(client):
@@ -183,6 +211,15 @@ def test_lost_workers_change_no_bit(own_client, monkeypatch):
         connection.workers_of(own_client, seconds=0)
 
 
+def test_a_worker_lost_after_the_run_changes_no_explanation(own_client, monkeypatch):
+    monkeypatch.setattr(shards, "_REPLACEMENT_SECONDS", 0.01)
+    result = SMOKERS.infer(people(), cluster=own_client)
+    before = str(result.explain("Smokes(3)", depth=2))
+    remove(own_client, connection.workers_of(own_client)[0])
+    with pytest.warns(PSLWarning, match="was lost"):
+        assert str(result.explain("Smokes(3)", depth=2)) == before
+
+
 def test_a_shard_that_ends_every_worker_is_taken_for_a_lack_of_memory(own_client, monkeypatch):
     monkeypatch.setattr(shards, "_REPLACEMENT_SECONDS", 0.01)
     monkeypatch.setattr(shards, "_MOST_LOSSES", 1)
@@ -205,6 +242,20 @@ def test_a_lost_scheduler_is_named(own_client):
 
     with pytest.raises(PSLError, match=r"scheduler is lost|has no workers"):
         SMOKERS.infer(people(), cluster=own_client, progress=lose)
+
+
+def test_a_frozen_scheduler_is_named(own_client, monkeypatch):
+    async def never(**_):
+        await asyncio.Event().wait()
+
+    def freeze(what, *_):
+        if what.startswith("solving"):
+            own_client.cluster.scheduler.handlers.update(proxy=never, ncores=never)
+
+    monkeypatch.setattr(connection, "SILENCE", 0.5)
+    monkeypatch.setattr(shards, "_POLLS_A_PING", 1)
+    with pytest.raises(PSLError, match="scheduler is lost: it does not answer"):
+        SMOKERS.infer(people(), cluster=own_client, progress=freeze)
 
 
 def test_another_version_on_a_worker_is_refused(client, monkeypatch):
