@@ -54,7 +54,7 @@ class Atoms:
     @cached_property
     def hashed(self) -> Index:
         """Rows by their hashes. It is kept here, so every copy of a store gains by it."""
-        return Index().add(_hashes(self.ids), np.arange(len(self)))
+        return Index().add(_hashes(self.ids), 0)
 
     @classmethod
     def empty(cls, arity: int) -> "Atoms":
@@ -204,7 +204,7 @@ class AtomsEditor:
         """For each atom, -1 if it is not here, or else a row that probably holds it."""
         if self._covered < self._size:
             rest = self._ids[:, self._covered : self._size]
-            self._hashed.add(_hashes(rest), np.arange(self._covered, self._size))
+            self._hashed.add(_hashes(rest), self._covered)
             self._covered = self._size
         hashes = _hashes(ids)
         # A row past the bound was added to another store, but may hide one of ours.

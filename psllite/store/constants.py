@@ -141,18 +141,28 @@ class Constants:
             return ids
 
     def intern_integers(self, integers: Indices) -> Ids:
-        """`intern`, for integers of up to 18 digits, with no text made of them."""
+        """`intern`, for integers of up to 18 digits, with no text made of them.
+
+        The array must not be changed afterwards.
+        """
         with self._guard:
-            ids = self._find_integers(integers)
+            if not len(self):
+                return self._add_integers(integers)
+            ids = self._find_integers(integers).astype(np.int32)
             if (new := ids < 0).any():
-                codes, first = factorize(unknown := integers if new.all() else integers[new])
-                ids[new], fresh = codes + len(self), unknown.take(first)
-                self._integers.add(fresh, np.arange(len(self), len(self) + len(fresh)))
-                self._numbers.frombytes(bytes(8 * (len(self._own) - len(self._numbers))))
-                self._numbers.frombytes(fresh.data.cast("B"))
-                self._own.extend(repeat(None, len(fresh)))
-                self._indexed = len(self._own)
-            return ids.astype(np.int32)
+                ids[new] = self._add_integers(integers[new])
+            return ids
+
+    def _add_integers(self, unknown: Indices) -> Ids:
+        ids, first = factorize(unknown)
+        ids += len(self)
+        fresh = unknown if len(first) == len(unknown) else unknown.take(first)
+        self._integers.add(fresh, len(self))
+        self._numbers.frombytes(bytes(8 * (len(self._own) - len(self._numbers))))
+        self._numbers.frombytes(fresh.data.cast("B"))
+        self._own.extend(repeat(None, len(fresh)))
+        self._indexed = len(self._own)
+        return ids
 
     def _find(self, texts: Sequence[str]) -> Ids:
         ids = np.fromiter(map(self._ids.get, texts, repeat(-1)), np.int32, len(texts))

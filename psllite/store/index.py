@@ -15,7 +15,7 @@ _SLOTS_PER_KEY = 4
 class Index:
     """It only grows, so copies of a store can share it and pass over what came after them.
 
-    A key whose slot is taken, about one in ten, goes to a dict. Keys get their slots only once the
+    A key whose slot is taken, about one in ten, goes to a dict. Keys are taken in only once the
     index is searched: most relations are loaded in one call, and never are.
     """
 
@@ -23,25 +23,36 @@ class Index:
         self._lock = threading.Lock()
         self._entries = np.empty((0, 2), np.int64)  # Each key beside its value.
         self._size = self._placed = 0
+        self._waiting: list[tuple[Indices, Indices | int]] = []
         self._slots = np.empty(0, np.int32)
         self._spilled: dict[int, int] = {}
 
     def __len__(self) -> int:
         return self._size
 
-    def add(self, keys: Indices, values: Indices) -> "Index":
+    def add(self, keys: Indices, values: Indices | int) -> "Index":
+        """A number for ``values`` is the first of consecutive ones. The arrays are not copied."""
         with self._lock:
-            start, size = self._size, self._size + len(keys)
-            if size > len(self._entries):
-                entries = np.empty((max(size, 2 * start), 2), np.int64)
-                entries[:start], self._entries = self._entries[:start], entries
-            self._entries[start:size, 0], self._entries[start:size, 1] = keys, values
-            self._size = size
+            self._waiting.append((keys, values))
+            self._size += len(keys)
         return self
+
+    def _all_entries(self) -> Indices:
+        start = self._size - sum(len(keys) for keys, _ in self._waiting)
+        if self._size > len(self._entries):
+            entries = np.empty((max(self._size, 2 * start), 2), np.int64)
+            entries[:start], self._entries = self._entries[:start], entries
+        for keys, values in self._waiting:
+            own, start = self._entries[start : start + len(keys)], start + len(keys)
+            own[:, 0] = keys
+            own[:, 1] = np.arange(values, values + len(keys)) if isinstance(values, int) else values
+        self._waiting = []
+        return self._entries[: self._size]
 
     def below(self, bound: int) -> "Index":
         """A new index, without the keys whose value is ``bound`` or more."""
-        entries = self._entries[: self._size]
+        with self._lock:
+            entries = self._all_entries()
         return Index().add(*entries[entries[:, 1] < bound].T)
 
     def find(self, keys: Indices) -> Indices:
@@ -68,7 +79,7 @@ class Index:
             room = self._size * _SLOTS_PER_KEY * (2 if self._placed else 1)
             self._slots = np.full(2 ** room.bit_length(), -1, np.int32)
             self._placed, self._spilled = 0, {}
-        new = self._entries[self._placed : self._size]
+        new = self._all_entries()[self._placed :]
         slots, own = self._slots_of(new[:, 0]), np.arange(self._placed, self._size, dtype=np.int32)
         taken = self._slots.take(slots)
         self._slots[slots] = np.where(taken < 0, own, taken)
@@ -76,7 +87,8 @@ class Index:
         self._placed = self._size
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"entries": self._entries[: self._size]}
+        with self._lock:
+            return {"entries": self._all_entries()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Index.__init__(self)

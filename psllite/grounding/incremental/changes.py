@@ -1,6 +1,7 @@
 """What differs between two snapshots of a store, and which bindings that touches."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +26,10 @@ class Edit:
     ids: Ids
     relisted: bool
     shifted: bool
+
+    @cached_property
+    def constants(self) -> set[int]:
+        return set(self.ids.ravel().tolist())
 
 
 def edits(old: Catalog, new: Catalog) -> dict[str, Edit | None]:
@@ -114,6 +119,8 @@ def seeds(form: Form, edited: dict[str, Edit | None]) -> list[Scan] | None:
         if not edit.ids.shape[1]:
             continue
         names, pattern = form.pattern(atom)
+        if any(entry >= -1 and entry not in edit.constants for entry in pattern):
+            continue
         rows = fit(whole_table(edit.ids, form.listing(atom).symmetric), pattern)
         places = tuple(place for place, name in enumerate(names) if name in form.variables)
         slot = next((one for one in form.slots if one.summed and one.atom == atom), None)

@@ -11,7 +11,7 @@ import numpy as np
 from psllite._util.arrays import Floats, Ids
 from psllite._util.progress import Progress
 from psllite.grounding import diagnosis, memory
-from psllite.grounding.catalog import open_catalog
+from psllite.grounding.catalog import Catalog, open_catalog
 from psllite.grounding.forms import Form, compile_rule
 from psllite.grounding.grounder import ground, reports_unlisted, run
 from psllite.grounding.incremental import changes
@@ -62,12 +62,13 @@ def reground(
         column_map = changes.column_map(old.catalog, new.catalog)
         return new, Start(_moved(answer.values, column_map, np.zeros(new.catalog.size)))
     catalog = open_catalog(program, store, functions, old.catalog)
-    forms = [compile_rule(index, rule, catalog) for index, rule in enumerate(program.rules)]
     edits = changes.edits(old.catalog, catalog)
+    forms = _forms(program, catalog, old, edits)
     column_map = changes.column_map(old.catalog, catalog)
     budget = memory.Budget(settings.memory_limit, catalog)
-    lasting = column_map is None and not any(edit and edit.shifted for edit in edits.values())
-    finder = Finder(lasting and old in _EDITED and budget.left > _INDEXED_ROW * len(old))
+    indexed = old in _EDITED and budget.left > _INDEXED_ROW * len(old)
+    finder = Finder(indexed and column_map is None)
+    shifted = any(edit and edit.shifted for edit in edits.values())
     unclaimed: defaultdict[int, list[Solved]] = defaultdict(list)
     for piece, y in zip(old.origins, answer.multipliers or [None] * len(old.origins), strict=True):
         unclaimed[piece.rule].append((piece, y))
@@ -85,7 +86,7 @@ def reground(
             weight_keys[form.index] = old.weight_keys[before.index]
         for piece, y in unclaimed.pop(before.index):
             kept = [(piece, y)]
-            if len(stale := finder.touched(piece, old.catalog, found)):
+            if found and len(stale := finder.touched(piece, old.catalog, found)):
                 kept = [(piece.take(p), None if y is None else y[p]) for p in piece.around(stale)]
                 removed.append((piece.take(stale), None if y is None else y[stale]))
             if form.rule is not before.rule:  # other weights make other rows
@@ -94,7 +95,7 @@ def reground(
             weighed.update(part for part, _ in kept if form.rule is before.rule)
             budget.charge(form, (part for part, _ in kept))
             solved += kept
-    joined = _join(forms, seeds, settings, seconds, progress, budget, finder)
+    joined = _join(forms, seeds, settings, seconds, progress, budget, finder.index and not shifted)
     solved = sorted([*solved, *((piece, None) for piece in joined)], key=lambda one: one[0].rule)
     pieces = [piece for piece, _ in solved]
     new = Potentials.of(
@@ -119,6 +120,25 @@ def reground(
     )
 
 
+def _forms(
+    program: Program, catalog: Catalog, old: Potentials, edits: dict[str, changes.Edit | None]
+) -> list[Form]:
+    """A rule is compiled again only if it is new, or the edit may change what its checks find."""
+    changed = any(
+        (edit := edits[key]) is None
+        or (listing.numeric and edit.ids.size)
+        or bool(len(listing)) != bool(len(old.catalog.listings[key]))
+        for key, listing in catalog.listings.items()
+    )
+    known = {} if changed else {id(form.rule): form for form in old.forms}
+    return [
+        replace(known[id(rule)], index=index, catalog=catalog)
+        if id(rule) in known
+        else compile_rule(index, rule, catalog)
+        for index, rule in enumerate(program.rules)
+    ]
+
+
 def _join(
     forms: list[Form],
     seeds: dict[Form, list[Scan]],
@@ -126,7 +146,7 @@ def _join(
     seconds: list[float],
     progress: Progress,
     budget: memory.Budget,
-    finder: Finder,
+    indexed: bool,
 ) -> list[Piece]:
     """The rows of each rule's seeds, or of the whole rule if it has no entry in ``seeds``."""
     pieces: list[Piece] = []
@@ -138,7 +158,7 @@ def _join(
                 plans[form] = queries(form, reports_unlisted(form.rule, settings))
             elif turn < len(seeds.get(form, ())):
                 blind = seeded_query(form, reports_unlisted(form.rule, settings), seeds[form][turn])
-                plans[form] = [settled(replace(blind, index=finder.index), most)]
+                plans[form] = [settled(replace(blind, index=indexed), most)]
         grounded = run(plans, settings, progress, budget)
         grounded.warn_broken()
         for index, spent in grounded.seconds.items():
@@ -146,7 +166,9 @@ def _join(
         for piece in grounded.pieces:
             form = forms[piece.rule]
             # A binding that several seeds reach is made by the first of them alone.
-            if turn and len(again := finder.touched(piece, form.catalog, seeds[form][:turn])):
+            if turn and len(
+                again := Finder(False).touched(piece, form.catalog, seeds[form][:turn])
+            ):
                 pieces += map(piece.take, piece.around(again))
             else:
                 pieces.append(piece)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from psllite._util.arrays import Ids, Indices, Mask
+from psllite._util.distinct import factorize
 
 Columns = Sequence[Ids]
 
@@ -48,10 +49,7 @@ def group(keys: Indices) -> tuple[Indices, Indices]:
 
 def firsts(columns: Columns) -> Indices:
     """In rising order, where each distinct row first occurs."""
-    order, ordered = stable_sort(pack(columns))
-    first = np.zeros(len(order), bool)
-    first[order[np.diff(ordered, prepend=-1) != 0]] = True
-    return np.flatnonzero(first)
+    return factorize(pack(columns))[1]
 
 
 def count(keys: Ids | Indices) -> tuple[Indices, Indices]:

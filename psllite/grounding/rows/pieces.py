@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -86,7 +87,7 @@ class Piece:
         ends = [-1, *rows.tolist(), size]
         return [slice(a + 1, b) for a, b in pairwise(ends) if b > a + 1]
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         arrays: list[np.ndarray] = [
             self.block.columns,
