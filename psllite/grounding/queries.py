@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from psllite.language import Argument, Atom, Comparison, Constant, Variable
 # A join is led by its targets if it costs this much in all, and this much for each of them.
 _LEAST_COST = 10_000
 _COST_FOR_TARGET = 64
+_GROWTH = 8  # of a join over one of its tables, before that table is thinned by a negated atom
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,8 @@ def queries(
     if all(scan.optional for scan in scans):  # a rule of constants alone has one binding
         return [plan([*scans, table_scan({}, 1)])]
     whole = plan(scans)
+    if allowed := list(_allowed(form, scans, whole)):
+        whole = plan(scans := scans + allowed)
     few_targets = outweighs_targets(whole, form)
     if form.has_parameters or (form.rule.hard and not (few_targets and is_kept(form))):
         return [whole]
@@ -109,6 +112,25 @@ def queries(
             scans[index] = observed
     # The whole join also pays to sort its rows by which atoms are targets.
     return parts if sum(part.cost for part in parts) < 1.25 * whole.cost else [whole]
+
+
+def _allowed(form: Form, scans: list[Scan], join: Plan) -> Iterator[Scan]:
+    """The bindings that a negated atom lets through, where that spares much of a large join."""
+    for slot, negated in zip(form.slots, scans, strict=True):
+        names = negated.variables
+        if not (negated.optional and names and slot.settling is not None):
+            continue
+        drivers = [one for one in scans if not one.optional and set(names) <= set(one.variables)]
+        driver = min(drivers, key=lambda one: len(one.selection), default=None)
+        if driver is None or join.size <= max(_LEAST_COST, _GROWTH * len(driver.selection)):
+            continue
+        asked, listing = driver.selection, form.listing(slot.atom)
+        asked = asked.projection(tuple(map(driver.variables.index, names)))
+        bound = dict(zip(names, asked.columns, strict=True))
+        rows = listing.unmirrored(negated.find(bound, len(asked)))
+        settled = listing.values(rows) == slot.settling
+        if 2 * settled.sum() > len(settled):
+            yield Scan(names, asked[np.flatnonzero(~settled)])
 
 
 def _linked(form: Form, slot: Slot) -> list[Scan]:

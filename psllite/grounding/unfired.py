@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -96,9 +98,11 @@ def _fired(
 ) -> Mask:
     """The atoms that stand in this slot of a row that pushes them."""
     fired = np.zeros(ids.shape[1], bool)
-    for piece, start in zip(potentials.origins, potentials.starts, strict=False):
-        if piece.rule != form.index:
-            continue
+    first = bisect_left(potentials.origins, form.index, key=attrgetter("rule"))
+    for number in range(
+        first, bisect_right(potentials.origins, form.index, key=attrgetter("rule"))
+    ):
+        piece, start = potentials.origins[number], potentials.starts[number]
         for turned in (ids, ids[::-1]) if form.listing(slot.atom).symmetric else (ids,):
             inside = np.flatnonzero((rows >= start) & (rows < start + len(piece.block)))
             for position, term in enumerate(slot.atom.arguments):

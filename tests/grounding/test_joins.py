@@ -14,6 +14,7 @@ from psllite.grounding import segments
 from psllite.grounding.joins import index, plans
 from psllite.grounding.joins.adaptive import AdaptiveJoin
 from psllite.grounding.joins.plans import Scan
+from psllite.grounding.queries import queries
 from tests.stores import store_of
 
 
@@ -47,14 +48,26 @@ def test_an_index_takes_keys_too_wide_for_one_integer():
     assert index.Index(list(columns)).matching(list(wanted)).tolist() == [1, 2]
 
 
-def test_the_work_for_triangles_does_not_grow_with_a_hubs_square():
+@pytest.mark.parametrize("head", [False, True])
+def test_the_work_for_triangles_does_not_grow_with_a_hubs_square(head):
     spokes = [(i % 2, i) for i in range(2, 2000)] + [(i, i + 2) for i in range(2, 1998, 100)]
     edges = spokes + [(b, a) for a, b in spokes]
-    plan = plans.plan([scan_of(names, edges)[0] for names in ("AB", "BC", "AC")])
+    scans = [scan_of(names, edges)[0] for names in ("AB", "BC", "AC")]
+    # A table of all nodes has even degrees, which must not hide the hubs of the others.
+    plan = plans.plan(scans + [scan_of("A", range(2000))[0]] * head)
     assert plan.adaptive
     join = AdaptiveJoin(plan.scans)
     assert len(join.run(plan.order[0])[0]) == 6 * 20
     assert join.work < 10 * len(edges)
+
+
+def test_a_negated_atom_thins_a_product_before_it_is_made():
+    sold = [(4, 0.5), *((item, 1.0) for item in range(5, 500))]
+    observed = {"Buyer": range(500), "Item": range(500), "Sold": sold}
+    store = store_of(observed, {"Buys": range(500)})
+    potentials = Model("1: Buyer(A) & Item(B) & !Sold(B) -> Buys(A)").ground(store)
+    assert len(potentials) == 5 * 500
+    assert sum(plan.size for plan in queries(potentials.forms[0], True)) == 5 * 500
 
 
 RULES = """

@@ -105,7 +105,7 @@ def all_tables_long():
         mock.patch.object(listings, "SHORT", 0),
         mock.patch.object(segments, "SHORT", 1),
         mock.patch.object(segments, "_cut", cut_in_two),
-        mock.patch.multiple(queries, _LEAST_COST=-1, _COST_FOR_TARGET=-1),
+        mock.patch.multiple(queries, _LEAST_COST=-1, _COST_FOR_TARGET=-1, _GROWTH=0),
     ):
         yield
 

@@ -67,6 +67,10 @@ class Scan:
         return found
 
 
+_Binders = dict[str, tuple[Scan, ...]]
+"""For each variable, the scan that bound it, and the later ones that multiplied rows on it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Scans joined in ``order``. ``size`` estimates the result as if every check passed.
@@ -94,7 +98,7 @@ class Plan:
             if len(shared) == len(scan.variables):
                 continue
             if len(shared) == 1 and len(bound) == len(first.variables):  # the mean is still exact
-                most *= _fanout(scan, dict.fromkeys(bound, first))
+                most *= _fanout(scan, dict.fromkeys(bound, (first,)))
             else:
                 most *= scan.selection.most(shared) if shared else len(scan.selection)
             bound.update(scan.variables)
@@ -228,7 +232,7 @@ def _connected_order(scans: Sequence[Scan], first: int) -> tuple[int, ...]:
 def _greedy(scans: Sequence[Scan], first: int, rival: float = math.inf) -> Plan:
     """Gives up, with an infinite cost, once it cannot be cheaper than the ``rival``."""
     order = [first]
-    binders = dict.fromkeys(scans[first].variables, scans[first])
+    binders: _Binders = dict.fromkeys(scans[first].variables, (scans[first],))
     size = cost = searching = float(len(scans[first].selection))
     waiting = [index for index, scan in enumerate(scans) if index != first and not scan.optional]
     while waiting:
@@ -248,25 +252,41 @@ def _greedy(scans: Sequence[Scan], first: int, rival: float = math.inf) -> Plan:
         searched = searching < _MOST_SEARCHING and table.is_long(int(met))
         searching += min(hashing, _SEARCH_COST * met) if searched else hashing
         size *= fanout
-        binders = dict.fromkeys(scans[index].variables, scans[index]) | binders
+        for name in () if checks else scans[index].variables:
+            binders[name] = (*binders.get(name, ()), scans[index])
     order += [index for index, scan in enumerate(scans) if scan.optional]
     index = searching < cost and searching + _OUTPUT_COST * size < _MOST_SEARCHING
     cost = (searching if index else cost) + _OUTPUT_COST * size
     return Plan(tuple(scans), tuple(order), size, cost, index=index)
 
 
-def _fanout(scan: Scan, binders: dict[str, Scan]) -> float:
+def _fanout(scan: Scan, binders: _Binders) -> float:
     """How many rows of the scan one row so far will meet."""
     rows = scan.selection
     shared = {name: place for place, name in enumerate(scan.variables) if name in binders}
     fanouts = [float(len(rows))]
     for name, place in shared.items():
-        binder = binders[name]
-        fanouts.append(rows.fanout((place,), binder.selection, (binder.variables.index(name),)))
+        first, *later = binders[name]
+        if later and _has_hubs(scan) and (later := list(filter(_has_hubs, later))):
+            fanouts.append(_fanout_at_hubs(scan, name, [first, *later]))
+        else:
+            fanouts.append(rows.fanout((place,), first.selection, (first.variables.index(name),)))
     if len(shared) > 1:
         places = tuple(shared.values())
         fanouts.append(rows.fanout(places, rows, places))
     return min(fanouts)
+
+
+def _fanout_at_hubs(scan: Scan, name: str, joined: list[Scan]) -> float:
+    """A constant counts as often as the tables joined on it have repeated it."""
+    least = min(joined, key=lambda one: len(one.selection))
+    parts = [part.degrees((least.variables.index(name),))[0] for part in least.selection.parts]
+    ids = parts[0] if len(parts) == 1 else keys.count(np.concatenate(parts))[0]
+    *repeats, met = (
+        one.selection.degree(one.variables.index(name), ids) for one in (*joined, scan)
+    )
+    weights = np.prod(repeats, axis=0, dtype=float)
+    return float((weights * met).sum() / max(weights.sum(), 1))
 
 
 def sample(plan: Plan, most: int) -> tuple[list[Ids], float]:
