@@ -17,7 +17,8 @@ from psllite.compiled.source import Pointer
 
 _PREFIX = "psllite_"
 _SCALARS: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
-_STEPS_TO_LOAD = 300_000  # Python takes this many while llvmlite is imported
+_STEPS_TO_IMPORT = 300_000  # Python takes this many while llvmlite is imported
+_STEPS_TO_LINK = 30_000
 
 
 class Library:
@@ -72,7 +73,8 @@ class Library:
         ``steps`` is about how many operations it takes. Small jobs run as Python until they have
         cost as much as loading would.
         """
-        if self._loaded is None and self._python_steps + steps <= _STEPS_TO_LOAD:
+        to_load = _STEPS_TO_LINK if "llvmlite.binding" in sys.modules else _STEPS_TO_IMPORT
+        if self._loaded is None and self._python_steps + steps <= to_load:
             self._python_steps += int(steps)
         elif self.compiled:
             held = [_fields(each) if isinstance(each, tuple) else each for each in arguments]

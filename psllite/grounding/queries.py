@@ -21,7 +21,8 @@ from psllite.language import Argument, Atom, Comparison, Constant, Variable
 # A join is led by its targets if it costs this much in all, and this much for each of them.
 _LEAST_COST = 10_000
 _COST_FOR_TARGET = 64
-_GROWTH = 8  # of a join over one of its tables, before that table is thinned by a negated atom
+_GROWTH = 32  # of a join over one of its tables, before that table is thinned by a negated atom
+_TRIAL_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,13 +125,16 @@ def _allowed(form: Form, scans: list[Scan], join: Plan) -> Iterator[Scan]:
         driver = min(drivers, key=lambda one: len(one.selection), default=None)
         if driver is None or join.size <= max(_LEAST_COST, _GROWTH * len(driver.selection)):
             continue
-        asked, listing = driver.selection, form.listing(slot.atom)
-        asked = asked.projection(tuple(map(driver.variables.index, names)))
-        bound = dict(zip(names, asked.columns, strict=True))
-        rows = listing.unmirrored(negated.find(bound, len(asked)))
-        settled = listing.values(rows) == slot.settling
-        if 2 * settled.sum() > len(settled):
-            yield Scan(names, asked[np.flatnonzero(~settled)])
+        asked = driver.selection.projection(tuple(map(driver.variables.index, names)))
+        trial = asked[:: len(asked) // _TRIAL_ROWS + 1]
+        if 2 * len(_unsettled(form, slot, negated, trial)) < len(trial):
+            yield Scan(names, _unsettled(form, slot, negated, asked))
+
+
+def _unsettled(form: Form, slot: Slot, negated: Scan, asked: Selection) -> Selection:
+    listing = form.listing(slot.atom)
+    rows = negated.find(dict(zip(negated.variables, asked.columns, strict=True)), len(asked))
+    return asked[np.flatnonzero(listing.values(listing.unmirrored(rows)) != slot.settling)]
 
 
 def _linked(form: Form, slot: Slot) -> list[Scan]:
