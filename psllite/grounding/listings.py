@@ -69,6 +69,8 @@ class Listing:
 
     def values(self, rows: Ids) -> Floats:
         """`fixed` of some rows. A few rows of a long listing do not make it."""
+        if not self.targets and rows.min(initial=0) >= 0:
+            return self.observed_atoms.values.take(rows)
         if not self._is_long(rows) or not len(self.observed_atoms):
             return self.fixed.take(rows) if len(self.observed_atoms) else np.zeros(len(rows))
         values = self.observed_atoms.values.take(rows - self.targets, mode="clip")

@@ -25,10 +25,10 @@ from psllite.solvers.certificate import MAX_VIOLATION, Measures, Monitor
 from psllite.solvers.problem import Multipliers, Solution, Start, Status
 
 _ROUNDING = 1e-12
-_NEAR = 0.02  # Rows this near to breaking are taken up with those that do.
+_NEAR, _NEAREST = 0.02, 1e-4  # Rows this near to breaking are taken up with those that do.
 _LOOSEST = 3e-3  # the tolerance of a solve that more rows will soon outdate
 _ROUGH_ITERATIONS = 24, 96, 384  # of the first, the second and each later such solve
-_FEW_ROWS = 20_000
+_FEW_ROWS, _MANY_ROWS = 20_000, 200_000
 _LEAST_TAKEN = 2_000_000
 _HOPELESS = 3  # So many times more violated rows than fit will not go away.
 _MOST_DROPS = 8  # A row that is let go may come back, so that must end.
@@ -150,7 +150,7 @@ class _Rounds:
             if streams and feasible and self._begins_to_stream():
                 exact = self._solve(self._limited(tolerance))
             if exact is None:
-                self._scan(least, least, -_NEAR)
+                self._scan(least, least, -self._near())
             elif exact.status is Status.INFEASIBLE:
                 return replace(exact, iterations=self.iterations)
             else:
@@ -163,7 +163,7 @@ class _Rounds:
                         return whole
                     least /= 100  # The rows that are barely violated cost too much between them.
                     continue
-            worst = max(self.found.distance / 10, self.found.violation)
+            worst = self.found.worst
             if exact is None and (self._spent() or (settled and worst <= 2 * least)):
                 exact = self._certified() or self._solve(self._limited(tolerance))
             else:
@@ -188,11 +188,18 @@ class _Rounds:
         self._scan(_NEAR, _NEAR, _NEAR)
         self._take_up()
 
+    def _near(self) -> float:
+        """Where compiled scans cost less than passes over slack rows, few of those are held."""
+        quick = self.crowds.triangles.keys() >= self.set.potentials.lazy.rules
+        if self.smooth or not quick or self.set.lazy_rows < _MANY_ROWS:
+            return _NEAR
+        return min(max(self.found.worst / 100, _NEAREST), _NEAR)
+
     def _take_up(self) -> None:
         wanted = self.set.lazy_rows + self.found.violated
-        if wanted > self._room() or (wanted > _LEAST_TAKEN / 10 and self.drops < _MOST_DROPS):
+        if wanted > self._room() or (wanted > _MANY_ROWS and self.drops < _MOST_DROPS):
             self.drops += 1
-            self.set.drop_slack(_NEAR * (wanted <= self._room()))
+            self.set.drop_slack(self._near() * (wanted <= self._room()))
             wanted = self.set.lazy_rows + self.found.violated
         if wanted > self._room():
             if wanted > 0.8 * self.crowded or self.set.lazy_rows > 0.9 * self._room():

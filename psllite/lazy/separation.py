@@ -62,6 +62,11 @@ class Separation:
     def violated(self) -> int:
         return sum(self.counts.values())
 
+    @property
+    def worst(self) -> float:
+        """A weighted row may be broken ten times as far as a hard one, to the same effect."""
+        return max(self.distance / 10, self.violation)
+
 
 def separate(
     potentials: LazyPotentials, x: Floats, reach: Reach, triangles: Mapping[int, Triangle]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Member:
     triangle: Triangle
     weight: float
     violated: int = 0
-    stiffness: np.ndarray | float = 0.0
+    stiffness: np.ndarray = field(init=False)
     _counted_at: float | None = None
 
     @classmethod
@@ -65,4 +66,4 @@ class Stream:
             return Sums(totals, np.zeros(len(forces)), forces)
         cost = sum(member.cost(request.x, forces) for member in self.members.values())
         totals[[at.OBJECTIVE, at.LAGRANGIAN, at.MERIT]] = cost
-        return Sums(totals, forces, np.asarray(sum(one.stiffness for one in self.members.values())))
+        return Sums(totals, forces, reduce(np.add, (m.stiffness for m in self.members.values())))

@@ -38,7 +38,7 @@ class Engine:
         self.totals = np.zeros(at.TOTALS)
         self.x, self.forces, self.stiffness = Vector(size), Vector(size), Vector(size)
         self.scale, self.tau = Vector(size), Vector(size)
-        self.projected, self.work = Vector(size), Vector(size)
+        self.projected = Vector(size)
         self.net = Vector(size)
         """The force on each atom at the latest certificate, its group's included."""
         self.settings, self.results = Vector(at.SETTINGS), Vector(MOST_LANES)
@@ -56,8 +56,9 @@ class Engine:
                 y[rows] *= self.shard.sigma.data[rows] > 0
         if len(self.mu.data):
             self.tau.data[:] = 1.0
-            self.project(self.x, self.forces, 0.0, self.tau, Vector(len(self.mu.data)), self.work)
-            self.x, self.work = self.work, self.x
+            inside = Vector(size)
+            self.project(self.x, self.forces, 0.0, self.tau, Vector(len(self.mu.data)), inside)
+            self.x = inside
 
     def _choose_groups(self) -> None:
         hard, sigma = self.shard.blocks((0,)), self.shard.sigma

@@ -14,8 +14,8 @@ from psllite.solvers.certificate import Measures
 from psllite.solvers.engine import Engine
 from psllite.solvers.native import offsets as at
 
-_MEMORY = 8
-_SLOTS = _MEMORY + 1  # a trial step must not overwrite a pair that is still in use
+_MEMORY, _LEAST_MEMORY = 8, 3  # pairs of a step and the gradient's change along it
+_MEMORY_BYTES = 100_000_000
 _MOST_PENALTY = 1e6
 _QUICK_ROUND = 15
 _LONGEST_ROUND = 200
@@ -33,7 +33,9 @@ class _Lbfgs:
         size = engine.size
         self.smooth = not (engine.loose_entries or self.monitor.outline.linear_entries)
         self.trial, self.g, self.step, self.diagonal = (Vector(size) for _ in range(4))
-        self.pairs, self.products = Vector(2 * _SLOTS * size, np.float32), Vector(2 * _SLOTS)
+        self.memory = min(max(_MEMORY_BYTES // (8 * size + 1), _LEAST_MEMORY), _MEMORY)
+        self.slots = slots = self.memory + 1  # a trial must not overwrite a pair that is in use
+        self.pairs, self.products = Vector(2 * slots * size, np.float32), Vector(2 * slots)
         self.mu = Vector(len(engine.mu.data))
         self.rate = engine.tau if self.smooth else Vector(size)
         self.newest = self.kept = 0
@@ -134,10 +136,10 @@ class _Lbfgs:
         engine, size = self.engine, self.engine.size
         engine.loops.direction(
             *(engine.groups.at, size, engine.x.at, engine.projected.at, engine.mu.at),
-            *(engine.tau.at, self.pairs.at, self.products.at, _SLOTS, self.newest, self.kept),
-            *(engine.work.at, self.step.at),
+            *(engine.tau.at, self.pairs.at, self.products.at, self.slots, self.newest),
+            *(self.kept, self.trial.at, self.step.at),
         )
-        slot = (self.newest + 1) % _SLOTS
+        slot = (self.newest + 1) % self.slots
         length = 1.0
         for _ in range(40):
             if self.monitor.exhausted:
@@ -156,7 +158,7 @@ class _Lbfgs:
                 engine.x, self.trial = self.trial, engine.x
                 if after - before > -1e-8 * before:
                     self.products.data[slot] = after - before
-                    self.newest, self.kept = slot, min(self.kept + 1, _MEMORY)
+                    self.newest, self.kept = slot, min(self.kept + 1, self.memory)
                 return True
             if before < 0:
                 length *= min(max(0.5 * before / (before - rise), 0.02), 0.5)

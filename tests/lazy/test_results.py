@@ -47,6 +47,7 @@ def test_a_rule_that_does_not_fit_is_grounded_lazily(kind):
 
 def test_rows_that_are_taken_a_few_at_a_time_and_let_go(monkeypatch):
     monkeypatch.setattr(rounds, "_LEAST_TAKEN", 100)
+    monkeypatch.setattr(rounds, "_MANY_ROWS", 10)
     monkeypatch.setattr(rounds, "_FEW_ROWS", 0)
     store = records(30, noisy=True)
     assert_alike(model("hard").infer(store, lazy="always"), model("hard").infer(store))
@@ -114,6 +115,7 @@ def test_a_triangle_reports_an_unlisted_atom(missing):
 
 def test_only_the_worst_of_very_many_hard_rows_are_listed(monkeypatch):
     monkeypatch.setattr(rounds, "_LEAST_TAKEN", 20)
+    monkeypatch.setattr(rounds, "_MANY_ROWS", 2)
     store = Store()
     store.observe("Similar", list(dense(20).rows("Similar")))
     store.target("Same", permutations(range(20), 2))

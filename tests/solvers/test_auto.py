@@ -119,6 +119,7 @@ def test_python_and_machine_code_give_the_same_bits(monkeypatch):
     compiled = solve(problem)
     unloaded = Library("unloaded", [barrier.advance], exact=True)
     monkeypatch.setattr(interior, "INTERIOR", unloaded)
+    monkeypatch.setattr("psllite.compiled.library._STEPS_TO_LINK", np.inf)
     assert solve(problem).values.tolist() == compiled.values.tolist()
     assert unloaded._loaded is None
 
