@@ -14,7 +14,7 @@ from psllite._util.arrays import Floats, Indices, Mask
 from psllite._util.progress import silent
 from psllite.compiled.threads import run_all, thread_count
 from psllite.solvers import interior, passes, ties
-from psllite.solvers.certificate import Monitor
+from psllite.solvers.certificate import Monitor, ray_in
 from psllite.solvers.components import Components, Part
 from psllite.solvers.deadline import Deadline
 from psllite.solvers.engine import Engine
@@ -218,6 +218,6 @@ def _without_atoms(problem: Problem, monitor: Monitor) -> Solution:
     x, y = flat.feasible(x, np.where(flat.linear, flat.weights, 1.0) * wanted)
     measures = flat.measure(x, y * ~flat.hard, monitor.lightest)
     monitor.stops(measures, x)
-    if (ray := flat.ray(y)) is not None:
+    if (ray := ray_in(problem, y)) is not None:
         return monitor.infeasible("interior", x, ray, measures)
     return monitor.solution("interior", x, y * ~flat.hard, measures)

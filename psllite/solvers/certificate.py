@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from psllite._util.arrays import Floats
 from psllite._util.progress import Progress
 from psllite.solvers.deadline import Deadline
-from psllite.solvers.native.offsets import MAX_VIOLATION, WIDEST_RATIO
+from psllite.solvers.native.offsets import MAX_VIOLATION, RAY_MARGIN, WIDEST_RATIO
 from psllite.solvers.problem import Check, Multipliers, Problem, Solution, Status
 from psllite.solvers.sources import Outline, RowSource
 
@@ -176,3 +178,15 @@ class Monitor:
             violation_cost=float(measures.violation_cost),
             residual=float(measures.residual),
         )
+
+
+def ray_in(problem: Problem, y: Floats) -> Floats | None:
+    """The hard rows' part of y, if it proves that they cannot hold together."""
+    ray, forces, proof = np.zeros(problem.rows), np.zeros(problem.size), 0.0
+    for block, given, own in zip(problem.blocks, problem.split(y), problem.split(ray), strict=True):
+        if block.hard and given.any():
+            np.maximum(given, -np.inf if block.equality else 0.0, out=own)
+            forces += block.forces(own, problem.size)
+            proof += float((own * block.constants).sum())
+    proof += np.minimum(forces, 0.0).sum()
+    return ray if proof > RAY_MARGIN * np.abs(ray).sum() else None

@@ -6,6 +6,7 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Indices, Mask
 from psllite.errors import OptionError
+from psllite.solvers.certificate import ray_in
 from psllite.solvers.components import Components
 from psllite.solvers.deadline import Deadline
 from psllite.solvers.flat import Flat
@@ -67,10 +68,9 @@ class _Search:
 
     def _narrow(self, ray: Floats) -> None:
         """Keep the fewest of a ray's strongest rows that still make a proof, in one component."""
-        flat = Flat(self._problem)
         for share in (1e-2, 1e-4, 1e-6, 0.0):
             self._ray = ray * (np.abs(ray) > share * np.abs(ray).max())
-            if flat.ray(self._ray) is not None:
+            if ray_in(self._problem, self._ray) is not None:
                 break
         self._keep(self._ray != 0)
         flat, components = Flat(self._problem), Components(self._problem)

@@ -4,7 +4,6 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite.solvers.certificate import Measures
-from psllite.solvers.native.offsets import RAY_MARGIN
 from psllite.solvers.problem import Problem, Start
 
 
@@ -88,9 +87,3 @@ class Flat:
             violation=float(distances.max(where=self.hard, initial=0.0)),
             residual=float(max(atoms.max(initial=0.0), (rows / step).max(initial=0.0))),
         )
-
-    def ray(self, y: Floats) -> Floats | None:
-        """The hard rows' part of y, if it proves that they cannot hold together."""
-        ray = np.clip(y, self.lower, self.upper) * self.hard
-        proof = (ray * self.constants).sum() + np.minimum(self.forces(ray), 0.0).sum()
-        return ray if proof > RAY_MARGIN * np.abs(ray).sum() else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite.solvers import admm, interior, lbfgs, simplex
-from psllite.solvers.certificate import Monitor
+from psllite.solvers.certificate import Monitor, ray_in
 from psllite.solvers.engine import Engine
 from psllite.solvers.flat import Flat
 from psllite.solvers.native import LIBRARY, barrier
@@ -134,7 +134,7 @@ def certify(
         measures = measures._replace(residual=0.0) if settled else measures
         monitor.stops(measures, engine.x.data)
         broken = measures.violation > RAY_MARGIN and monitor.shortfall > 1
-        if broken and (ray := Flat(problem).ray(y)) is not None:
+        if broken and (ray := ray_in(problem, y)) is not None:
             return monitor.infeasible(solver, x, ray, measures)
         return engine.solution(solver, measures)
     flat = Flat(problem)
@@ -142,6 +142,6 @@ def certify(
     measures = flat.measure(x, y, monitor.lightest)
     measures = measures._replace(residual=0.0) if settled else measures
     monitor.stops(measures, x)
-    if monitor.shortfall > 1 and (ray := flat.ray(y)) is not None:
+    if monitor.shortfall > 1 and (ray := ray_in(problem, y)) is not None:
         return monitor.infeasible(solver, x, ray, measures)
     return monitor.solution(solver, x, y, measures)

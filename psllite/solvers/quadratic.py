@@ -6,7 +6,7 @@ import numpy as np
 import osqp
 from scipy import sparse
 
-from psllite.solvers.certificate import Monitor
+from psllite.solvers.certificate import Monitor, ray_in
 from psllite.solvers.flat import Flat
 from psllite.solvers.problem import Problem, Solution, Start
 
@@ -69,7 +69,7 @@ def solve(problem: Problem, start: Start | None, monitor: Monitor) -> Solution:
         x, y = flat.feasible(np.zeros(size) if refuted else result.x[:size], y)
         measures = flat.measure(x, y, monitor.lightest)
         stop = monitor.stops(measures, x)
-        if monitor.shortfall > 1 and (ray := flat.ray(y)) is not None:
+        if monitor.shortfall > 1 and (ray := ray_in(problem, y)) is not None:
             return monitor.infeasible("osqp", x, ray, measures)
         if stop:
             return monitor.solution("osqp", x, y, measures)

@@ -124,6 +124,15 @@ def test_python_and_machine_code_give_the_same_bits(monkeypatch):
     assert unloaded._loaded is None
 
 
+@pytest.mark.parametrize(("rise", "status"), [(0.1, "infeasible"), (0.0, "iteration_limit")])
+def test_broken_values_of_a_large_problem_are_judged_without_a_flat_copy(monkeypatch, rise, status):
+    """That copy is five times the problem, and outside the memory limit."""
+    monkeypatch.setattr("psllite.solvers.passes.Flat", None)
+    problem = Problem(9000, (uniform(links(9000), [1, -1], rise, 1, 0),))
+    x, monitor = np.linspace(1, 0, 9000) ** 99, Monitor(problem, 1e-4, 1, silent)
+    assert certify(problem, "admm", x, np.ones(8999), monitor).status == status
+
+
 def floor(size, exponent):
     """A chain that may rise anywhere above 0.3."""
     rising = uniform(links(size), [1, -1], 0, 1, exponent)
