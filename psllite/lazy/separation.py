@@ -77,9 +77,8 @@ def separate(
         _scan_rule(potentials, potentials.forms[index], x, reach, found, triangles.get(index))
     for index, count in found.counts.items():
         if index in found.taken:
-            # Rows that nearly break are likely to be next, but must not swamp those that do.
-            share = reach.most * count // max(found.violated, 1)
-            found.taken[index] = _worst(found.taken[index], min(share + 1, 3 * count + 100))
+            _keep_worst(own := [found.taken[index]], reach.most * count // found.violated + 1)
+            found.taken[index] = own[0]
     return found
 
 
@@ -138,9 +137,10 @@ def _scan_rule(
             return
         taken.append(chunk.take(chunk.excess > least))
         if (size := size + len(taken[-1])) > 1.5 * reach.most:
-            taken, size = [_worst(Bindings.joined(taken), reach.most)], reach.most
-            least = float(taken[0].excess.min())
+            least, size = _keep_worst(taken, reach.most), reach.most
     if size and found.counts[form.index]:
+        # Rows that nearly break are likely to be next, but must not swamp those that do.
+        _keep_worst(taken, min(reach.most, 3 * found.counts[form.index] + 100))
         found.taken[form.index] = Bindings.joined(taken)
 
 
@@ -204,8 +204,14 @@ def _account(form: Form, chunk: Bindings, reach: Reach, found: Separation) -> No
         found.distance = max(found.distance, float(chunk.excess.max()))
 
 
-def _worst(bindings: Bindings, count: int) -> Bindings:
-    """In their own order."""
-    if len(bindings) <= count:
-        return bindings
-    return bindings.take(np.sort(np.argpartition(-bindings.excess, count)[:count]))
+def _keep_worst(parts: list[Bindings], most: int) -> float:
+    """Thin the parts in place, one at a time. Gives the least excess that is left."""
+    excess = np.concatenate([part.excess for part in parts])
+    excess.partition(first := max(len(excess) - most, 0))
+    least = float(excess[first])
+    ties = int(np.count_nonzero(excess[first:] == least))
+    for number, part in enumerate(parts):
+        keep, tied = part.excess > least, np.flatnonzero(part.excess == least)[:ties]
+        keep[tied], ties = True, ties - len(tied)
+        parts[number] = part.take(keep)
+    return least
