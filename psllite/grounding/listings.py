@@ -70,10 +70,10 @@ class Listing:
     def values(self, rows: Ids) -> Floats:
         """`fixed` of some rows. A few rows of a long listing do not make it."""
         if not self.targets and rows.min(initial=0) >= 0:
-            return self.observed_atoms.values.take(rows)
+            return self.observed_atoms.values_at(rows)
         if not self._is_long(rows) or not len(self.observed_atoms):
             return self.fixed.take(rows) if len(self.observed_atoms) else np.zeros(len(rows))
-        values = self.observed_atoms.values.take(rows - self.targets, mode="clip")
+        values = self.observed_atoms.values_at(rows - self.targets)
         return np.where(rows >= self.targets, values, 0.0)
 
     def constants(self, position: int, rows: Ids) -> Ids:
@@ -86,10 +86,12 @@ class Listing:
         return self._constants(position, rows)
 
     def _constants(self, position: int, rows: Ids) -> Ids:
-        if not (self.targets and len(self.observed_atoms) and self._is_long(rows)):
+        if not self.targets:
+            return self.observed_atoms.constants_at(position, rows)
+        if not (len(self.observed_atoms) and self._is_long(rows)):
             return self.ids[position].take(rows)
-        targets = self.target_atoms.ids[position].take(rows, mode="clip")
-        observed = self.observed_atoms.ids[position].take(rows - self.targets, mode="clip")
+        targets = self.target_atoms.constants_at(position, rows)
+        observed = self.observed_atoms.constants_at(position, rows - self.targets)
         return np.where(rows < self.targets, targets, observed)
 
     def _is_long(self, rows: Ids) -> bool:

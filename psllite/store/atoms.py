@@ -21,7 +21,7 @@ _SCANS_BEFORE_INDEXING = 200
 _ALWAYS_INDEXED = 64
 _MOST_INHERITED = 4
 _LONG_STRETCH = 1000  # So many rows are copied faster as a slice than one by one.
-_LARGE, _NEARLY_ALL = 4096, 64
+LARGE, NEARLY_ALL = 4096, 64
 
 
 class Partition(StrEnum):
@@ -50,6 +50,18 @@ class Atoms:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def layers(self) -> tuple["Atoms", ...]:
+        """The snapshots that hold the arrays, in order."""
+        return (self,)
+
+    def constants_at(self, position: int, rows: Ids) -> Ids:
+        """One argument of some rows. A row out of range is read as the nearest."""
+        return self.ids[position].take(rows, mode="clip")
+
+    def values_at(self, rows: Ids) -> Floats:
+        return self.values.take(rows, mode="clip")
 
     @cached_property
     def hashed(self) -> Index:
@@ -94,6 +106,11 @@ class AtomsEditor:
     def __len__(self) -> int:
         return self._size - len(self._removed)
 
+    @property
+    def has_room(self) -> bool:
+        """Whether an atom can be appended without copying the others."""
+        return self._size < len(self._values)
+
     def atoms(self) -> Atoms:
         if self._removed:
             self._reset(
@@ -101,7 +118,7 @@ class AtomsEditor:
             )
         if self._snapshot is None:
             earlier, size = filter(None, (self._base.base, self._base)), self._size
-            near = (one for one in earlier if _LARGE < len(one) >= _NEARLY_ALL * (size - len(one)))
+            near = (one for one in earlier if LARGE < len(one) >= NEARLY_ALL * (size - len(one)))
             self._snapshot = Atoms(self._ids[:, :size], self._values[:size], next(near, None))
             self._shared = self._size
         return self._snapshot

@@ -14,6 +14,7 @@ from psllite._util.distinct import factorize
 from psllite.errors import DataError
 from psllite.store.atoms import Atoms, AtomsEditor, Key, Partition
 from psllite.store.constants import ArgumentType, Constants
+from psllite.store.layers import Editor, copy_of
 from psllite.store.symmetry import order_key
 from psllite.tables.cells import constant_text, is_constant
 from psllite.tables.objects import as_row
@@ -40,7 +41,9 @@ class Relation:
         self.name = name
         self.types = tuple(types)
         self.constants = constants
-        self.editors = {part: AtomsEditor(Atoms.empty(self.arity)) for part in Partition}
+        self.editors: dict[Partition, Editor] = {
+            part: AtomsEditor(Atoms.empty(self.arity)) for part in Partition
+        }
         self.forced_open: bool | None = None
         self.targeted = False
         self.numeric = False  # Its values are any finite numbers, and it has only observations.
@@ -112,7 +115,7 @@ class Relation:
     def copy(self, constants: Constants) -> "Relation":
         other = copy.copy(self)
         other.constants, other.whole = constants, self.whole.copy()
-        other.editors = {part: editor.copy() for part, editor in self.editors.items()}
+        other.editors = {part: copy_of(rows, self.arity) for part, rows in self.editors.items()}
         other.loads = None if self.loads is None else self.loads.copy()
         other.other_readings = {}
         return other

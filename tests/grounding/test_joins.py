@@ -102,6 +102,7 @@ def test_a_request_reads_no_more_of_a_known_background_than_it_reaches(monkeypat
     sizes, sort, count = [0], index.keys.stable_sort, index.keys.count
     monkeypatch.setattr(index.keys, "stable_sort", lambda k: (sizes.append(len(k)), sort(k))[1])
     monkeypatch.setattr(index.keys, "count", lambda k: (sizes.append(len(k)), count(k))[1])
+    monkeypatch.setattr("psllite.store.layers._joined", None)  # nor copies it
     assert request("z", 60) == (3, 3, 3, 2, 5)
     assert max(sizes) < 100
 

@@ -18,6 +18,7 @@ from psllite.grounding.incremental.local import solve_locally
 from psllite.grounding.incremental.update import reground
 from psllite.grounding.rows import pieces
 from psllite.solvers import Deadline, SolverOptions
+from psllite.store import layers
 from tests.stores import store_of
 
 ARITIES = {"Link": 2, "Cue": 1, "On": 1, "Tie": 2}
@@ -61,6 +62,10 @@ class Edits(RuleBasedStateMachine):
                 if random.random() < 0.7:
                     self.atoms[name, arguments] = random.choice(choices)
         self.rules = [*PRIORS, *random.sample(RULES, 9)]
+        self.patch = pytest.MonkeyPatch()
+        if random.random() < 0.5:  # as in large tables, whose new atoms are kept apart
+            self.patch.setattr(layers, "LARGE", 0)
+            self.patch.setattr(layers, "NEARLY_ALL", 1)
         self.result = self.fresh()
 
     def fresh(self):
@@ -119,6 +124,8 @@ class Edits(RuleBasedStateMachine):
             assert dict(self.result[name]) == pytest.approx(dict(fresh[name]), abs=2e-3)
 
     def teardown(self):
+        if hasattr(self, "patch"):
+            self.patch.undo()
         if hasattr(self, "result"):
             updated, fresh = self.result.potentials, self.fresh().potentials
             assert described(updated) == described(fresh)

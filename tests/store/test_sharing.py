@@ -3,6 +3,7 @@
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from psllite import DataError, Store
+from psllite.store import layers
 from psllite.store.constants import Constants
 from psllite.store.index import Index
 
@@ -54,6 +56,44 @@ def test_a_long_line_of_copies():
         store.set("P", f"c{number}")
     assert [row[0] for row in store.rows("P")] == [f"c{number}" for number in range(30)]
     assert store.get("P", "c3") == 1
+
+
+EDITS = st.tuples(
+    st.sampled_from(["set", "observe", "remove", "copy", "read"]),
+    st.integers(0, 2),
+    st.integers(0, 11),
+    st.sampled_from([0.25, 0.5]),
+)
+
+
+@given(st.lists(EDITS, max_size=40), st.sampled_from([0, 2]))
+def test_copies_that_keep_new_atoms_apart_behave_as_dicts(edits, share):
+    first = Store()
+    first.declare("P", 1)
+    first.observe("P", range(6))
+    with mock.patch.multiple(layers, LARGE=0, NEARLY_ALL=share):
+        pairs = [(first.copy(), dict.fromkeys(range(6), 1.0))]
+        for kind, back, atom, value in edits:
+            store, known = pairs[-1 - back % len(pairs)]
+            if kind == "copy":
+                pairs.append((store.copy(), known.copy()))
+            elif kind == "read":
+                atoms, rows = store.relation("P").atoms("observed"), np.arange(len(known))
+                assert atoms is store.copy().relation("P").atoms("observed")
+                assert atoms.values_at(rows).tolist() == atoms.values.tolist() == [*known.values()]
+                assert atoms.constants_at(0, rows).tolist() == atoms.ids[0].tolist()
+            elif kind == "remove" and atom in known:
+                store.remove("P", atom)
+                del known[atom]
+            elif kind == "observe" and atom in known:
+                with pytest.raises(DataError):
+                    store.target("P", [atom])
+            elif kind != "remove":
+                store.set("P", atom, value) if kind == "set" else store.observe("P", {atom: value})
+                known[atom] = value
+    for store, known in pairs:
+        assert [store.get("P", atom) for atom in range(12)] == list(map(known.get, range(12)))
+        assert list(pickle.loads(pickle.dumps(store)).rows("P")) == list(known.items())
 
 
 def test_batches_are_checked_against_all_before_them_and_no_others():

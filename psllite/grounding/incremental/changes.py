@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -42,7 +43,9 @@ def _edited(old: Listing | None, new: Listing) -> Edit | None:
         return None
     changed, relisted, shifted = [np.zeros((len(new.types), 0), np.int32)], False, False
     pairs = (old.target_atoms, new.target_atoms), (old.observed_atoms, new.observed_atoms)
-    for before, after in pairs:
+    none = Atoms.empty(len(new.types))
+    layers = (zip_longest(ours.layers, theirs.layers, fillvalue=none) for ours, theirs in pairs)
+    for before, after in chain.from_iterable(layers):
         if before is after:
             continue
         if (runs := _runs(before, after)) is None:
