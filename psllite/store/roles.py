@@ -256,7 +256,7 @@ def _arities(table: Table) -> Sequence[int]:
     if table.valued or table.uneven:
         return (width - 1,)
     last = table.columns[-1]
-    if last.textual and not table.names:
+    if not table.names and (last.textual or (isinstance(last, NumberColumn) and last.integral)):
         return (width, width - 1)
     values = last.numbers
     known = values[~np.isnan(values)]

@@ -130,6 +130,11 @@ class NumberColumn(LazyColumn):
     def cell(self, row: int) -> Any:
         return self._array[row].item()
 
+    @property
+    def integral(self) -> bool:
+        """Whether its type admits only integers."""
+        return self._array.dtype.kind in "iu"
+
     @cached_property
     def integers(self) -> Indices | None:
         array = self._array

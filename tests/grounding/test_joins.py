@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from psllite import Model, PSLWarning
 from psllite.grounding import segments
-from psllite.grounding.joins import index, plans
+from psllite.grounding.joins import database, index, plans
 from psllite.grounding.joins.adaptive import AdaptiveJoin
 from psllite.grounding.joins.plans import Scan
 from psllite.grounding.queries import queries
@@ -40,6 +40,22 @@ def test_the_adaptive_join_agrees_with_nested_loops(tables, heads):
             expected.add(found)
     joined = AdaptiveJoin([scan for scan, _ in made]).run(0)
     assert sorted(zip(*joined, strict=True)) == sorted(expected)
+
+
+ids = st.sets(st.tuples(st.integers(-1, 4)), min_size=1)
+
+
+@given(pairs, ids, ids, ids)
+def test_a_join_with_single_columns_agrees_with_nested_loops(edges, starts, ends, heads):
+    made = [scan_of("A", starts), scan_of("AB", edges), scan_of("B", ends)]
+    made.append(scan_of("B", heads, optional=True))
+    expected = [
+        tuple(rows.index(atom) if atom in rows else -1 for atom, (_, rows) in atoms)
+        for a, b in sorted(edges)
+        for atoms in [zip([(a,), (a, b), (b,), (b,)], made, strict=True)]
+    ]
+    joined = database._by_position(plans.Plan([scan for scan, _ in made], (0, 1, 2, 3), 0, 0))
+    assert list(zip(*joined, strict=True)) == [row for row in expected if -1 not in row[:3]]
 
 
 def test_an_index_takes_keys_too_wide_for_one_integer():

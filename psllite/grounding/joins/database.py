@@ -44,6 +44,8 @@ class Database:
             rows, scale = sample(plan, _SMALL_ROWS)
             if scale == 1:
                 return rows
+        if (found := _by_position(plan)) is not None:
+            return found
         import duckdb
 
         with self._lock:
@@ -57,14 +59,14 @@ class Database:
             for index, scan in enumerate(plan.scans):
                 columns = {f"c{place}": ids for place, ids in enumerate(scan.selection.columns)}
                 cursor.register(f"t{index}", {"r": scan.selection.rows, **columns})
-            found = cursor.execute(_query(plan)).fetchnumpy()
+            result = cursor.execute(_query(plan)).fetchnumpy()
         except duckdb.OutOfMemoryException as error:
             raise MemoryError from error
         finally:
             with self._lock:
                 self._running.remove(cursor)
             cursor.close()
-        return [np.asarray(found[f"r{index}"], np.int32) for index in range(len(plan.scans))]
+        return [np.asarray(result[f"r{index}"], np.int32) for index in range(len(plan.scans))]
 
     def stop(self) -> None:
         """End the queries that are running, and start no more."""
@@ -80,6 +82,27 @@ class Database:
 
 def is_small(plan: Plan) -> bool:
     return plan.cost < _SMALL_COST or plan.result is not None
+
+
+def _by_position(plan: Plan) -> list[Ids] | None:
+    """A table joined only to tables of one column each, where an id is a place in an array."""
+    widest = max(
+        (one for one in plan.scans if not one.optional), key=lambda one: len(one.variables)
+    )
+    others = [one for one in plan.scans if one is not widest]
+    if not all(len(one.variables) == 1 and one.variables[0] in widest.variables for one in others):
+        return None
+    found, kept = [], np.ones(len(widest.selection), bool)
+    for scan in plan.scans:
+        rows = scan.selection.rows
+        if scan is not widest:
+            (ids,) = scan.selection.columns
+            places = np.full(int(ids.max(initial=0)) + 3, -1, np.int32)
+            places[ids + 1] = rows  # an unknown constant has the id -1
+            rows = places.take(widest.column(scan.variables[0]) + 1, mode="clip")
+            kept &= scan.optional or rows >= 0
+        found.append(rows)
+    return found if kept.all() else [rows[kept] for rows in found]
 
 
 def _query(plan: Plan) -> str:

@@ -251,7 +251,7 @@ def _maximum_flow(
     top, credit = 0, -1
     while True:
         if credit < 0:
-            top, credit = _survey(network, search, begin, end, down, noise), end - begin
+            top, credit = _survey(network, search, begin, end, down, noise), (end - begin) // 3
         if top == 0:
             return
         wave, top = top, 0
