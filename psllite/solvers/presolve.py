@@ -66,6 +66,8 @@ def presolve(problem: Problem) -> Presolved | None:
     offset = 0
     for block in problem.blocks:
         for width in (1, 2):
+            if found[width - 1] and block.starts is None and len(block.coefficients) != width:
+                continue
             if (terms := _terms(block, width, offset)) is None:
                 return None
             found[width - 1].append(terms)

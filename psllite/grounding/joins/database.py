@@ -9,8 +9,9 @@ from psllite._util.arrays import Ids
 from psllite.grounding.joins.adaptive import AdaptiveJoin
 from psllite.grounding.joins.plans import Plan, sample
 
-# Below this cost a join in NumPy ends before DuckDB has planned it, let alone been imported.
+# Below this cost a join in NumPy ends before DuckDB has planned it.
 _SMALL_COST = 300_000
+_MIDDLING = 5  # Up to so many times that, it ends before DuckDB has been imported and has started.
 _SMALL_ROWS = 1 << 19
 
 _SETTINGS = {
@@ -40,12 +41,12 @@ class Database:
             return [plan.scans[0].selection.rows]
         if plan.adaptive:
             return AdaptiveJoin(plan.scans).run(plan.order[0])
-        if is_small(plan):
+        if not is_small(plan) and (found := _by_position(plan)) is not None:
+            return found
+        if is_small(plan) or plan.cost < _MIDDLING * _SMALL_COST:
             rows, scale = sample(plan, _SMALL_ROWS)
             if scale == 1:
                 return rows
-        if (found := _by_position(plan)) is not None:
-            return found
         import duckdb
 
         with self._lock:
