@@ -111,7 +111,7 @@ def run(
     threads = min(budget.admit(estimates), thread_count())
     tasks = [(form, chunk) for form in plans for chunk in estimates[form].chunks]
     grounded = Grounded()
-    with closing(_assemblies(tasks, threads)) as assemblies:
+    with closing(_assemblies(tasks, threads, budget.sample_rows)) as assemblies:
         for done, (form, _) in enumerate(tasks):
             progress(f"grounding {rule_label(form.index, form.rule)}", done, len(tasks))
             assembly, seconds = next(assemblies)
@@ -129,7 +129,7 @@ def run(
 
 
 def _assemblies(
-    tasks: list[tuple[Form, Plan]], threads: int
+    tasks: list[tuple[Form, Plan]], threads: int, most_rows: float
 ) -> Generator[tuple[Assembly, float], None, None]:
     """Each task's rows, in order. Large tasks run side by side."""
 
@@ -139,7 +139,7 @@ def _assemblies(
         assembly = assemble(Matches.of(form, database.join(plan)), database.join)
         return assembly, time.perf_counter() - began
 
-    with closing(Database()) as database:
+    with closing(Database(most_rows)) as database:
         # A user's function predicate need not be safe to call from two threads.
         calls = any(form.catalog.functions for form, _ in tasks)
         if all(is_small(plan) for _, plan in tasks):

@@ -27,9 +27,13 @@ _SETTINGS = {
 
 
 class Database:
-    """Joins for any number of threads. DuckDB sees only ids, under names made up here."""
+    """Joins for any number of threads. DuckDB sees only ids, under names made up here.
 
-    def __init__(self) -> None:
+    A middling join goes to DuckDB after all if a step in NumPy passes ``most_rows``.
+    """
+
+    def __init__(self, most_rows: float = _SMALL_ROWS) -> None:
+        self._most_rows = int(min(most_rows, _SMALL_ROWS))
         self._lock = threading.Lock()
         self._connection: Any = None
         self._running: set[Any] = set()
@@ -44,7 +48,7 @@ class Database:
         if not is_small(plan) and (found := _by_position(plan)) is not None:
             return found
         if is_small(plan) or plan.cost < _MIDDLING * _SMALL_COST:
-            rows, scale = sample(plan, _SMALL_ROWS)
+            rows, scale = sample(plan, _SMALL_ROWS if is_small(plan) else self._most_rows)
             if scale == 1:
                 return rows
         import duckdb
