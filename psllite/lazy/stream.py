@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -22,18 +22,18 @@ class Member:
 
     triangle: Triangle
     weight: float
+    stiffness: np.ndarray
     violated: int = 0
-    stiffness: np.ndarray = field(init=False)
     _counted_at: float | None = None
 
     @classmethod
     def at(cls, x: Floats, triangle: Triangle, weight: float) -> Member:
-        (member := cls(triangle, weight))._count(x)
+        (member := cls(triangle, weight, np.zeros(len(x), np.float32)))._count(x)
         return member
 
     def _count(self, x: Floats) -> None:
         self.violated = self.triangle.count(x, squares := np.zeros(len(x)))
-        self.stiffness = np.multiply(squares, 2 * self.weight, dtype=np.float32)
+        np.multiply(squares, 2 * self.weight, out=self.stiffness)
 
     def cost(self, x: Floats, forces: Floats) -> float:
         """Adds the rows' forces, and keeps the stiffness near that at x."""

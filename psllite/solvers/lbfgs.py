@@ -32,7 +32,8 @@ class _Lbfgs:
         self.engine, self.monitor = engine, engine.monitor
         size = engine.size
         self.smooth = not (engine.loose_entries or self.monitor.outline.linear_entries)
-        self.trial, self.g, self.step, self.diagonal = (Vector(size) for _ in range(4))
+        self.trial, self.g, self.step = (Vector(size) for _ in range(3))
+        engine.tau.data[:] = 1 / self.monitor.lightest
         self.memory = min(max(_MEMORY_BYTES // (8 * size + 1), _LEAST_MEMORY), _MEMORY)
         self.slots = slots = self.memory + 1  # a trial must not overwrite a pair that is in use
         self.pairs, self.products = Vector(2 * slots * size, np.float32), Vector(2 * slots)
@@ -113,13 +114,12 @@ class _Lbfgs:
 
     def _arrive(self) -> Measures:
         """Take up the pass that was just made at x."""
-        engine, diagonal = self.engine, self.diagonal.data
+        engine, tau, spare = self.engine, self.engine.tau.data, self.step.data
         self.merit = float(engine.totals[at.MERIT])
         # A hinge that has just gone idle is near, so its curvature is forgotten slowly.
-        diagonal *= 0.7
-        np.maximum(diagonal, engine.stiffness.data, out=diagonal)
-        np.maximum(diagonal, self.monitor.lightest, out=diagonal)
-        np.reciprocal(diagonal, out=engine.tau.data)
+        tau *= 1 / 0.7
+        np.maximum(engine.stiffness.data, self.monitor.lightest, out=spare)
+        np.minimum(tau, np.reciprocal(spare, out=spare), out=tau)
         measures = engine.certify(engine.tau, self.rate)
         self.g, engine.forces = engine.forces, self.g
         return measures
