@@ -182,11 +182,10 @@ class Monitor:
 
 def ray_in(problem: Problem, y: Floats) -> Floats | None:
     """The hard rows' part of y, if it proves that they cannot hold together."""
-    ray, forces, proof = np.zeros(problem.rows), np.zeros(problem.size), 0.0
+    ray, proof = np.zeros(problem.rows), 0.0
     for block, given, own in zip(problem.blocks, problem.split(y), problem.split(ray), strict=True):
-        if block.hard and given.any():
+        if block.hard:
             np.maximum(given, -np.inf if block.equality else 0.0, out=own)
-            forces += block.forces(own, problem.size)
             proof += float((own * block.constants).sum())
-    proof += np.minimum(forces, 0.0).sum()
+    proof += np.minimum(problem.forces(ray), 0.0).sum()
     return ray if proof > RAY_MARGIN * np.abs(ray).sum() else None

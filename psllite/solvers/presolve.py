@@ -51,10 +51,7 @@ class Presolved:
     def balance_ties(self, problem: Problem, y: Floats) -> None:
         """Give each tie the multiplier that leaves no force on the atom that follows."""
         if len(self.ties.rows):
-            forces = np.zeros(problem.size)
-            for block, mine in zip(problem.blocks, problem.split(y), strict=True):
-                forces += block.forces(mine, problem.size)
-            second = self.ties.second
+            forces, second = problem.forces(y), self.ties.second
             y[self.ties.rows] = forces[second >> 1] * (1 - 2 * (second & 1)) / self.ties.scale
 
 

@@ -57,16 +57,6 @@ class Block:
         terms = values[self.columns] * self.coefficients
         return np.bincount(rows, terms, len(self)).astype(np.float64, copy=False)
 
-    def forces(self, y: Floats, size: int) -> Floats:
-        """Aᵀy, over so many atoms."""
-        if self.starts is not None:
-            terms = self.coefficients * np.repeat(y, np.diff(self.starts))
-            return np.bincount(self.columns, terms, size).astype(np.float64, copy=False)
-        total = np.zeros(size)
-        for columns, coefficient in zip(self.columns.T, self.coefficients, strict=True):
-            total += coefficient * np.bincount(columns, y, size)
-        return total
-
     def distances(self, values: Floats) -> Floats:
         """d for each row."""
         excess = self.product(values) + self.constants
@@ -131,6 +121,20 @@ class Problem:
         """An array over all rows, as a view for each block."""
         ends = accumulate(map(len, self.blocks), initial=0)
         return tuple(per_row[first:last] for first, last in pairwise(ends))
+
+    def forces(self, y: Floats) -> Floats:
+        """Aᵀy. A block costs its own entries, however many atoms there are."""
+        total = np.zeros(self.size)
+        for block, own in zip(self.blocks, self.split(y), strict=True):
+            if not own.any():
+                continue
+            if block.starts is None:
+                for columns, coefficient in zip(block.columns.T, block.coefficients, strict=True):
+                    np.add.at(total, columns, coefficient * own)
+            else:
+                terms = block.coefficients * np.repeat(own, np.diff(block.starts))
+                np.add.at(total, block.columns, terms)
+        return total
 
     def matrix(self) -> csr_array:
         """All rows a, as a new (rows, size) matrix."""

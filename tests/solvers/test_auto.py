@@ -133,6 +133,14 @@ def test_broken_values_of_a_large_problem_are_judged_without_a_flat_copy(monkeyp
     assert certify(problem, "admm", x, np.ones(8999), monitor).status == status
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_forces_are_the_transposed_matrix_times_the_multipliers(seed):
+    problem = random_problem(seed)
+    y = np.random.default_rng(seed).normal(size=problem.rows)
+    problem.split(y)[-1][:] = 0
+    assert problem.forces(y) == pytest.approx(problem.matrix().T @ y)
+
+
 def floor(size, exponent):
     """A chain that may rise anywhere above 0.3."""
     rising = uniform(links(size), [1, -1], 0, 1, exponent)
