@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -146,6 +148,12 @@ class Potentials:
         for piece in self.origins:
             counts[piece.rule] += len(piece.block)
         return tuple(counts)
+
+    def blocks_of(self, rule: int) -> range:
+        """The places of a rule's pieces in ``origins``, which are those of its blocks."""
+        by_rule = attrgetter("rule")
+        first = bisect_left(self.origins, rule, key=by_rule)
+        return range(first, bisect_right(self.origins, rule, first, key=by_rule))
 
     @cached_property
     def matrix(self) -> csr_array:

@@ -55,7 +55,7 @@ _SEGMENTS: WeakKeyDictionary[Atoms, dict[bool, list[Segment]]] = WeakKeyDictiona
 
 
 def segments_of(atoms: Atoms, symmetric: bool) -> list[Segment]:
-    """One segment, or a long one that is known already and a few rows that were added to it."""
+    """For each layer: one segment, or a long one that is known and a few rows added to it."""
     if len(atoms.layers) > 1:
         return [segment for layer in atoms.layers for segment in segments_of(layer, symmetric)]
     known = _SEGMENTS.setdefault(atoms, {})

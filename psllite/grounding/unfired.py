@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -98,10 +96,7 @@ def _fired(
 ) -> Mask:
     """The atoms that stand in this slot of a row that pushes them."""
     fired = np.zeros(ids.shape[1], bool)
-    first = bisect_left(potentials.origins, form.index, key=attrgetter("rule"))
-    for number in range(
-        first, bisect_right(potentials.origins, form.index, key=attrgetter("rule"))
-    ):
+    for number in potentials.blocks_of(form.index):
         piece, start = potentials.origins[number], potentials.starts[number]
         for turned in (ids, ids[::-1]) if form.listing(slot.atom).symmetric else (ids,):
             inside = np.flatnonzero((rows >= start) & (rows < start + len(piece.block)))

@@ -90,7 +90,7 @@ def _scan_rule(
     found: Separation,
     triangle: Triangle | None,
 ) -> None:
-    pieces = [piece for piece in potentials.origins if piece.rule == form.index]
+    pieces = [potentials.origins[number] for number in potentials.blocks_of(form.index)]
     held = Index(
         [
             np.concatenate([np.zeros(0, np.int32), *(p.binding(v, form.catalog) for p in pieces)])
@@ -205,9 +205,11 @@ def _account(form: Form, chunk: Bindings, reach: Reach, found: Separation) -> No
 
 
 def _keep_worst(parts: list[Bindings], most: int) -> float:
-    """Thin the parts in place, one at a time. Gives the least excess that is left."""
+    """Thin the parts in place, one at a time. Gives the excess that a row now needs."""
+    if sum(map(len, parts)) <= most:
+        return -math.inf
     excess = np.concatenate([part.excess for part in parts])
-    excess.partition(first := max(len(excess) - most, 0))
+    excess.partition(first := len(excess) - most)
     least = float(excess[first])
     ties = int(np.count_nonzero(excess[first:] == least))
     for number, part in enumerate(parts):

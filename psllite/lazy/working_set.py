@@ -166,6 +166,6 @@ def _list(store: Store, form: Form, atom: Atom, bindings: Bindings) -> None:
     if relation.symmetric:
         ids = symmetry.ordered(ids, store.constants)
     listed = relation.atoms(Partition.TARGET).ids
-    first = np.sort(keys.group(keys.pack(list(np.hstack([listed, ids]))))[0]) - listed.shape[1]
+    first = keys.firsts(list(np.hstack([listed, ids]))) - listed.shape[1]
     ids = ids.take(first[first >= 0], axis=1)
     relation.editors[Partition.TARGET].extend(Atoms(ids, np.ones(ids.shape[1])))

@@ -27,10 +27,10 @@ def leaning_on(potentials: Potentials, solution: Solution, atom: GroundAtom) -> 
     multipliers: dict[int, float] = {}
     for form, slot in places(potentials, key):
         fitting, bound = unify(form, slot, np.array(ids, np.int32)[:, None])
-        for index, piece in enumerate(potentials.origins):
-            if piece.rule != form.index or not len(fitting):
-                continue
-            rows = np.flatnonzero(live[index])
+        if not len(fitting):
+            continue
+        for index in potentials.blocks_of(form.index):
+            piece, rows = potentials.origins[index], np.flatnonzero(live[index])
             for name in ordinary(slot.atom):
                 rows = rows[keys.among(piece.binding(name, potentials.catalog, rows), bound[name])]
             y = solution.multipliers[index][rows]

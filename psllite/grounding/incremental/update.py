@@ -150,7 +150,7 @@ def _join(
 ) -> list[Piece]:
     """The rows of each rule's seeds, or of the whole rule if it has no entry in ``seeds``."""
     pieces: list[Piece] = []
-    most = int(min(_MOST_BLIND_ROWS, budget.sample_rows))
+    most, finder = int(min(_MOST_BLIND_ROWS, budget.sample_rows)), Finder(index=False)
     for turn in range(max([1, *map(len, seeds.values())])):
         plans = {}
         for form in forms:
@@ -166,9 +166,7 @@ def _join(
         for piece in grounded.pieces:
             form = forms[piece.rule]
             # A binding that several seeds reach is made by the first of them alone.
-            if turn and len(
-                again := Finder(False).touched(piece, form.catalog, seeds[form][:turn])
-            ):
+            if turn and len(again := finder.touched(piece, form.catalog, seeds[form][:turn])):
                 pieces += map(piece.take, piece.around(again))
             else:
                 pieces.append(piece)

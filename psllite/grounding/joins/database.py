@@ -45,12 +45,8 @@ class Database:
             return [plan.scans[0].selection.rows]
         if plan.adaptive:
             return AdaptiveJoin(plan.scans).run(plan.order[0])
-        if not is_small(plan) and (found := _by_position(plan)) is not None:
+        if (found := self._in_numpy(plan)) is not None:
             return found
-        if is_small(plan) or plan.cost < _MIDDLING * _SMALL_COST:
-            rows, scale = sample(plan, _SMALL_ROWS if is_small(plan) else self._most_rows)
-            if scale == 1:
-                return rows
         import duckdb
 
         with self._lock:
@@ -73,6 +69,13 @@ class Database:
             cursor.close()
         return [np.asarray(result[f"r{index}"], np.int32) for index in range(len(plan.scans))]
 
+    def _in_numpy(self, plan: Plan) -> list[Ids] | None:
+        if is_small(plan):
+            return _whole(plan, _SMALL_ROWS)
+        if (found := _by_position(plan)) is not None:
+            return found
+        return _whole(plan, self._most_rows) if plan.cost < _MIDDLING * _SMALL_COST else None
+
     def stop(self) -> None:
         """End the queries that are running, and start no more."""
         with self._lock:
@@ -87,6 +90,12 @@ class Database:
 
 def is_small(plan: Plan) -> bool:
     return plan.cost < _SMALL_COST or plan.result is not None
+
+
+def _whole(plan: Plan, most: int) -> list[Ids] | None:
+    """The join, unless some step passes ``most`` rows."""
+    rows, scale = sample(plan, most)
+    return rows if scale == 1 else None
 
 
 def _by_position(plan: Plan) -> list[Ids] | None:
