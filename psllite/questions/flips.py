@@ -12,7 +12,7 @@ from psllite.discrete.rows import boolean_rows
 from psllite.problem import Block, Problem, Rows
 from psllite.questions.base import Entries
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # as a share of a coefficient, so that the data's units do not matter
 
 
 class Flips:
@@ -41,7 +41,8 @@ def flip_forces(rows: Rows, values: Floats) -> Floats:
     before = rows.excess(values)[owners]
     after = before + signs * rows.coefficients
     changes = rows.losses(after, owners) - rows.losses(before, owners)
-    costs = rows.weights[owners] * np.where(np.abs(changes) > _ROUNDING, changes, 0.0)
+    noise = _ROUNDING * np.minimum(np.abs(rows.coefficients), 1.0) ** rows.exponents[owners]
+    costs = rows.weights[owners] * np.where(np.abs(changes) > noise, changes, 0.0)
     costs[rows.distances(after, owners) > rows.slack[owners]] = np.inf
     return -signs * costs
 
@@ -51,5 +52,6 @@ def slopes_at(block: Block, values: Floats) -> Floats:
     if block.hard:
         return np.zeros(len(block))
     excess = block.product(values) + block.constants
-    excess[block.distances(values) <= _ROUNDING] = 0.0
+    noise = _ROUNDING * min(np.abs(block.coefficients).max(initial=0.0), 1.0)
+    excess[block.distances(values) <= noise] = 0.0
     return block.weights * (2 * excess if block.exponent == 2 else np.sign(excess))

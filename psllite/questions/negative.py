@@ -17,6 +17,7 @@ from psllite.errors import LimitError
 from psllite.problem import Block, Problem
 
 _WIDEST = 8  # A row that is no clause needs one clause for each state of its atoms.
+_ROUNDING = 1e-12  # as a share of a coefficient
 
 
 def with_positive_weights(problem: Problem) -> tuple[Problem, float]:
@@ -53,7 +54,8 @@ def _rewritten(block: Block) -> tuple[list[Block], float]:
         return -block.weights * distances**block.exponent
 
     highest = block.constants + np.maximum(coefficients, 0.0).sum(axis=1)
-    if not block.equality and (highest[:, None] <= np.abs(coefficients) + 1e-12).all():
+    is_clause = highest[:, None] <= np.abs(coefficients) * (1 + _ROUNDING)
+    if not block.equality and is_clause.all():
         return [*_leaving(coefficients > 0, columns, gain(highest))], float(gain(highest).sum())
     if width > _WIDEST:
         raise LimitError(
