@@ -1,4 +1,4 @@
-"""Compile the loops and the grammar ahead of their first use: ``python -m psllite._build``.
+"""Compile the loops ahead of their first use: ``python -m psllite._build``.
 
 The package's build runs this, and ships the code in `cache.BUILT`.
 """
@@ -9,7 +9,6 @@ from pathlib import Path
 
 from psllite.compiled import cache, thread_count
 from psllite.compiled.library import Library
-from psllite.language.parsing import tables
 
 _PACKAGE = Path(__file__).parent
 _MOST_PROCESSES = 4  # each holds numba and LLVM
@@ -34,7 +33,6 @@ def main() -> None:
     cache.BUILT.mkdir(exist_ok=True)
     with ProcessPoolExecutor(min(thread_count(), _MOST_PROCESSES)) as pool:
         current = set(pool.map(_build, range(len(libraries()))))
-    current.add(tables.build())
     for path in cache.BUILT.glob("*.bin"):
         if path.name not in current:
             path.unlink()

@@ -13,7 +13,7 @@ from psllite._util.paths import missing_file
 from psllite._util.spelling import did_you_mean
 from psllite.errors import LimitError, Location, OptionError
 from psllite.language.limits import NESTING
-from psllite.language.parsing.source import Locate
+from psllite.language.parsing.tokens import Locate
 
 CONFIG_BYTES = 10_000_000
 CONFIG_VALUES = 1_000_000

@@ -10,7 +10,7 @@ from psllite.config.document import Text, where
 from psllite.errors import Location, OptionError
 from psllite.language import Rule, read_rules
 from psllite.language.parsing.parser import parse_embedded_rule
-from psllite.language.parsing.source import Locate, locator
+from psllite.language.parsing.tokens import Locate, locator
 
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u\w{4}|\\u\w{4}|\\U\w{8}|\\x\w\w|\\.")
 

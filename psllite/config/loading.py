@@ -26,7 +26,7 @@ from psllite.config.tables import load_tables, open_data
 from psllite.errors import OptionError, RuleError
 from psllite.evaluation.evaluators import Evaluation
 from psllite.language import Program, Rule, read_rules
-from psllite.language.singletons import warn_of_singletons
+from psllite.language.checks import warn_of_singletons
 from psllite.store import Store
 
 _Path = str | PathLike[str]

@@ -17,7 +17,7 @@ from psllite.config.document import (
     text_at,
 )
 from psllite.errors import LimitError, Location, OptionError
-from psllite.language.parsing.source import locator
+from psllite.language.parsing.tokens import locator
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 

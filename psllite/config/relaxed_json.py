@@ -9,7 +9,7 @@ from typing import Any
 
 from psllite.config.document import Entries, Items, check_depth, check_new_key, placed, text_at
 from psllite.errors import OptionError
-from psllite.language.parsing.source import locator
+from psllite.language.parsing.tokens import locator
 
 _TOKEN = re.compile(
     r"""(?:\s++|(?:\#|//).*+|/\*(?s:.*?)\*/)*+

@@ -11,8 +11,8 @@ from itertools import pairwise
 from psllite.errors import LimitError, Location
 from psllite.language import Program, Rule, parse_rules
 from psllite.language.parsing.directives import DECLARATIONS, read_directives
-from psllite.language.parsing.source import locator
-from psllite.language.parsing.tokens import scan
+from psllite.language.parsing.tokens import locator, scan
+from psllite.language.program import first_of_each
 from psllite.language.recovery import diagnose
 
 Span = tuple[int, int]
@@ -88,10 +88,6 @@ class Document:
 
     def predicates(self) -> dict[str, str]:
         """Each name as it is first written, with an atom that shows its arguments."""
-        atoms = {
-            atom.key: atom
-            for rule in self.rules[::-1]
-            for atom in [*rule.atoms(), *rule.tables()][::-1]
-        }
+        atoms = first_of_each(a for rule in self.rules for a in (*rule.atoms(), *rule.tables()))
         names = {use.name.upper(): use.name for use in self.uses[::-1] if use.in_atom}
         return {name: str(atoms.get(key, name)) for key, name in sorted(names.items())}

@@ -13,8 +13,7 @@ from psllite.language import (
     Term,
     format_number,
 )
-from psllite.language.coefficients import negate
-from psllite.language.printing import format_sum
+from psllite.language.coefficients import format_sum, negate
 
 
 def formulas(rule: Rule) -> list[str]:

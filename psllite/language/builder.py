@@ -10,12 +10,11 @@ from typing import Any, NoReturn
 
 from psllite._util.checks import checked_keywords
 from psllite.errors import RuleError
-from psllite.language.coefficients import combine, negate
+from psllite.language.coefficients import combine, format_sum, negate, subtracted
 from psllite.language.expressions import AGGREGATES
 from psllite.language.notation import NAME, quote
 from psllite.language.parsing.directives import RULE_NAME
 from psllite.language.parsing.parser import parse_rule
-from psllite.language.printing import format_sum, subtracted
 from psllite.language.rules import Rule, format_weight
 from psllite.language.terms import (
     Atom,

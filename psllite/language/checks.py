@@ -1,11 +1,13 @@
-"""What one rule must satisfy, whatever the data."""
+"""What one rule must satisfy, whatever the data, and which of its variables look like typos."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
-from psllite._util.spelling import did_you_mean
+from psllite._util.diagnostics import warn
+from psllite._util.spelling import did_you_mean, nearest
 from psllite.errors import RuleError
 from psllite.language.bindings import check_bound, unbound
-from psllite.language.expressions import Wildcard, is_plain, variables_in
+from psllite.language.expressions import Wildcard, is_plain, variables_in, walk
 from psllite.language.helpers import Helper, plain
 from psllite.language.products import summed as summed_in
 from psllite.language.rules import ArithmeticRule, Definition, LogicalRule, Rule
@@ -20,8 +22,10 @@ from psllite.language.terms import (
     literals,
 )
 
+_COMPARED_NAMES = 30  # likeness costs the square of this
 
-def variables(operands: Iterable[Atom | Comparison]) -> Iterator[Variable | SumVariable]:
+
+def _variables(operands: Iterable[Atom | Comparison]) -> Iterator[Variable | SumVariable]:
     for operand in operands:
         yield from (term for term in operand.arguments if not isinstance(term, Constant))
 
@@ -33,7 +37,7 @@ def check_rule(rule: Rule) -> None:
     for atom in rule.atoms():
         if isinstance(atom, Helper):
             check_bound(atom.definition.parts, ())
-    for variable in variables(rule.factors):
+    for variable in _variables(rule.factors):
         if any(variable.name in summed_in(atom) for atom in rule.atoms()):
             message = f"a ground rule has one weight, so it cannot depend on {variable.name}"
             raise RuleError(f"{message}, which is summed over", variable.location)
@@ -74,8 +78,8 @@ def _check_logical(rule: Rule) -> set[str]:
     assert isinstance(rule, LogicalRule)
     if not any(isinstance(literal.atom, Atom) for literal in rule.body + rule.head):
         raise RuleError("a rule needs at least one atom", rule.location)
-    bound = {v.name for v in variables(atom for atom in rule.drivers if isinstance(atom, Atom))}
-    for variable in variables(rule.operands()):
+    bound = {v.name for v in _variables(atom for atom in rule.drivers if isinstance(atom, Atom))}
+    for variable in _variables(rule.operands()):
         if isinstance(variable, SumVariable):
             message = f"{variable} is a sum, which needs a rule with <=, >= or ="
             raise RuleError(message, variable.location)
@@ -92,22 +96,22 @@ def _check_arithmetic(rule: ArithmeticRule) -> set[str]:
     atoms = [term.atom for term in terms if isinstance(term.atom, Atom)]
     if not atoms:
         raise RuleError("a rule needs at least one atom", rule.location)
-    summed = {v.name for v in variables(atoms) if isinstance(v, SumVariable)}
+    summed = {v.name for v in _variables(atoms) if isinstance(v, SumVariable)}
     seen = set()
-    for variable in variables(atoms):
+    for variable in _variables(atoms):
         if variable.name in summed and variable.name in seen:
             message = f"{variable.name} is summed over, so it may occur only once among the atoms"
             raise RuleError(message, variable.location)
         seen.add(variable.name)
     for term in terms:
         summed_here = summed_in(term.atom) if isinstance(term.atom, Atom) else set()
-        for variable in variables(coefficient_atoms(term.coefficient)):
+        for variable in _variables(coefficient_atoms(term.coefficient)):
             if variable.name in summed and variable.name not in summed_here:
                 message = f"{variable.name} is summed over in another term, and means nothing here"
                 raise RuleError(message, variable.location)
             seen.add(variable.name)
-    bound = (seen | {variable.name for variable in variables(rule.factors)}) - summed
-    for variable in variables(t.atom for t in terms if isinstance(t.atom, Comparison)):
+    bound = (seen | {variable.name for variable in _variables(rule.factors)}) - summed
+    for variable in _variables(t.atom for t in terms if isinstance(t.atom, Comparison)):
         name = variable.name
         if name in summed:
             message = f"{name} is summed over: compare it in a filter, {{{name}: ...}}"
@@ -124,7 +128,7 @@ def _check_arithmetic(rule: ArithmeticRule) -> set[str]:
         if name not in summed:
             message = f"a filter on {name} needs +{name} in an atom"
             raise RuleError(message + did_you_mean(name, summed), clause.location)
-        for variable in variables(literal.atom for literal in literals(clause.condition)):
+        for variable in _variables(literal.atom for literal in literals(clause.condition)):
             if isinstance(variable, SumVariable):
                 raise RuleError(f"in a filter, write {variable.name} with no +", variable.location)
             if variable.name != name and variable.name not in bound:
@@ -134,3 +138,69 @@ def _check_arithmetic(rule: ArithmeticRule) -> set[str]:
                     variable.location,
                 )
     return bound
+
+
+def warn_of_singletons(rules: Sequence[Rule]) -> None:
+    counts = [Counter([*_names(rule), *rule.per]) for rule in rules]
+    lower_case_style = any(
+        name[0].islower() and uses > 1 for count in counts for name, uses in count.items()
+    )
+    for rule, count in zip(rules, counts, strict=True):
+        _warn_of_singleton(rule, count, lower_case_style)
+
+
+def _names(rule: Rule) -> list[str]:
+    if isinstance(rule, Definition):
+        # The variables of a table's head stand for its columns.
+        parts = (rule.head, *rule.parts) if rule.entries is None else ()
+    else:
+        parts = rule.parts
+    return [
+        part.name for part in walk(parts) if type(part) is Variable or type(part) is SumVariable
+    ]
+
+
+def _warn_of_singleton(rule: Rule, count: Counter[str], lower_case_style: bool) -> None:
+    """One warning a rule: a misspelling usually leaves two variables alone."""
+    atoms = [atom for atom in rule.atoms() if any(_variables([atom]))]
+    lone = [v for v in _variables(atoms) if isinstance(v, Variable) and count[v.name] == 1]
+    for variable in sorted(lone, key=lambda variable: -len(variable.name))[:_COMPARED_NAMES]:
+        name = variable.name
+        once = f"variable {name} is used once, so it matches anything"
+        twin = _twin(name, list(count)[:_COMPARED_NAMES]) if len(atoms) > 1 else None
+        if twin:
+            return warn("singleton-variable", f"{once}; did you mean {twin}?", variable.location)
+        if name[0].islower() and len(name) > 1 and not lower_case_style:
+            return warn(
+                "unquoted-constant", f"{once}; for a constant, write '{name}'", variable.location
+            )
+    if not rule.is_plain:
+        return None
+    summed = {v.name for v in _variables(atoms) if isinstance(v, SumVariable)}
+    joinable = [atom for atom in atoms if not {v.name for v in _variables([atom])} & summed]
+    for atom in joinable if len(joinable) > 1 else ():
+        if all(count[variable.name] == 1 for variable in _variables([atom])):
+            message = f"{atom} shares no variable with the rest of the rule"
+            return warn("cross-product", f"{message}, so every pair is grounded", atom.location)
+    return None
+
+
+def _twin(name: str, names: Iterable[str]) -> str | None:
+    """A name that differs in case, by a doubled letter, or by a letter of a longer word."""
+
+    def stem(text: str) -> str:
+        return text.rstrip("0123456789_").lower()
+
+    for other in names:
+        if other == name or max(len(other), len(name)) > 40:
+            continue
+        if other.lower() == name.lower():
+            return other
+        short, long = sorted((name.lower(), other.lower()), key=len)
+        if long == short + short[-1] and short[-1].isalpha():
+            return other
+        # User1 and User2, or UserA and UserB, are told apart on purpose.
+        on_purpose = stem(name) == stem(other) or name[:-1] == other[:-1]
+        if len(short) > 3 and not on_purpose and nearest(name, [other], cutoff=0.75):
+            return other
+    return None

@@ -37,7 +37,6 @@ _OF_CONSTANTS = ("%", "Lower", "Length", "Day", "Extract", "Matches", "Similarit
 _BINDS = {"+": 1, "-": 1, "*": 2, "/": 2}
 
 
-@dataclass(frozen=True)
 class Number(Constant):
     """A constant written with no quotes."""
 

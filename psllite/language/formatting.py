@@ -3,24 +3,22 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from psllite._util.diagnostics import collect
 from psllite.language.notation import format_entry, format_number, quote
 from psllite.language.parsing.directives import comments
-from psllite.language.parsing.nodes import Token
 from psllite.language.parsing.parser import parse_text
-from psllite.language.parsing.source import locator
-from psllite.language.parsing.tokens import OPERAND_ENDS, scan, unquote
+from psllite.language.parsing.tokens import OPERAND_ENDS, Token, locator, scan, unquote
 from psllite.language.rules import Definition, Rule, format_table
 
 WIDTH = 100
 _INDENT = "    "
 _SPELLINGS = {"&&": "&", "||": "|", "~": "!", ">>": "->", "<<": "<-", "~=": "!=", "^": "%"}
 _ARGUMENTS = ("NAME", "STRING")
-_BREAKS = ("AND", "OR", "ARROW", "RELATION", "PLUS", "_LBRACE")
-_OPENERS, _CLOSERS = ("_LPAR", "_LSQB", "_LBRACE"), ("_RPAR", "_RSQB", "_RBRACE")
-_NO_SPACE_AFTER, _NO_SPACE_BEFORE = {*_OPENERS, "NOT", "FUNCTION"}, {*_CLOSERS, "_COMMA", "_COLON"}
+_BREAKS = ("AND", "OR", "ARROW", "RELATION", "PLUS", "LBRACE")
+_OPENERS, _CLOSERS = ("LPAR", "LSQB", "LBRACE"), ("RPAR", "RSQB", "RBRACE")
+_NO_SPACE_AFTER, _NO_SPACE_BEFORE = {*_OPENERS, "NOT", "FUNCTION"}, {*_CLOSERS, "COMMA", "COLON"}
 
 
 def format_text(text: str, source: str = "<rules>") -> str:
@@ -33,8 +31,7 @@ def format_text(text: str, source: str = "<rules>") -> str:
     return _Layout(text, tokens).file(rules)
 
 
-@dataclass(frozen=True)
-class _Comment:
+class _Comment(NamedTuple):
     text: str
     start: int
     end: int
@@ -148,9 +145,9 @@ def _compares(tokens: list[Token], index: int) -> bool:
 
 def _opens_body(tokens: list[Token], index: int, depth: int) -> bool:
     """Whether this is the colon of ``@Sum[x : body]``, and not a column's or a filter's."""
-    if tokens[index].kind != "_COLON" or not depth:
+    if tokens[index].kind != "COLON" or not depth:
         return False
-    return tokens[index - 2].kind not in ("_LPAR", "_COMMA", "_LBRACE")
+    return tokens[index - 2].kind not in ("LPAR", "COMMA", "LBRACE")
 
 
 def _spaced(tokens: list[Token], index: int) -> bool:
@@ -160,4 +157,4 @@ def _spaced(tokens: list[Token], index: int) -> bool:
     if before.kind in ("MINUS", "PLUS"):
         is_sign = index < 2 or tokens[index - 2].kind not in OPERAND_ENDS
         return not is_sign and not (token.kind == "NUMBER" and _is_weight(tokens, index))
-    return not (before.kind == "NAME" and token.kind == "_LPAR")
+    return not (before.kind == "NAME" and token.kind == "LPAR")

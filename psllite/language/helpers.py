@@ -7,7 +7,6 @@ predicate that a definition derives before grounding. So ``Age(P) >= 18 -> Votes
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -213,6 +212,8 @@ class _Helpers:
         value: Expression | None = None,
         silent: bool = False,
     ) -> Helper:
+        import hashlib  # It loads OpenSSL, which plain rules can do without.
+
         parts: list[Part] = [*body] if value is None else [*body, value]
         names = variables_in(parts)
         whole = (*self._binders(parts), *body)

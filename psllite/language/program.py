@@ -71,7 +71,7 @@ class Program:
     def __init__(self, rules: Iterable[Rule]) -> None:
         object.__setattr__(self, "rules", Rules(_with_facts(sound(_usable(rules)))))
         refuse(_arity_errors(self.rules))
-        arities = {atom.key: len(atom.arguments) for atom in self._atoms()}
+        arities = {key: len(atom.arguments) for key, atom in self.first_uses.items()}
         object.__setattr__(self, "arities", arities)
         object.__setattr__(self, "symmetric", declared(self.rules, "symmetric"))
         object.__setattr__(self, "definitions", _definitions(self.rules))
@@ -81,15 +81,12 @@ class Program:
     @cached_property
     def tables(self) -> dict[str, Atom]:
         """The first use of each wide table."""
-        return {atom.key: atom for rule in self.rules[::-1] for atom in [*rule.tables()][::-1]}
+        return first_of_each(atom for rule in self.rules for atom in rule.tables())
 
     @cached_property
     def first_uses(self) -> dict[str, Atom]:
         """The first atom of each predicate, in the order written."""
-        found: dict[str, Atom] = {}
-        for atom in self._atoms():
-            found.setdefault(atom.key, atom)
-        return found
+        return first_of_each(self._atoms())
 
     @cached_property
     def number_arguments(self) -> dict[str, set[int]]:
@@ -160,6 +157,14 @@ class Program:
 
     def _atoms(self) -> Iterator[Atom]:
         return (atom for rule in self.rules for atom in rule.atoms())
+
+
+def first_of_each(atoms: Iterable[Atom]) -> dict[str, Atom]:
+    """The first atom of each predicate, by its key."""
+    first: dict[str, Atom] = {}
+    for atom in atoms:
+        first.setdefault(atom.key, atom)
+    return first
 
 
 def _definitions(rules: Rules) -> tuple[Definition, ...]:

@@ -3,9 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from itertools import filterfalse
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from psllite._util.diagnostics import collect
 from psllite.errors import Diagnostic, Location, PSLError, RuleError
@@ -15,10 +14,9 @@ _T = TypeVar("_T")
 _ATTEMPTS = 50
 
 
-@dataclass
-class _Errors:
-    unread: list[PSLError] = field(default_factory=list)  # of rules that the parser left out
-    unfit: dict[Location, PSLError] = field(default_factory=dict)  # of rules for it to leave out
+class _Errors(NamedTuple):
+    unread: list[PSLError]  # of rules that the parser left out
+    unfit: dict[Location, PSLError]  # of rules for it to leave out
 
 
 _errors: ContextVar[_Errors | None] = ContextVar("errors", default=None)
@@ -29,7 +27,7 @@ def diagnose(attempt: Callable[[], _T]) -> tuple[_T | None, list[Diagnostic]]:
 
     After an error in a rule, it is called again, and each `Program` that it makes lacks that rule.
     """
-    errors, outcome = _Errors(), None
+    errors, outcome = _Errors([], {}), None
     token = _errors.set(errors)
     try:
         with collect(hold=True) as warnings:
@@ -62,7 +60,7 @@ def refuse(errors: Iterable[RuleError]) -> None:
     """Raise the first error, if there is one. `diagnose` hears of them all."""
     errors, gathered = list(errors), _errors.get()
     if gathered:
-        gathered.unfit |= {error.location: error for error in errors if error.location}
+        gathered.unfit.update({error.location: error for error in errors if error.location})
     if errors:
         raise errors[0]
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from psllite.errors import Location
+from psllite.language.coefficients import format_sum
 from psllite.language.expressions import Expression, Part, atoms_in, is_plain
 from psllite.language.notation import format_entry, format_number
-from psllite.language.printing import format_sum
 from psllite.language.terms import (
     Atom,
     Comparison,

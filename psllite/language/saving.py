@@ -7,8 +7,7 @@ from itertools import groupby, takewhile
 
 from psllite.language.notation import format_entry, format_number
 from psllite.language.parsing.directives import read_directives
-from psllite.language.parsing.source import locator
-from psllite.language.parsing.tokens import COMMENT, scan
+from psllite.language.parsing.tokens import COMMENT, locator, scan
 from psllite.language.parsing.weight_table import weight_spans
 from psllite.language.program import format_declarations, format_named
 from psllite.language.rules import Rule, Source, format_table
@@ -84,7 +83,7 @@ def _reweighted(text: str, read: Rule, rule: Rule) -> str:
     only_weights = replace(read, weight=rule.weight, weights=rule.weights) == rule
     if read.hard or rule.weight is None or not only_weights:
         return str(rule)
-    head = list(takewhile(lambda token: token.kind != "_COLON", scan(text, locator(text, ""))))
+    head = list(takewhile(lambda token: token.kind != "COLON", scan(text, locator(text, ""))))
     first = {token.kind: token for token in reversed(head)}
     edits: list[Edit] = []
     if rule.weight != read.weight:
@@ -94,7 +93,7 @@ def _reweighted(text: str, read: Rule, rule: Rule) -> str:
         return edited(text, edits)
     table, old = first.get("TABLE"), len(read.weights)
     if table is None:
-        edits.append((first["_RSQB"].end, first["_RSQB"].end, f" {format_table(rule.weights)}"))
+        edits.append((first["RSQB"].end, first["RSQB"].end, f" {format_table(rule.weights)}"))
     elif not old or [key for key, _ in rule.weights[:old]] != [key for key, _ in read.weights]:
         edits.append((table.start, table.end, format_table(rule.weights)))
     else:

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from psllite.errors import RuleError
 from psllite.language.expressions import atoms_in
@@ -18,8 +18,7 @@ from psllite.language.rules import Definition
 from psllite.language.terms import Literal
 
 
-@dataclass(frozen=True, eq=False)
-class Stratum:
+class Stratum(NamedTuple):
     keys: frozenset[str]
     definitions: tuple[Definition, ...]
     recursive: bool

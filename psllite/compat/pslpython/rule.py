@@ -2,16 +2,13 @@
 
 import math
 import os
-from itertools import accumulate, pairwise
 from typing import Self, TypeVar
 
 from psllite import errors
 from psllite._util.text import read_text
 from psllite.language import parse_rules
 from psllite.language.limits import RULE_FILE_BYTES
-from psllite.language.parsing.nodes import Token
-from psllite.language.parsing.source import locator
-from psllite.language.parsing.tokens import refuse_strays, scan
+from psllite.language.parsing.tokens import Token, locator, refuse_strays, scan
 
 __all__ = ["Rule", "RuleError"]
 
@@ -41,8 +38,8 @@ class Rule:
         except errors.RuleError as error:
             raise RuleError(str(error)) from None
         kinds = [token.kind for token in tokens]
-        start = kinds.index("_COLON") + 1 if _starts_with_weight(kinds) else 0
-        end = kinds.index("_LBRACE") if "_LBRACE" in kinds else len(tokens)
+        start = kinds.index("COLON") + 1 if _starts_with_weight(kinds) else 0
+        end = kinds.index("LBRACE") if "LBRACE" in kinds else len(tokens)
         ending = tokens[end - 1] if end and tokens[end - 1] in (".", "^1", "^2") else None
         self._body = _text(rule_string, tokens[start : end - bool(ending)])
         self._filters = _text(rule_string, tokens[end:])
@@ -100,13 +97,11 @@ class Rule:
     @staticmethod
     def load_from_file(path: str | os.PathLike[str]) -> list["Rule"]:
         text = read_text(path, limit=RULE_FILE_BYTES)
-        line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
         try:
-            places = [rule.location for rule in parse_rules(text, str(path))]
+            spans = {rule._origin.span for rule in parse_rules(text, str(path)) if rule._origin}
         except errors.RuleError as error:
             raise RuleError(str(error)) from None
-        starts = [line_starts[place.line - 1] + place.column - 1 for place in places if place]
-        return [Rule(text[start:end]) for start, end in pairwise([*starts, len(text)])]
+        return [Rule(text[start:end]) for start, end in sorted(spans)]
 
     def _agreed(self, name: str, written: _T, given: _T | None) -> _T:
         if given is not None and given != written:
@@ -115,7 +110,7 @@ class Rule:
 
 
 def _starts_with_weight(kinds: list[str]) -> bool:
-    return kinds[:2] == ["NUMBER", "_COLON"] or kinds[:3] == ["MINUS", "NUMBER", "_COLON"]
+    return kinds[:2] == ["NUMBER", "COLON"] or kinds[:3] == ["MINUS", "NUMBER", "COLON"]
 
 
 def _text(source: str, tokens: list[Token]) -> str:

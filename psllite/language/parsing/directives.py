@@ -8,12 +8,12 @@ was once legal, so a doubtful one gets a warning and never an error.
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from psllite._util.diagnostics import warn
 from psllite._util.spelling import did_you_mean
-from psllite.language.parsing.source import Locate
-from psllite.language.parsing.tokens import COMMENT, SKIP, STRING
+from psllite.language.parsing.tokens import COMMENT, SKIP, STRING, Locate
 from psllite.language.rules import Rule
 
 RULE_NAME = r"[^\W\d][\w.-]*"
@@ -26,8 +26,7 @@ _REMARK = re.compile(r"\#|//")
 _WORD = re.compile(r"[^\s,]+")
 
 
-@dataclass(frozen=True)
-class Directive:
+class Directive(NamedTuple):
     kind: str
     start: int
     words: tuple[tuple[str, int], ...]  # each with its offset

@@ -9,19 +9,17 @@ from os import PathLike
 from psllite._util.diagnostics import collect, warn
 from psllite._util.text import decode, read_bytes
 from psllite.errors import LimitError, Location, PSLError, RuleError
-from psllite.language.checks import check_rule
+from psllite.language.checks import check_rule, warn_of_singletons
 from psllite.language.limits import RULE_FILE_BYTES
 from psllite.language.notation import NAME
 from psllite.language.parsing.directives import DECLARATIONS, Directives
-from psllite.language.parsing.lowering import Context, lower_rules
-from psllite.language.parsing.nodes import Token
-from psllite.language.parsing.source import Locate, locator
+from psllite.language.parsing.lowering.context import Context
+from psllite.language.parsing.lowering.rule import lower_rules
 from psllite.language.parsing.statements import boundaries, by_layout, statements
 from psllite.language.parsing.syntax import parse_tree
-from psllite.language.parsing.tokens import scan, unquote
+from psllite.language.parsing.tokens import Locate, Token, locator, scan, unquote
 from psllite.language.recovery import unread_errors
 from psllite.language.rules import Origin, Rule, Source
-from psllite.language.singletons import warn_of_singletons
 from psllite.language.terms import Atom, Constant
 
 _Lowered = tuple[Rule, list[tuple[str, Location]], tuple[int, int]]

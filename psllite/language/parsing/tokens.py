@@ -1,15 +1,15 @@
-"""Text to tokens."""
+"""Text to tokens, and from an offset in the text to its line and column."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import Self
 
-from psllite.errors import LimitError, RuleError
+from psllite.errors import LimitError, Location, RuleError
 from psllite.language.limits import FILE_TOKENS, NAME_LENGTH
 from psllite.language.notation import NAME
-from psllite.language.parsing.nodes import Stray, Token
-from psllite.language.parsing.source import Locate
 
+Locate = Callable[[int], Location]
 ESCAPES = {"\\": "\\", "'": "'", '"': '"', "t": "\t", "n": "\n", "r": "\r"}
 COMMENT = r"(?:\#|//).*+|/\*(?s:.*?)\*/"
 SKIP = rf"(?:[\s\ufeff]++|{COMMENT})"
@@ -40,18 +40,18 @@ _PATTERNS = {
     "MINUS": r"-",
     "TIMES": r"\*|/(?!\*)",
     "DOT": r"\.",
-    "_LPAR": r"\(",
-    "_RPAR": r"\)",
-    "_LSQB": r"\[",
-    "_RSQB": r"\]",
+    "LPAR": r"\(",
+    "RPAR": r"\)",
+    "LSQB": r"\[",
+    "RSQB": r"\]",
     # Braces before the rest of a weight; a filter has no colon or * after it.
     "TABLE": rf"{_BRACES}(?={SKIP}*+[:*])",
-    "_LBRACE": r"\{",
-    "_RBRACE": r"\}",
-    "_COMMA": r",",
+    "LBRACE": r"\{",
+    "RBRACE": r"\}",
+    "COMMA": r",",
     "DEFINE": rf":=(?:{SKIP}*+{_BRACES})?",
     "IF": r":-",
-    "_COLON": r":",
+    "COLON": r":",
     "WILDCARD": r"_(?![A-Za-z0-9_])",
     "STRAY": r"""=[><]|/\*(?s:.*)|['"].*|.""",
 }
@@ -59,9 +59,9 @@ _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATT
 _WEIGHT = re.compile(r":\s*+[0-9]")
 _DIGITS = re.compile("[0-9]{1,20}")
 _OPERATORS = ("ARROW", "COMPARISON", "RELATION", "OR", "AND")
-OPERAND_ENDS = ("_RPAR", "_RSQB", "NAME", "STRING", "NUMBER", "CARDINALITY")
+OPERAND_ENDS = ("RPAR", "RSQB", "NAME", "STRING", "NUMBER", "CARDINALITY")
 _PREFIXES = ("NOT", "MINUS", "TARGET", "READING")
-OPERAND_STARTS = ("_LPAR", "NAME", "STRING", "NUMBER", "CARDINALITY", "FUNCTION", *_PREFIXES)
+OPERAND_STARTS = ("LPAR", "NAME", "STRING", "NUMBER", "CARDINALITY", "FUNCTION", *_PREFIXES)
 
 _GAP = re.compile(rf"{SKIP}*+")
 _TYPESET = {"∧": "&", "∨": "|", "¬": "!", "→": "->", "⇒": "->", "←": "<-"}
@@ -77,6 +77,47 @@ _STRAYS = {
     **dict.fromkeys("‘’“”`´", "a constant takes straight quotes, ' or \""),
     **{sign: f"write {plain} for {sign}" for sign, plain in _TYPESET.items()},
 }
+
+
+class Token(str):
+    """A piece of a rule's text; ``start`` and ``end`` are offsets in the whole text."""
+
+    __slots__ = ("end", "kind", "start")
+    kind: str
+    start: int
+    end: int
+
+    def __new__(cls, kind: str, text: str, start: int, end: int = 0) -> Self:
+        token = str.__new__(cls, text)
+        token.kind, token.start, token.end = kind, start, end or start + len(text)
+        return token
+
+
+class Stray(Token):
+    """Text that is no token. It spoils its own rule, and the next can still be read."""
+
+    message: str
+
+    @classmethod
+    def of(cls, text: str, start: int, message: str) -> Self:
+        token = cls("STRAY", text, start)
+        token.message = message
+        return token
+
+
+def locator(text: str, source: str) -> Locate:
+    """It moves from the line last asked for, so a text of many lines needs no index."""
+    number, start, line = 1, 0, text.partition("\n")[0]
+
+    def locate(offset: int) -> Location:
+        nonlocal number, start, line
+        if not start <= offset <= start + len(line):
+            number += text.count("\n", start, offset) - text.count("\n", offset, start)
+            start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
+            line = text[start:] if end < 0 else text[start:end]
+        return Location(source, number, offset - start + 1, line)
+
+    return locate
 
 
 def scan(text: str, locate: Locate) -> Iterator[Token]:
@@ -113,7 +154,7 @@ def _pieces(text: str) -> Iterator[tuple[str, str, int]]:
     for match in _TOKEN.finditer(text):
         kind, value, start = match.lastgroup or "", match.group(), match.start()
         if kind == "IF" and not after_head:  # as in `1:-2 * A(X) <= 0`
-            yield "_COLON", ":", start
+            yield "COLON", ":", start
             kind, value, start = "MINUS", "-", start + 1
         elif kind == "DEFINE" and len(value) > 2:
             yield kind, ":=", start
@@ -123,9 +164,9 @@ def _pieces(text: str) -> Iterator[tuple[str, str, int]]:
             kind = "NAME"  # a variable that ends one rule, before the atom that starts the next
         yield kind, value, start
         if kind != "SKIP":
-            if kind == "_LPAR":
+            if kind == "LPAR":
                 is_head.append(before_last != "TIMES")
-            after_head = kind == "_RPAR" and bool(is_head) and is_head.pop()
+            after_head = kind == "RPAR" and bool(is_head) and is_head.pop()
             before_last, last = last, kind
 
 

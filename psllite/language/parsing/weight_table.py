@@ -5,22 +5,18 @@ import re
 from itertools import takewhile
 
 from psllite.errors import RuleError
-from psllite.language.parsing.nodes import Token
-from psllite.language.parsing.source import Locate
-from psllite.language.parsing.tokens import NUMBER, SKIP, STRING, unquote
+from psllite.language.parsing.tokens import COMMENT, NUMBER, SKIP, STRING, Locate, Token, unquote
 
 _GAP = rf"{SKIP}*+"
 _KEY = rf"{STRING}|\({_GAP}{STRING}(?:{_GAP},{_GAP}{STRING})*+{_GAP}\)"
 # Each group is optional, so a match ends where a mistake is, and tells what was expected there.
-_ENTRY = re.compile(rf"{_GAP}(?:({_KEY}){_GAP}(?:(:){_GAP}(?:({NUMBER}){_GAP}([,}}])?)?)?)?")
+_ENTRY = rf"{_GAP}(?:({_KEY}){_GAP}(?:(:){_GAP}(?:({NUMBER}){_GAP}([,}}])?)?)?)?"
 _EXPECTED = (
     "a quoted constant, or several in brackets",
     "a colon",
     "a weight (a number that is not negative)",
     "a comma or }",
 )
-_CONSTANT = re.compile(rf"{_GAP}[(,]?{_GAP}({STRING})")
-_EMPTY = re.compile(rf"\{{{_GAP}\}}")
 
 
 def read_table(
@@ -32,7 +28,9 @@ def read_table(
         return RuleError(message, locate(table.start + offset))
 
     weights: dict[tuple[str, ...], float] = {}
-    for entry in () if _EMPTY.fullmatch(table) else _ENTRY.finditer(table, 1):
+    for entry in (
+        () if re.fullmatch(rf"\{{{_GAP}\}}", table) else re.compile(_ENTRY).finditer(table, 1)
+    ):
         if entry.lastindex != len(_EXPECTED):
             raise error(f"expected {_EXPECTED[entry.lastindex or 0]}", entry.end())
         key = _key(entry[1], table.start + entry.start(1), locate)
@@ -51,15 +49,12 @@ def read_table(
 
 def weight_spans(table: Token) -> list[tuple[int, int]]:
     """Where each weight of a table that has been read is in the text."""
-    entries = takewhile(lambda entry: entry[4], _ENTRY.finditer(table, 1))
+    entries = takewhile(lambda entry: entry[4], re.compile(_ENTRY).finditer(table, 1))
     return [(table.start + entry.start(3), table.start + entry.end(3)) for entry in entries]
 
 
 def _key(written: str, start: int, locate: Locate) -> tuple[str, ...]:
     if written[0] != "(":
         return (unquote(written, start, locate),)
-    constants, position = [], 0
-    while constant := _CONSTANT.match(written, position):
-        constants.append(unquote(constant[1], start + constant.start(1), locate))
-        position = constant.end()
-    return tuple(constants)
+    quoted = (match for match in re.finditer(rf"({STRING})|{COMMENT}", written) if match[1])
+    return tuple(unquote(match[1], start + match.start(), locate) for match in quoted)

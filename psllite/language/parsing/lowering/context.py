@@ -1,6 +1,6 @@
 """Atoms and expressions, and where they were written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -23,9 +23,8 @@ from psllite.language.expressions import (
 )
 from psllite.language.limits import EXPRESSION_STEPS
 from psllite.language.notation import number_text
-from psllite.language.parsing.nodes import Node, Token, Tree, bare, has_atom
-from psllite.language.parsing.source import Locate
-from psllite.language.parsing.tokens import unquote
+from psllite.language.parsing.syntax import Node, Tree, bare, has_atom
+from psllite.language.parsing.tokens import Locate, Token, unquote
 from psllite.language.terms import (
     Argument,
     Atom,
@@ -238,7 +237,7 @@ def _is_aggregate(node: Node) -> bool:
     return node.children[0][1:].title() in AGGREGATES
 
 
-def _variables(nodes: list[Node], in_aggregates: bool) -> Iterator[str]:
+def _variables(nodes: Iterable[Node], in_aggregates: bool) -> Iterator[str]:
     for node in filter(None, nodes):
         if not isinstance(node, Tree):
             yield from [str(node)] if node.kind == "NAME" else []

@@ -1,4 +1,4 @@
-"""A whole rule or definition: its kind, and its weight."""
+"""A whole rule or definition: its kind, its weight and its filters."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,14 +6,13 @@ from typing import Any
 
 from psllite.errors import RuleError
 from psllite.language.expressions import Calculated
-from psllite.language.parsing.lowering.context import Context
-from psllite.language.parsing.lowering.filters import lower_filters
-from psllite.language.parsing.lowering.sums import as_subtractions, lower_terms, summand
-from psllite.language.parsing.nodes import Node, Token, bare
-from psllite.language.parsing.syntax import is_linqs_sum
+from psllite.language.parsing.lowering.context import JUNCTIONS, Context
+from psllite.language.parsing.lowering.sums import lower_terms, summand
+from psllite.language.parsing.syntax import Node, bare, find, is_linqs_sum
+from psllite.language.parsing.tokens import Token
 from psllite.language.parsing.weight_table import read_table
 from psllite.language.rules import ArithmeticRule, Definition, LogicalRule, Rule
-from psllite.language.terms import Literal
+from psllite.language.terms import Filter, Junction, Literal
 
 _RELATIONS = ("<=", ">=", "=")
 
@@ -73,7 +72,7 @@ def _unweighted(
         if not body and not filters:
             return [rule]
         test = None if filters else _as_test(context, head)
-        return [replace(rule, filters=lower_filters(context, filters), guard=body, test=test)]
+        return [replace(rule, filters=_filters(context, filters), guard=body, test=test)]
     rules = rules or [LogicalRule(body, tuple(context.literals(head, "disjunction")))]
     if filters:
         raise RuleError("only an arithmetic rule with a sum takes a filter", context.at(filters[0]))
@@ -83,7 +82,7 @@ def _unweighted(
 def _as_test(context: Context, relation: Node) -> Literal | None:
     """The other reading of an arithmetic rule after a condition, if it has one."""
     with suppress(RuleError):
-        return None if any(relation.find_data("summed")) else context.literal(relation)
+        return None if any(find(relation, "summed")) else context.literal(relation)
     return None
 
 
@@ -105,15 +104,14 @@ def _arithmetic(context: Context, node: Node, minus_compares: bool) -> Arithmeti
     left, relation, right = node.children
     if relation not in _RELATIONS:
         raise RuleError(f"sums compare with <=, >= or =, not {relation}", context.at(relation))
-    if not minus_compares:
-        as_subtractions(node)
+    pairs = [pair for pair in find(node, "comparison") if pair.children[1] == "-"]
+    for pair in () if minus_compares else pairs:
+        pair.kind = "sum"  # Here (A - B) is a difference of two numbers.
     sides = tuple(lower_terms(context, left)), str(relation), tuple(lower_terms(context, right))
     rule = ArithmeticRule(*sides)
-    if any(isinstance(operand, Calculated) for operand in rule.operands()):
-        for _, sign, _ in (one.children for one in node.find_data("comparison")):
-            if sign == "-":
-                message = "in LINQS PSL, A - B means 'different': write A != B, or else A - 1 * B"
-                raise RuleError(message, context.at(sign))
+    if minus_compares and pairs and Calculated in map(type, rule.operands()):
+        message = "in LINQS PSL, A - B means 'different': write A != B, or else A - 1 * B"
+        raise RuleError(message, context.at(pairs[0].children[1]))
     return rule
 
 
@@ -133,8 +131,7 @@ def _weighting(
         raise RuleError(message, context.at(ending))
     if ending not in (None, "^1", "^2"):
         raise RuleError("the exponent is ^1 or ^2", context.at(ending))
-    frozen, minus, number, before, per, after = weight.children
-    factors = before.children + (after.children if after else [])
+    frozen, minus, number, per, *factors = weight.children
     for sign in factors[::2]:
         if sign != "*":
             raise RuleError("atoms can multiply a weight, but not divide it", context.at(sign))
@@ -146,8 +143,37 @@ def _weighting(
     }
     if per is None:
         return fields
-    outcome, bar, conditions, table = per.children
-    given = tuple(map(str, conditions.children)) if conditions else ()
-    names = (*map(str, outcome.children), *given)
+    outcome, conditions, table = per.children
+    given = None if conditions is None else tuple(map(str, conditions))
+    names = (*map(str, outcome), *(given or ()))
     weights = read_table(table, len(names), context.locate) if table else ()
-    return fields | {"per": names, "given": given if bar else None, "weights": weights}
+    return fields | {"per": names, "given": given, "weights": weights}
+
+
+def _filters(context: Context, nodes: list[Node]) -> tuple[Filter, ...]:
+    """Two filters on one variable must both pass."""
+    grouped: dict[str, list[Node]] = {}
+    for node in nodes:
+        grouped.setdefault(str(node.children[0]), []).append(node)
+    return tuple(
+        Filter(
+            name,
+            _join("&", [_condition(context, node.children[1]) for node in group]),
+            context.at(group[0]),
+        )
+        for name, group in grouped.items()
+    )
+
+
+def _condition(context: Context, node: Node) -> Literal | Junction:
+    node = bare(node)
+    if node.kind not in JUNCTIONS:
+        return context.literal(node)
+    return _join(JUNCTIONS[node.kind], [_condition(context, part) for part in node.children[::2]])
+
+
+def _join(sign: str, parts: list[Literal | Junction]) -> Literal | Junction:
+    flat: list[Literal | Junction] = []
+    for part in parts:
+        flat += part.operands if isinstance(part, Junction) and part.operator == sign else [part]
+    return flat[0] if len(flat) == 1 else Junction(sign, tuple(flat))

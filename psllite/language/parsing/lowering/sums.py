@@ -8,7 +8,8 @@ from psllite.errors import RuleError
 from psllite.language.coefficients import combine, negate
 from psllite.language.expressions import Calculated
 from psllite.language.parsing.lowering.context import Context
-from psllite.language.parsing.nodes import Node, Token, Tree, bare, has_atom
+from psllite.language.parsing.syntax import Node, bare, find, has_atom
+from psllite.language.parsing.tokens import Token
 from psllite.language.products import product
 from psllite.language.terms import Atom, Cardinality, Coefficient, Comparison, Term
 
@@ -73,7 +74,7 @@ def _product_of_atoms(context: Context, factors: list[tuple[Token | None, Node]]
     if not plain:
         message = "a rule is linear: a sum cannot be multiplied or divided; give each atom its own"
         raise RuleError(f"{message} coefficient", context.at(factors[0][1]))
-    unknown = max(reversed(plain), key=lambda node: _has_sum(bare(node)))
+    unknown = max(reversed(plain), key=lambda node: any(find(node, "summed")))
     coefficient: Coefficient | None = None
     for sign, factor in factors:
         if factor is unknown:
@@ -89,21 +90,10 @@ def _product_of_atoms(context: Context, factors: list[tuple[Token | None, Node]]
     return product(coefficient, atom)
 
 
-def _has_sum(node: Node) -> bool:
-    return isinstance(node, Tree) and any(node.find_data("summed"))
-
-
-def as_subtractions(tree: Node) -> None:
-    """Read each ``(A - B)`` as a difference of two numbers."""
-    for node in tree.find_data("comparison"):
-        if node.children[1] == "-":
-            node.kind = node.data = "sum"
-
-
 def _is_calculated(node: Node) -> bool:
     """Whether it is a number that is worked out before grounding, and then used as an atom is."""
     if node.kind == "function" and node.children[0].lower() in ("@max", "@min"):
-        return len(node.children) != 3 or (has_atom(node) and not any(node.find_data("atom")))
+        return len(node.children) != 3 or (has_atom(node) and not any(find(node, "atom")))
     return node.kind in ("NAME", "function", "aggregate")
 
 
