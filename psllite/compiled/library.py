@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any, get_args
 
@@ -79,7 +79,7 @@ class Library:
             self._python_steps += int(steps)
         elif self.compiled:
             held = [_fields(each) if isinstance(each, tuple) else each for each in arguments]
-            return getattr(self.load(), loop.__name__)(*map(_address, held))
+            return getattr(self.load(), loop.__name__)(*_plain(held))
         return loop(
             *([_view(each)] if isinstance(each, tuple) else _view(each) for each in arguments)
         )
@@ -109,9 +109,9 @@ class Library:
         loaded = SimpleNamespace(engine=engine)  # the engine owns the code's memory
         for loop in self._loops:
             kinds = (_SCALARS.get(kind, ctypes.c_void_p) for kind in _kinds(loop))
-            if not (address := engine.get_function_address(_PREFIX + loop.__name__)):
+            if not (start := engine.get_function_address(_PREFIX + loop.__name__)):
                 raise LookupError(f"the machine code lacks {loop.__name__}")
-            setattr(loaded, loop.__name__, ctypes.CFUNCTYPE(None, *kinds)(address))
+            setattr(loaded, loop.__name__, ctypes.CFUNCTYPE(None, *kinds)(start))
         return loaded
 
     def _machine_code(self, machine: Any) -> tuple[bytes, bool]:
@@ -133,12 +133,19 @@ def _kinds(loop: Callable[..., None]) -> list[Any]:
     return [kind for name, kind in loop.__annotations__.items() if name != "return"]
 
 
-def _address(value: Any) -> Any:
-    return value.ctypes.data if isinstance(value, np.ndarray) else value
+def address(array: np.ndarray) -> int:
+    """Through a buffer, where there is one: that is several times as quick as ``ctypes.data``."""
+    if array.size and array.flags.carray:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return array.ctypes.data
+
+
+def _plain(values: Iterable[Any]) -> list[Any]:
+    return [address(each) if isinstance(each, np.ndarray) else each for each in values]
 
 
 def _fields(record: tuple[Any, ...]) -> np.ndarray:
-    return np.array([_address(field) for field in record], np.int64)
+    return np.array(_plain(record), np.int64)
 
 
 def _view(value: Any) -> Any:

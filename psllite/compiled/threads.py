@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from psllite.compiled.library import address
 from psllite.errors import OptionError
 
 
@@ -79,7 +80,7 @@ def run_parts(loop: Callable[..., None], parts: int, threads: int, *arguments: A
     An array, or an object with an address ``at``, is passed as its address.
     """
     plain = [
-        each.ctypes.data if isinstance(each, np.ndarray) else getattr(each, "at", each)
+        address(each) if isinstance(each, np.ndarray) else getattr(each, "at", each)
         for each in arguments
     ]
     if parts == 1:

@@ -83,7 +83,7 @@ class Batch:
         blocks = tuple(_tiled(block, items, problem.size) for block in problem.blocks)
         self._problem = Problem(items * problem.size, blocks)
         self._spans = list(pairwise(np.cumsum([0, *map(len, problem.blocks)])))
-        self._sensitivity: Sensitivity | None = None
+        self._idle: list[Sensitivity] = []  # Each has buffers, so two threads cannot share one.
         self._start: Start | None = None
         # `auto` soon turns to a factor, whose cost one solve can bear and a training loop cannot.
         # So L-BFGS goes first, until it once fails, if no two hard rows share an atom.
@@ -116,13 +116,17 @@ class Batch:
         """From a loss's gradient in the values to those in the constants and the weights."""
         if not problem.blocks:
             return [np.zeros((self._items, 0))] * 2
-        if self._sensitivity is None:
-            self._sensitivity = Sensitivity(problem, max(self._options.tolerance, _BEST_ACCURACY))
-        found = self._sensitivity(problem, solution, slope.ravel())
-        return [
+        try:
+            sensitivity = self._idle.pop()
+        except IndexError:
+            sensitivity = Sensitivity(problem, max(self._options.tolerance, _BEST_ACCURACY))
+        found = sensitivity(problem, solution, slope.ravel())
+        gradients = [
             np.hstack([part.reshape(self._items, -1) for part in problem.split(per_row)])
             for per_row in (found.constants, found.weights)
         ]
+        self._idle.append(sensitivity)
+        return gradients
 
 
 def _tiled(block: Block, items: int, size: int) -> Block:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psllite._util.arrays import Floats, Ids
+from psllite._util.arrays import Floats, Ids, Indices
 from psllite.problem.block import Block
 from psllite.problem.labels import label
 
@@ -75,18 +75,24 @@ class Problem:
                 np.add.at(total, block.columns, terms)
         return total
 
+    def csr(self) -> tuple[Floats, Ids, Indices]:
+        """The coefficients, columns and row starts of all blocks, in new arrays."""
+        coefficients, columns = np.empty(self.entries), np.empty(self.entries, np.int32)
+        starts = np.zeros(self.rows + 1, np.int64)
+        first = 0
+        for block, widths in zip(self.blocks, self.split(starts[1:]), strict=True):
+            entries = slice(first, first + block.columns.size)
+            columns[entries] = block.columns.ravel()
+            coefficients[entries].reshape(block.columns.shape)[:] = block.coefficients
+            widths[:] = len(block.coefficients) if block.starts is None else np.diff(block.starts)
+            first = entries.stop
+        return coefficients, columns, starts.cumsum(out=starts)
+
     def matrix(self) -> csr_array:
         """All rows a, as a new (rows, size) matrix."""
         from scipy.sparse import csr_array
 
-        if not self.blocks:
-            return csr_array((0, self.size))
-        coefficients, columns, starts = zip(*(block.csr() for block in self.blocks), strict=True)
-        row_starts = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
-        matrix = csr_array(
-            (np.concatenate(coefficients), np.concatenate(columns), row_starts),
-            shape=(self.rows, self.size),
-        )
+        matrix = csr_array(self.csr(), shape=(self.rows, self.size))
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
         return matrix

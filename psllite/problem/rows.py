@@ -34,24 +34,21 @@ class Rows:
     @classmethod
     def of(cls, problem: Problem) -> Rows:
         """The same rows in the same order."""
-        count, entries = problem.rows, problem.entries
-        columns, coefficients = np.empty(entries, np.int64), np.empty(entries)
-        (widths, exponents), equality = np.empty((2, count), np.int64), np.empty(count, bool)
-        constants, weights = np.empty(count), np.empty(count)
-        row = entry = 0
+        coefficients, columns, starts = problem.csr()
+        constants, weights = np.empty((2, problem.rows))
+        exponents, equality = np.empty(problem.rows, np.int64), np.empty(problem.rows, bool)
+        first = 0
         for block in problem.blocks:
-            rows, own = slice(row, row + len(block)), slice(entry, entry + block.columns.size)
-            columns[own] = block.columns.ravel()
-            coefficients[own].reshape(block.columns.shape)[:] = block.coefficients
-            widths[rows] = (
-                len(block.coefficients) if block.starts is None else np.diff(block.starts)
-            )
+            rows = slice(first, first + len(block))
             constants[rows], weights[rows] = block.constants, 0.0 if block.hard else block.weights
             exponents[rows], equality[rows] = block.exponent, block.equality
-            row, entry = rows.stop, own.stop
-        owners = np.arange(count).repeat(widths)
+            first = rows.stop
+        widths = starts[1:] - starts[:-1]
+        owners = np.arange(problem.rows).repeat(widths)
         traits = constants, weights, exponents, equality, np.where(exponents, np.inf, 0.0)
-        return Rows(problem.size, owners, columns, coefficients, *traits)
+        made = Rows(problem.size, owners, columns.astype(np.int64), coefficients, *traits)
+        vars(made).update(starts=starts, widths=widths)
+        return made
 
     def __len__(self) -> int:
         return len(self.constants)

@@ -1,57 +1,127 @@
-"""The inner loops. `psllite.compiled.source` describes how they are written."""
+"""The inner loops. `psllite.compiled.source` describes how they are written.
+
+A soft row is *active* if it pushes. In place of a weight, a hard row has its force.
+"""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from psllite.compiled.library import Library
 from psllite.compiled.source import F64, I32, I64, shift
+from psllite.solvers.native.records import RowRecord
 
 
-def add_loads(
-    rows: int, starts: I64, columns: I32, coefficients: F64,
-    curvature: F64, forces: F64, stiffness: F64, push: F64,
-) -> None:  # fmt: skip
-    """Add up the rows' curvature and force on each atom."""
-    for row in range(rows):
-        if curvature[row] != 0 or forces[row] != 0:
-            for entry in range(starts[row], starts[row + 1]):
-                atom, coefficient = columns[entry], coefficients[entry]
-                stiffness[atom] += curvature[row] * coefficient * coefficient
-                push[atom] += forces[row] * coefficient
+class Linearised(NamedTuple):
+    """At an optimum: each row's ``excess``, and each atom's ``stiffness`` and ``push``."""
+
+    excess: F64
+    stiffness: F64
+    push: F64
+    greatest_force: F64
 
 
-def gather(
-    count: int, chosen: I64, starts: I64, columns: I32, coefficients: F64, places: I32, scale: F64,
-    soft: int, factors: F64, new_starts: I64, new_columns: I32, new_coefficients: F64,
-) -> None:  # fmt: skip
-    """Copy the chosen rows, with each atom at its place, or left out where that is -1, and scaled.
+class Reduced(NamedTuple):
+    """The system over the free atoms. ``places`` has each atom's place among them, or -1.
 
-    The first ``soft`` rows are multiplied by their ``factors``. The others get the length 1, and
-    their factors are written.
+    ``counts`` is how many soft rows it has, and how many in all. ``shrink`` is what each hard row
+    was multiplied by.
     """
-    end = 0
-    for index in range(count):
+
+    places: I32
+    scale: F64
+    diagonal: F64
+    counts: I64
+    starts: I64
+    columns: I32
+    coefficients: F64
+    shrink: F64
+
+
+def _is_active(rows: RowRecord, row: int, excess: float) -> bool:
+    return rows.exponents[row] != 0 and (excess > 0 or rows.mirror[row] != 0)
+
+
+def _product(rows: RowRecord, row: int, vector: F64) -> float:
+    total = 0.0
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        total += rows.coefficients[entry] * vector[rows.columns[entry]]
+    return total
+
+
+def linearise(all_rows: Sequence[RowRecord], x: F64, states: Sequence[Linearised]) -> None:
+    """Add up the rows' curvature and force on each atom."""
+    rows, state, greatest = all_rows[0], states[0], 0.0
+    for row in range(rows.number):
+        excess = state.excess[row] = _product(rows, row, x) + rows.constants[row]
+        if rows.exponents[row] == 0:
+            curvature, force = 0.0, rows.weights[row]
+        elif _is_active(rows, row, excess):
+            curvature = 2 * rows.weights[row]
+            force = curvature * excess
+        else:
+            continue
+        greatest = max(greatest, abs(force))
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            atom, coefficient = rows.columns[entry], rows.coefficients[entry]
+            state.stiffness[atom] += curvature * coefficient * coefficient
+            state.push[atom] += force * coefficient
+    state.greatest_force[0] = greatest
+
+
+def _copy_row(rows: RowRecord, row: int, factor: float, system: Reduced, end: int) -> int:
+    """Write a row's free atoms from ``end`` on, scaled. Gives the new end."""
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        place = system.places[rows.columns[entry]]
+        if place >= 0:
+            system.columns[end] = place
+            system.coefficients[end] = factor * rows.coefficients[entry] * system.scale[place]
+            end += 1
+    return end
+
+
+def reduce_rows(
+    all_rows: Sequence[RowRecord], excess: F64, count: int, walls: I64, systems: Sequence[Reduced]
+) -> None:
+    """Copy the active soft rows, and then so many hard ones, which get the length 1."""
+    rows, system, kept, end = all_rows[0], systems[0], 0, 0
+    for row in range(rows.number):
+        if _is_active(rows, row, excess[row]):
+            longer = _copy_row(rows, row, math.sqrt(2 * rows.weights[row]), system, end)
+            if longer == end + 1:  # Most rows have one free atom, and only add to the diagonal.
+                coefficient = system.coefficients[end]
+                system.diagonal[system.columns[end]] += coefficient * coefficient
+            elif longer > end:
+                kept, end = kept + 1, longer
+                system.starts[kept] = end
+    for wall in range(count):
         begin, length = end, 0.0
-        for entry in range(starts[chosen[index]], starts[chosen[index] + 1]):
-            place = places[columns[entry]]
-            if place >= 0:
-                coefficient = coefficients[entry] * scale[place]
-                new_columns[end], new_coefficients[end] = place, coefficient
-                length += coefficient * coefficient
-                end += 1
-        if index >= soft:
-            factors[index] = 1 / math.sqrt(length) if length > 0 else 0.0
+        end = system.starts[kept + wall + 1] = _copy_row(rows, walls[wall], 1.0, system, begin)
         for entry in range(begin, end):
-            new_coefficients[entry] *= factors[index]
-        new_starts[index + 1] = end
+            length += system.coefficients[entry] * system.coefficients[entry]
+        system.shrink[wall] = 1 / math.sqrt(length) if length > 0 else 0.0
+        for entry in range(begin, end):
+            system.coefficients[entry] *= system.shrink[wall]
+    system.counts[0], system.counts[1] = kept, kept + count
+
+
+def differentiate(
+    all_rows: Sequence[RowRecord], excess: F64, adjoint: F64, in_weights: F64, in_constants: F64
+) -> None:
+    """The loss's gradients in the soft rows' weights and constants."""
+    rows = all_rows[0]
+    for row in range(rows.number):
+        move = -2 * _product(rows, row, adjoint) if _is_active(rows, row, excess[row]) else 0.0
+        in_weights[row], in_constants[row] = excess[row] * move, rows.weights[row] * move
 
 
 def multiply(
-    atoms: int, soft: int, rows: int, starts: I64, columns: I32, coefficients: F64, ridge: float,
+    atoms: int, soft: int, rows: int, starts: I64, columns: I32, coefficients: F64, diagonal: F64,
     vector: F64, product: F64,
 ) -> None:  # fmt: skip
-    """[SᵀS + ridge, Gᵀ; G, 0] times a vector, where S is the first ``soft`` rows and G the rest."""
+    """[SᵀS + diagonal, Gᵀ; G, 0] times a vector. S is the first ``soft`` rows, and G the rest."""
     for atom in range(atoms):
-        product[atom] = ridge * vector[atom]
+        product[atom] = diagonal[atom] * vector[atom]
     for row in range(rows):
         total = 0.0
         for entry in range(starts[row], starts[row + 1]):
@@ -64,7 +134,7 @@ def multiply(
 
 
 def minres(
-    atoms: int, soft: int, rows: int, starts: I64, columns: I32, coefficients: F64, ridge: float,
+    atoms: int, soft: int, rows: int, starts: I64, columns: I32, coefficients: F64, diagonal: F64,
     answer: F64, work: F64, state: F64, allowed: float, most: int,
 ) -> None:  # fmt: skip
     """Go on with Paige and Saunders's MINRES, until the residual that it tracks is ``allowed``.
@@ -80,7 +150,7 @@ def minres(
         sine, old_sine = state[4], state[5]
         if not abs(residual) > allowed:
             return
-        multiply(atoms, soft, rows, starts, columns, coefficients, ridge, v, spare)
+        multiply(atoms, soft, rows, starts, columns, coefficients, diagonal, v, spare)
         alpha = length = 0.0
         for at in range(size):
             spare[at] -= beta * old_v[at]
@@ -90,12 +160,12 @@ def minres(
             length += spare[at] * spare[at]
         new_beta = math.sqrt(length)
         unrotated = cosine * alpha - old_cosine * sine * beta
-        diagonal = math.sqrt(unrotated * unrotated + length)
-        if diagonal == 0:
+        pivot = math.sqrt(unrotated * unrotated + length)
+        if pivot == 0:
             state[0] = 0.0
             return
         near, far = sine * alpha + old_cosine * cosine * beta, old_sine * beta
-        inverse, normaliser = 1 / diagonal, 1 / new_beta if new_beta > 0 else 0.0
+        inverse, normaliser = 1 / pivot, 1 / new_beta if new_beta > 0 else 0.0
         step = residual * unrotated * inverse
         for at in range(size):
             direction = (v[at] - near * w[at] - far * old_w[at]) * inverse
@@ -107,4 +177,6 @@ def minres(
         state[4], state[5] = new_beta * inverse, sine
 
 
-LIBRARY = Library("sensitivity", (add_loads, gather, multiply, minres), exact=True)
+LIBRARY = Library(
+    "sensitivity", (linearise, reduce_rows, differentiate, multiply, minres), exact=True
+)

@@ -13,8 +13,6 @@ from psllite._util.arrays import Floats, Ids, Indices
 from psllite.learning.sensitivity.native import LIBRARY, minres, multiply
 from psllite.problem import Deadline
 
-# Pins atoms whose optimum is not unique, and is too weak to bend a chain of 100,000.
-_RIDGE = 1e-12
 _ROUNDING = 1e-15
 # Hard rows may repeat each other, which without this would leave no factor.
 _GIVE = 1e-9
@@ -33,9 +31,12 @@ class NotConvergedError(Exception):
 
 @dataclass(frozen=True)
 class System:
-    """SᵀS u + Gᵀλ = r and G u = 0. S is the first ``soft`` rows of a CSR matrix, and G the rest."""
+    """(SᵀS + diagonal) u + Gᵀλ = r and G u = 0.
 
-    atoms: int
+    S is the first ``soft`` rows of a CSR matrix, and G the rest.
+    """
+
+    diagonal: Floats
     soft: int
     starts: Indices
     columns: Ids
@@ -72,7 +73,7 @@ class System:
     @property
     def _matrix(self) -> tuple[object, ...]:
         arrays = self.starts, self.columns, self.coefficients
-        return self.atoms, self.soft, len(self.starts) - 1, *arrays, _RIDGE
+        return len(self.diagonal), self.soft, len(self.starts) - 1, *arrays, self.diagonal
 
     def _product(self, vector: Floats) -> Floats:
         product = np.empty(len(vector))
@@ -93,16 +94,16 @@ class System:
 
     def _factor(self) -> Callable[[Floats], Floats] | None:
         """None if it would cost too much, going by the envelope of a banded order."""
-        from scipy.sparse import block_array, csr_array, eye_array
+        from scipy.sparse import block_array, csr_array, diags_array, eye_array
         from scipy.sparse.csgraph import reverse_cuthill_mckee
         from scipy.sparse.linalg import splu
 
         if np.square(np.diff(self.starts[: self.soft + 1])).sum() > _MOST_PRODUCTS:
             return None
-        shape = len(self.starts) - 1, self.atoms
+        shape = len(self.starts) - 1, len(self.diagonal)
         rows = csr_array((self.coefficients, self.columns, self.starts), shape)
         soft, hard = rows[: self.soft], rows[self.soft :]
-        hessian = soft.T @ soft + _RIDGE * eye_array(self.atoms)
+        hessian = soft.T @ soft + diags_array(self.diagonal)
         system = block_array([[hessian, hard.T], [hard, -_GIVE * eye_array(hard.shape[0])]]).tocsc()
         place = np.argsort(reverse_cuthill_mckee(system, symmetric_mode=True))
         widths = place - np.minimum.reduceat(place[system.indices], system.indptr[:-1])

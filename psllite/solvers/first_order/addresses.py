@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats
+from psllite.compiled.library import address
 from psllite.problem import Block, Problem
 from psllite.solvers.native import offsets as at
 
@@ -22,7 +23,7 @@ class Vector:
 
     def __init__(self, size: int, dtype: type = np.float64) -> None:
         self.data: NDArray[Any] = np.zeros(size, dtype)
-        self.at = self.data.ctypes.data
+        self.at = address(self.data)
 
 
 class _Addresses(NamedTuple):
@@ -49,7 +50,7 @@ class BlockList:
             -1, at.FIELDS
         )
         self._fields[:, at.OFFSET] = [line.rows.start for line in lines]
-        self.at, self.count = self._fields.ctypes.data, len(lines)
+        self.at, self.count = address(self._fields), len(lines)
         self.blocks = [(line.block, line.rows) for line in lines]
 
     @classmethod
@@ -80,7 +81,7 @@ def _locate(block: Block) -> _Addresses:
 
     def place(array: NDArray[Any], dtype: type) -> int:
         arrays.append(np.ascontiguousarray(array, dtype))
-        return arrays[-1].ctypes.data
+        return address(arrays[-1])
 
     def per_row(array: Floats) -> tuple[int, int]:
         shared = len(array) == 1 or array.strides[0] == 0
