@@ -3,7 +3,7 @@
 Only `load` is public.
 """
 
-from psllite.config.loaded import load
 from psllite.config.loading import ModelFiles, Setup
+from psllite.config.phases import load
 
 __all__ = ["ModelFiles", "Setup", "load"]

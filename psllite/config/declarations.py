@@ -21,20 +21,12 @@ _FIELDS = (*PARTITIONS, "arity", "types", "force-open", "evaluations")
 _FIELDS_UNUSED = ("function", "name", "type", "options")
 
 
-@dataclass(frozen=True)
-class DataEntry:
-    """A path or an inline row, as written, for one partition and phase (or ``all``)."""
-
-    partition: str
-    phase: str
-    value: Any
-
-
 @dataclass
 class Declaration:
     """``open`` is None where the targets decide. ``java`` names the class that computes it.
 
-    ``neural`` holds the options of a ``DeepPredicate``.
+    ``neural`` holds the options of a ``DeepPredicate``. ``data`` has the paths and inline rows,
+    as written, of each partition and phase (or ``all``).
     """
 
     name: str
@@ -45,12 +37,12 @@ class Declaration:
     open: bool | None = None
     java: str | None = None
     neural: Mapping[str, Any] | None = None
-    data: list[DataEntry] = field(default_factory=list)
+    data: dict[tuple[str, str], list[Any]] = field(default_factory=dict)
     evaluations: list[Any] = field(default_factory=list)
 
     def entries(self, partition: str, phase: str) -> list[Any]:
-        wanted = (one for one in self.data if one.phase in ("all", phase))
-        return [one.value for one in wanted if one.partition == partition]
+        keys = (key for key in self.data if key in ((partition, "all"), (partition, phase)))
+        return [entry for key in keys for entry in self.data[key]]
 
     def open_in(self, phase: str) -> bool:
         if self.neural is not None:
@@ -74,7 +66,7 @@ def config_declarations(predicates: object, folder: Path) -> list[Declaration]:
             declaration.open = document.flag(*document.field(block, "force-open")) or None
         declaration.evaluations = items(*document.field(block, "evaluations"))
         for partition in PARTITIONS:
-            declaration.data += _data_entries(*document.field(block, partition))
+            declaration.data |= _data_entries(*document.field(block, partition))
         declarations.append(declaration)
     return list(_by_name(declarations).values())
 
@@ -90,10 +82,9 @@ def legacy_declarations(value: object, path: Path) -> list[Declaration]:
             if name.upper() not in declared:
                 hint = did_you_mean(name[:60], (each.name for each in declared.values()))
                 raise OptionError(f"{name[:60]} is not under predicates{hint}", where(name))
-            declared[name.upper()].data += [
-                DataEntry(partition, "all", document.text(name, entry))
-                for entry in (paths if is_list(paths) else [paths])
-            ]
+            declared[name.upper()].data.setdefault((partition, "all"), []).extend(
+                document.text(name, entry) for entry in (paths if is_list(paths) else [paths])
+            )
     return list(declared.values())
 
 
@@ -138,17 +129,17 @@ def _declare(key: str, block: Mapping[str, Any], folder: Path, java: str | None)
     return Declaration(match[1], arity, tuple(types) or None, folder, where(key), java=java)
 
 
-def _data_entries(partition: str, value: object) -> list[DataEntry]:
+def _data_entries(partition: str, value: object) -> dict[tuple[str, str], list[Any]]:
     if isinstance(value, Mapping):
         by_phase = entries(partition, value, ("all", *PHASES))
         lists = {phase: items(phase, listed) for phase, listed in by_phase.items()}
     else:
         lists = {"all": items(partition, value)}
-    return [
-        DataEntry(str(partition), str(phase), entry if is_list(entry) else _path(partition, entry))
+    return {
+        (partition, phase): [one if is_list(one) else _path(partition, one) for one in listed]
         for phase, listed in lists.items()
-        for entry in listed
-    ]
+        if listed
+    }
 
 
 def _path(partition: str, entry: object) -> str:

@@ -15,6 +15,7 @@ from psllite.errors import LimitError, Location, OptionError
 from psllite.language.limits import NESTING
 from psllite.language.parsing.tokens import Locate
 
+CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
 CONFIG_BYTES = 10_000_000
 CONFIG_VALUES = 1_000_000
 _MOST_KEYS = 10_000
@@ -141,20 +142,16 @@ def flag(name: str, value: object) -> bool:
 
 
 def number(name: str, value: object) -> float:
-    try:
+    with suppress(ValueError):
         if 0 <= (result := float(scalar(name, value))) < float("inf"):
             return result
-    except ValueError:
-        pass
     raise wrong(name, "a number that is not negative", value)
 
 
 def count(name: str, value: object, most: int = 2**31 - 1) -> int:
-    try:
+    with suppress(ValueError):
         if 1 <= (result := float(scalar(name, value))) <= most and result.is_integer():
             return int(result)
-    except ValueError:
-        pass
     raise wrong(name, f"a whole number from 1 to {most:,}", value)
 
 

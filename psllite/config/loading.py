@@ -7,11 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from psllite._util.checks import check_choice
+from psllite._util.diagnostics import warn
 from psllite._util.paths import as_path
 from psllite._util.progress import Progress, silent
-from psllite.config.declarations import Declaration
-from psllite.config.document import where
-from psllite.config.embedded import config_rules
+from psllite._util.text import read_text
+from psllite.config import document
+from psllite.config.declarations import (
+    PHASES,
+    Declaration,
+    config_declarations,
+    legacy_declarations,
+)
+from psllite.config.document import CONFIG_BYTES, CONFIG_SUFFIXES, CONFIG_VALUES, where
 from psllite.config.neural import Features, add_inputs
 from psllite.config.options import (
     CALL_OPTIONS,
@@ -20,13 +27,12 @@ from psllite.config.options import (
     read_evaluation,
     read_options,
 )
-from psllite.config.reading import CONFIG_SUFFIXES, Config, config_of, read_config, read_legacy
-from psllite.config.relaxation import relax, without_skipped_rules
+from psllite.config.relaxed_json import parse_json
+from psllite.config.rules import config_rules, relax, without_skipped_rules
 from psllite.config.tables import load_tables, open_data
-from psllite.errors import OptionError, RuleError
+from psllite.errors import LimitError, Location, OptionError, RuleError
 from psllite.evaluation.evaluators import Evaluation
 from psllite.language import Program, Rule, read_rules
-from psllite.language.checks import warn_of_singletons
 from psllite.store import Store
 
 _Path = str | PathLike[str]
@@ -83,22 +89,39 @@ class ModelFiles:
         self._data = None if data is None else as_path(data)
         self._rule_file = None if rules is None else as_path(rules)
         if isinstance(model, Mapping):
-            self.name = "the config"
-            self._config = config_of(model, self.name, Path(base))
+            self.name, self._folder, config = "the config", Path(base), model
         else:
-            self.name = str(model)
-            self._config = self._read(as_path(model))
+            self.name, path = str(model), as_path(model)
+            self._folder, config = path.parent, self._read(path)
+        top = document.entries(self.name, config, ("rules", "options", "predicates", *PHASES))
+        self._blocks = {"all": top} | {
+            phase: document.entries(*document.field(top, phase), ("rules", "options"))
+            for phase in PHASES
+        }
+        self._listed = config_declarations(top.get("predicates"), self._folder)
+        if any(self._blocks["validation"].values()):
+            warn(
+                "unused-option",
+                "the rules and options of validation are not used: its data is scored under those "
+                "of learn",
+                where(document.field(top, "validation")[0]),
+            )
+        self._options = {
+            phase: option_block(*document.field(block, "options"))
+            for phase, block in self._blocks.items()
+        }
         self._declarations, self._data = self._sources(self._data)
 
     def _sources(self, data: Path | None) -> tuple[list[Declaration] | None, Path | None]:
         """The declarations, and the folder or saved store that replaces their data."""
         if data and data.suffix.lower() == ".data" and not data.is_dir():
-            return read_legacy(data, self._encoding), None
-        return self._config.declarations, data
+            return legacy_declarations(_read_document(data, self._encoding), data), None
+        return (self._listed if "predicates" in self._blocks["all"] else None), data
 
-    def _read(self, path: Path) -> Config:
+    def _read(self, path: Path) -> Any:
+        """A config's values. A rule file is an empty config, with its rules and data replaced."""
         if path.suffix.lower() in CONFIG_SUFFIXES:
-            return read_config(path, self._encoding)
+            return _read_document(path, self._encoding)
         if path.is_dir() or path.suffix.lower() == ".data":
             raise OptionError(
                 f"{path} is not a model: give a .psl file or a JSON or YAML config, "
@@ -107,12 +130,14 @@ class ModelFiles:
         self._rule_file = self._rule_file or path
         if self._data is None and path.with_suffix(".data").is_file():
             self._data = path.with_suffix(".data")
-        return Config(path.parent)
+        return {}
 
     def options(self, phase: str = "infer") -> Options:
-        phases = self._config.phases
-        block = self._option_block(phase)
-        return read_options(block, phase, learn="learn" in phases, infer="infer" in phases)
+        learn, infer = (
+            any(self._blocks[name].values()) or _has_data(self._listed, name)
+            for name in ("learn", "infer")
+        )
+        return read_options(self._option_block(phase), phase, learn=learn, infer=infer)
 
     def evaluation(self, predicate: str, entry: object, phase: str = "infer") -> Evaluation:
         """An evaluator, named as in a config, under the phase's options."""
@@ -156,8 +181,7 @@ class ModelFiles:
 
     def validation_store(self, setup: Setup, progress: Progress = silent) -> Store | None:
         """The config's data for validation, if it has any of its own."""
-        entries = (entry for each in self._declarations or () for entry in each.data)
-        if self._data or not any(entry.phase == "validation" for entry in entries):
+        if self._data or not _has_data(self._declarations or (), "validation"):
             return None
         declarations = self._declarations
         return self._store(declarations, None, setup.written, "validation", setup.options, progress)
@@ -167,9 +191,8 @@ class ModelFiles:
         return [name for name in self._option_block(phase) if name in CALL_OPTIONS[phase]]
 
     def _option_block(self, phase: str) -> dict[str, Any]:
-        blocks = self._config.options
         merged: dict[str, Any] = {}
-        for block in (blocks.get("all", {}), blocks.get(phase, {}), self._overrides):
+        for block in (self._options["all"], self._options[phase], self._overrides):
             # The later key replaces the earlier one too, as it knows the value's place.
             merged = {key: value for key, value in merged.items() if key not in block} | block
         return merged
@@ -180,15 +203,12 @@ class ModelFiles:
         return self._rules("all")
 
     def _rules(self, phase: str) -> list[Rule]:
-        name, value = self._config.rules[phase]
-        rules = config_rules(name, value, self._config.folder, self._encoding)
-        if isinstance(value, list | tuple):
-            warn_of_singletons(rules)
-        return rules
+        name, value = document.field(self._blocks[phase], "rules")
+        return config_rules(name, value, self._folder, self._encoding)
 
     def _evaluations(self, phase: str) -> tuple[Evaluation, ...]:
         evaluations: list[Evaluation] = []
-        for declaration in self._config.declarations or ():
+        for declaration in self._listed:
             for entry in declaration.evaluations:
                 evaluations.append(self.evaluation(declaration.name, entry, phase))
                 if sum(evaluation.primary for evaluation in evaluations) > 1:
@@ -223,6 +243,31 @@ class ModelFiles:
             if types and key in store:
                 store.declare(key, types=types)
         return store
+
+
+def _read_document(path: Path, encoding: str | None) -> Any:
+    """The values of a JSON file, or else of a YAML one."""
+    text = read_text(path, encoding=encoding, limit=CONFIG_BYTES)
+    if text.lstrip().startswith("```"):
+        message = "this is a Markdown code fence; delete its two lines"
+        raise OptionError(message, Location(str(path), 1))
+    # One of these comes before each value, and counting them takes no parsing.
+    if sum(map(text.count, (",", ":", "[", "{", "?", "- ", "-\n"))) > CONFIG_VALUES:
+        raise LimitError(
+            f"{path}: a config may hold about {CONFIG_VALUES:,} values; move its rows to a table"
+        )
+    if path.suffix.lower() == ".json":
+        return parse_json(text, str(path))
+    from psllite.config.located_yaml import parse_yaml
+
+    if (value := parse_yaml(text, str(path))) is None:
+        raise OptionError(f"{path} is empty")
+    return value
+
+
+def _has_data(declarations: Iterable[Declaration], phase: str) -> bool:
+    """Whether the phase has data of its own."""
+    return any(listed == phase for each in declarations for _, listed in each.data)
 
 
 def _check_declared(program: Program, declarations: list[Declaration]) -> None:

@@ -1,9 +1,8 @@
 """LINQS PSL's options, in our words."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from psllite._util.diagnostics import warn
 from psllite._util.spelling import did_you_mean
@@ -13,8 +12,7 @@ from psllite.errors import OptionError
 from psllite.evaluation.evaluators import METRICS, Evaluation
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(NamedTuple):
     """What a config asks for. ``learn`` and ``infer`` say which phases it runs."""
 
     learn: bool = False
@@ -84,7 +82,9 @@ def _seed(name: str, value: object) -> int:
         raise document.wrong(name, "a whole number", value) from None
 
 
-_FIELDS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
+# For the name of an option: the field that it sets, and what reads its value.
+_Readers = dict[str, tuple[str, Callable[[str, Any], Any]]]
+_FIELDS: _Readers = {
     "runtime.learn": ("learn", flag),
     "runtime.inference": ("infer", flag),
     "pam.throw": ("unlisted", lambda name, value: "error" if flag(name, value) else "drop"),
@@ -182,11 +182,7 @@ def option_block(name: str, value: object) -> dict[str, Any]:
 
 def read_options(block: Mapping[str, Any], phase: str, *, learn: bool, infer: bool) -> Options:
     """``learn`` and ``infer`` say whether the config has a block or data for that phase."""
-    fields = {
-        _FIELDS[name][0]: _FIELDS[name][1](name, value)
-        for name, value in block.items()
-        if name in _FIELDS
-    }
+    fields = _read_fields(block, _FIELDS)
     if fields.get("learner" if phase == "learn" else "solver", "").startswith("Lazy"):
         fields["unlisted"] = "add"
     if "solver" in fields:
@@ -204,24 +200,25 @@ def read_evaluation(predicate: str, entry: object, options: Mapping[str, Any]) -
     block = document.entries("an evaluation", block, fields)
     kind = EVALUATORS[choice(*document.field(block, "evaluator"), EVALUATORS)]
     options = {**options, **option_block(*document.field(block, "options"))}
-    readers: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
+    readers: _Readers = {
         "eval.closetruth": ("close_truth", flag),
         "eval.includeobs": ("include_observed", flag),
         f"{kind}evaluator.threshold": ("threshold", number),
         f"{kind}evaluator.categoryindexes": ("category_indexes", _indexes),
         f"{kind}evaluator.representative": ("metric", lambda n, v: document.text(n, v).lower()),
     }
-    settings = {
-        readers[name][0]: readers[name][1](name, value)
-        for name, value in options.items()
-        if name in readers
-    }
+    settings = _read_fields(options, readers)
     if block.get("primary") is not None:
         settings["primary"] = flag(*document.field(block, "primary"))
     try:
         return Evaluation(predicate, kind, **settings)
     except OptionError as error:
         raise OptionError(str(error), where(entry)) from None
+
+
+def _read_fields(block: Mapping[str, Any], readers: _Readers) -> dict[str, Any]:
+    given = ((name, *readers[name]) for name in block if name in readers)
+    return {field: read(name, block[name]) for name, field, read in given}
 
 
 def _indexes(name: str, value: object) -> tuple[int, ...]:

@@ -7,8 +7,7 @@ from typing import Any
 from psllite._util.progress import Progress
 from psllite.config import document
 from psllite.config.declarations import PARTITIONS, Declaration
-from psllite.config.document import is_list, where
-from psllite.config.reading import CONFIG_SUFFIXES
+from psllite.config.document import CONFIG_SUFFIXES, is_list, where
 from psllite.errors import DataError, OptionError
 from psllite.language import Program
 from psllite.store import Store

@@ -159,6 +159,8 @@ def test_rules_from_a_file(tmp_path):
     (tmp_path / "m.psl").write_text("# Priors\n1: ~A(X) ^2  // low\n\nA(X) &\n B(X) >> C(X) .\n")
     rules = Rule.load_from_file(tmp_path / "m.psl")
     assert [rule.to_string(1) for rule in rules] == ["1.0: ~A(X) ^2", "A(X) &\n B(X) >> C(X) ."]
+    (tmp_path / "m.psl").write_text("1: A(X) <-> B(X)")
+    assert [rule.weight() for rule in Rule.load_from_file(tmp_path / "m.psl")] == [1]
 
 
 def test_predicate_data(tmp_path):

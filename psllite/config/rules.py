@@ -1,16 +1,25 @@
-"""Rules that a config lists or names. Errors point into the config's own file."""
+"""The rules that a config lists or names, and how LINQS PSL changes them before a run.
+
+Errors point into the config's own file.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from psllite._util.diagnostics import warn
 from psllite.config import document
 from psllite.config.document import Text, where
+from psllite.config.options import Options
 from psllite.errors import Location, OptionError
-from psllite.language import Rule, read_rules
+from psllite.language import Definition, Program, Rule, read_rules
+from psllite.language.checks import warn_of_singletons
 from psllite.language.parsing.parser import parse_embedded_rule
 from psllite.language.parsing.tokens import Locate, locator
+from psllite.language.program import identity
+from psllite.language.rules import all_weights
 
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u\w{4}|\\u\w{4}|\\U\w{8}|\\x\w\w|\\.")
 
@@ -29,6 +38,7 @@ def config_rules(name: str, value: object, folder: Path, encoding: str | None) -
             _within_file(entry) if isinstance(entry, Text) else locator(entry, f"<rule {index}>")
         )
         rules += parse_embedded_rule(entry, locate)
+    warn_of_singletons(rules)
     return rules
 
 
@@ -58,3 +68,31 @@ def _positions(text: Text) -> Iterator[int]:
         else:
             position += 2 if character == quote == "'" else 1
     yield position
+
+
+def without_skipped_rules(program: Program) -> Program:
+    """Without those of negative weight, and those that repeat another but for the weight."""
+    kept: dict[Hashable, Rule] = {}
+    for rule in program.rules:
+        if (rule.weight or 0.0) < 0:
+            message = "a rule with a negative weight is skipped; negate its head instead"
+            warn("negative-weight", message, rule.location)
+        # LINQS PSL has no tables of weights, so two that differ both count.
+        elif (first := kept.setdefault((identity(rule), rule.weights), rule)) is not rule:
+            message = f"this repeats the rule at {first.location} and is skipped, as in LINQS PSL"
+            warn("repeated-rule", f"{message}; to count both, add their weights", rule.location)
+    return program if len(kept) == len(program.rules) else Program(kept.values())
+
+
+def relax(program: Program, options: Options) -> Program:
+    """The new weights are frozen: they come from the options, and are not learned."""
+    if not options.relax:
+        return program
+    weights = [weight for rule in program.rules for weight in all_weights(rule)]
+    weight = options.relax_multiplier * (max(weights) or 1.0)
+    return Program(
+        replace(rule, weight=weight, squared=options.relax_squared, frozen=True)
+        if rule.hard and not isinstance(rule, Definition)
+        else rule
+        for rule in program.rules
+    )
