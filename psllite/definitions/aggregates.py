@@ -13,7 +13,7 @@ import numpy as np
 from psllite.definitions.bindings import Bindings
 from psllite.definitions.functions import Calculator
 from psllite.definitions.groups import Groups
-from psllite.definitions.numbers import ranks
+from psllite.definitions.numbers import decimal_places, ranks, rounded
 from psllite.definitions.steps import Match, Steps, lone_variables
 from psllite.definitions.tables import View
 from psllite.errors import RuleError
@@ -50,15 +50,21 @@ def aggregated(reader: Reader, aggregate: Aggregate, outer: Bindings) -> View:
     width, head = len(aggregate.group), reader.definition.head
     totals, counts = (Groups(width, how, head, reader.budget) for _ in range(2))
     wanted = {*aggregate.group, *variables_in([] if term is None else [term])}
+    places = 0.0
     for found in reader.bindings(seed, steps, wanted):
         columns = [found.ids[name] for name in aggregate.group]
         factors = (found.numbers[match.atom] for match in steps.matches if match.counted)
         times = math.prod(factors, start=np.ones(found.size))
-        values = 1.0 if term is None else Calculator(reader, found).number(term, aggregate)
+        if term is None:
+            totals.add(columns, times)
+            continue
+        values = Calculator(reader, found).number(term, aggregate)
+        places = max(places, decimal_places(values))
         totals.add(columns, times * values)
         if aggregate.name == "Mean":
             counts.add(columns, times)
     columns, values = totals.result()
+    values = rounded(values, places)
     return View(columns, values / counts.result()[1] if aggregate.name == "Mean" else values)
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +16,7 @@ import numpy as np
 
 from psllite._util.arrays import Floats, Ids
 from psllite._util.display import clip
-from psllite.definitions.bindings import Bindings
-from psllite.definitions.numbers import EXACT, ranks
+from psllite.definitions.numbers import EXACT, decimal_places, ranks, rounded
 from psllite.errors import GroundingError, RuleError
 from psllite.language import Atom, Constant, SumVariable, Variable
 from psllite.language.expressions import (
@@ -34,6 +32,7 @@ from psllite.store import constant_text
 from psllite.tables.cells import is_number
 
 if TYPE_CHECKING:
+    from psllite.definitions.bindings import Bindings
     from psllite.definitions.bodies import Reader
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -41,8 +40,6 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
-    "Div": lambda x, y: _divided(x, y)[0],
-    "Mod": lambda x, y: _divided(x, y)[1],
     "Abs": np.abs,
     "Log": np.log,
     "Exp": np.exp,
@@ -115,7 +112,7 @@ class Calculator:
 
     def _call(self, call: Call) -> Ids | Floats:
         name, arguments = call.name, call.arguments
-        if name in _ARITHMETIC:
+        if name in _ARITHMETIC or name in ("Div", "Mod"):
             return self._arithmetic(call)
         if name in _ORDERS:
             sides = [self.number(argument, call) for argument in arguments]
@@ -142,7 +139,7 @@ class Calculator:
     def _arithmetic(self, call: Call) -> Floats:
         inputs = [self.number(argument, call) for argument in call.arguments]
         with np.errstate(all="ignore"):
-            result: Floats = _ARITHMETIC[call.name](*inputs)
+            result = self._computed(call, inputs)
         wrong = ~np.isfinite(result)
         if wrong.any() and (wrong := wrong & ~np.isnan(inputs).any(axis=0)).any():
             last = inputs[-1][wrong.argmax()]
@@ -150,6 +147,32 @@ class Calculator:
             problem = "divides by 0" if call.name != "Log" and last == 0 else problem
             raise GroundingError(f"{call} {problem}{self._at(call, wrong)}", call.location)
         return result
+
+    def _computed(self, call: Call, inputs: list[Floats]) -> Floats:
+        """As on paper, where floats differ: 100.1 - 100 is 0.1, and a long id ends as written."""
+        if call.name in ("Div", "Mod"):
+            quotient, remainder = _divided(*inputs)
+            if lost := self._lost_digits(call, inputs):
+                carried, remainder = _divided(remainder + lost[0], inputs[1])
+                quotient += carried
+            return quotient if call.name == "Div" else remainder
+        result: Floats = _ARITHMETIC[call.name](*inputs)
+        if call.name == "-" and (lost := self._lost_digits(call, inputs)):
+            return result + (lost[0] - lost[1])
+        if call.name in ("+", "-", "*"):
+            places = map(decimal_places, inputs)
+            return rounded(result, sum(places) if call.name == "*" else max(places))
+        return result
+
+    def _lost_digits(self, call: Call, inputs: list[Floats]) -> list[Floats]:
+        """Long ids and nanoseconds have more digits than a float: what each argument's float lacks.
+
+        Nothing if there are none, or if an argument is computed, and so has no text to tell.
+        """
+        are_written = all(type(argument) in (Variable, Number) for argument in call.arguments)
+        if not are_written or all(abs(numbers).max(initial=0) < EXACT for numbers in inputs):
+            return []
+        return [self._numbers.lost(self.constants(argument)) for argument in call.arguments]
 
     def _equal(self, test: Call) -> Any:
         """Two constants are equal if they are spelt alike. No text equals a number."""
@@ -164,16 +187,8 @@ class Calculator:
     def _difference(self, test: Call, left: Floats, right: Floats) -> Floats:
         """Its sign says which side of a test is the greater."""
         difference = np.where(_nearly_equal(left, right), 0.0, left - right)
-        # Long ids and nanoseconds have more digits than a float, so their texts break a tie.
-        tied = np.flatnonzero((difference == 0) & (abs(left) >= EXACT))
-        if len(tied) and all(
-            type(argument) is Variable or type(argument) is Number for argument in test.arguments
-        ):
-            first, second = (
-                map(Decimal, self._constants.texts(self.constants(argument)[tied]))
-                for argument in test.arguments
-            )
-            difference[tied] = list(map(Decimal.compare, first, second))
+        if lost := self._lost_digits(test, [left, right]):
+            difference += lost[0] - lost[1]
         return difference
 
     def _predicate(self, atom: Atom) -> Floats:
@@ -198,10 +213,11 @@ def _nearly_equal(left: Floats, right: Floats) -> Any:
 def _divided(number: Floats, divisor: Floats) -> tuple[Floats, Floats]:
     """The whole quotient and the remainder. 0.1 goes into 0.3 three times, though not in floats."""
     quotient, remainder = np.divmod(number, divisor)
-    short = _nearly_equal(number, (quotient + 1) * divisor)
-    return quotient + short, np.where(
-        short | _nearly_equal(number, quotient * divisor), 0, remainder
-    )
+    has_decimals = (np.floor(number) != number) | (np.floor(divisor) != divisor)
+    short = has_decimals & _nearly_equal(number, (quotient + 1) * divisor)
+    exact = has_decimals & _nearly_equal(number, quotient * divisor)
+    remainder = rounded(remainder, max(decimal_places(number), decimal_places(divisor)))
+    return quotient + short, np.where(short | exact, 0, remainder)
 
 
 def _of_texts(call: Call, texts: Any, others: Any = None) -> Any:

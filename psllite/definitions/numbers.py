@@ -1,6 +1,7 @@
 """Constants as numbers, and numbers as constants."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -16,6 +17,8 @@ from psllite.store.constants import Constants
 from psllite.tables.cells import parse_number
 
 EXACT = 2**53  # Past this, floats no longer tell one whole number from the next.
+_MOST_PLACES = 9
+_WHOLE = re.compile(r"[-+]?[0-9]{1,300}")
 
 
 class Numbers:
@@ -38,6 +41,13 @@ class Numbers:
             self._numbers[new] = np.where(np.isinf(read), np.nan, read)
             numbers = self._numbers.take(ids)
         return numbers
+
+    def lost(self, ids: Ids) -> Floats:
+        """How much greater each whole number is than the nearest float."""
+        codes, first = factorize(ids)
+        texts = self.constants.texts(ids[first])
+        lost = [int(text) - int(float(text)) if _WHOLE.fullmatch(text) else 0 for text in texts]
+        return np.array(lost, float).take(codes)
 
     def ids(self, numbers: Floats, like: Ids | None, place: Location | None) -> Ids:
         """Constants for finite numbers. Where a column ``like`` has 07 or 7.0, 7 is that one."""
@@ -64,6 +74,23 @@ class Numbers:
                 )
                 raise GroundingError(message, place)
         return [written.get(text, text) for text in texts]
+
+
+def decimal_places(numbers: Floats) -> float:
+    """How many digits after the point write them all; infinity if they are not short decimals."""
+    fractions = numbers[np.floor(numbers) < numbers]
+    for places in range(_MOST_PLACES + 1):
+        # Trying a few first saves a pass over all for each place that is too few.
+        if all((some.round(places) == some).all() for some in (fractions[:20], fractions)):
+            return places
+    return math.inf
+
+
+def rounded(numbers: Floats, places: float) -> Floats:
+    """Sums or products that have so many places on paper, without the error of floats."""
+    if not 0 < places <= _MOST_PLACES or (abs(numbers) >= EXACT / 10**places).any():
+        return numbers
+    return numbers.round(int(places)) + 0.0
 
 
 def number_order(text: str) -> tuple[bool, float, int, str]:

@@ -1,9 +1,13 @@
 """Numbers as data really has them: spelt another way, longer than a float, or rounded."""
 
+import operator
+from decimal import Decimal
+
+import numpy as np
 import pandas as pd
 import pytest
 
-from psllite import GroundingError, Model, PSLWarning, RuleError
+from psllite import GroundingError, Model, PSLWarning, RuleError, Store
 from tests.stores import store_of
 
 LINES = pd.DataFrame({"buyer": "ann", "item": ["pen", "pen", "ink"], "paid": [2, 2, 5]})
@@ -124,3 +128,35 @@ def test_a_fact_is_no_idle_rule(recwarn):
     assert dict(model.decide(store_of({}))["Works"]) == {1: 1}
     assert not [one for one in recwarn if one.category is PSLWarning]
     assert Model(str(model)).rules == model.rules
+
+
+def test_amounts_add_up_as_on_paper():
+    cents = np.random.default_rng(0).integers(-(10**9), 10**9, (300, 2))
+    store = Store()
+    rows = [(a, b, a - b, 3 * a) for a, b in cents.tolist()]
+    store.observe("Line", [tuple(str(Decimal(cent) / 100) for cent in row) for row in rows])
+    store.observe("Paid", [("a", n, "0.1") for n in range(1000)] + [("b", 0, "-0.3")])
+    store.observe("Paid", [("b", 1, "0.1"), ("b", 2, "0.2")])
+    derived = Model("""
+        Off(A) :- Line(A, B, C, D) & A - 1 * B != C .
+        Off(A) :- Line(A, B, C, D) & 3 * A - D != 0 .
+        Total(K) := @Sum[X : Paid(K, N, X)] .
+    """).derive(store)
+    assert not list(derived.rows("Off"))
+    assert dict(derived.rows("Total")) == {"a": 100, "b": 0}
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("B - A", operator.sub),
+        ("@Mod[B, 10]", lambda b, a: b % 10),
+        ("@Div[B, 1000]", lambda b, a: b // 1000),
+    ],
+)
+def test_long_ids_and_nanoseconds_keep_their_last_digits(written, expected):
+    starts = [sign * (1_700_000_000 * 10**9 + 333 * n) for n in range(50) for sign in (1, -1)]
+    store = Store()
+    store.observe("Span", [(n, str(a), str(a + n)) for n, a in enumerate(starts)])
+    derived = Model(f"Value(N) := @Max[{written} : Span(N, A, B)] .").derive(store)
+    assert dict(derived.rows("Value")) == {n: expected(a + n, a) for n, a in enumerate(starts)}
