@@ -21,6 +21,8 @@ from psllite.store import Atoms
 
 # A seeded join is planned blind, which only pays for a small edit.
 _MOST_SEEDS = 1000
+# Rows are found by their constants. With more than this share of those, most rows are read anyway.
+_FEW_SEEDS, _MOST_CONSTANTS = 8, 1 / 16
 # Removed rows are followed one by one: a few, and one more for each so many rows of the table.
 _FEW_REMOVALS, _ROWS_PER_REMOVAL = 16, 400
 
@@ -39,7 +41,17 @@ class Edit:
 
 
 def edits(old: Catalog, new: Catalog) -> dict[str, Edit | None]:
-    return {key: _edited(old.listings.get(key), listing) for key, listing in new.listings.items()}
+    """None where it is quicker to ground a predicate's rules afresh."""
+    found = {key: _edited(old.listings.get(key), listing) for key, listing in new.listings.items()}
+    if new.options.strict:  # A decision or marginals gain far more from a local solve.
+        return found
+    most = _MOST_CONSTANTS * len(new.store.constants)
+    return {
+        key: None
+        if edit and edit.ids.shape[1] > _FEW_SEEDS and len(edit.constants) > most
+        else edit
+        for key, edit in found.items()
+    }
 
 
 def _edited(old: Listing | None, new: Listing) -> Edit | None:

@@ -36,6 +36,8 @@ from psllite.store import Store
 _MOST_BLOCKS = 256
 # A seeded join is planned blind. If a step gives more rows than this, it is planned properly.
 _MOST_BLIND_ROWS = 20_000
+# Each seed searches each of a rule's blocks, at about the cost of grounding so many rows.
+_FEW_SEARCHES, _ROWS_PER_SEARCH = 12, 500
 _INDEXED_ROW = 160  # bytes that must be free for each row, for indexes to be made
 
 # One edit is answered by scans. Indexes pay from the second on, unless it renumbers the rows.
@@ -101,8 +103,10 @@ class _Regrounding:
             old_rows[solved.piece.rule].append(solved)
         seconds, weight_keys = [0.0] * len(forms), {}
         for form, before in _same_rules(forms, old).items():
-            seeds = changes.seeds(form, self.edits)
-            if seeds is not None and self._can_keep(form, before, old_rows[before.index]):
+            seeds, rows = changes.seeds(form, self.edits), old_rows[before.index]
+            if seeds is None or _is_quicker_afresh(form, seeds, rows):
+                continue
+            if self._can_keep(form, before, rows):
                 self.seeds[form], seconds[form.index] = seeds, old.seconds[before.index]
                 self._keep(form, before, old_rows.pop(before.index))
                 if form.rule.per:
@@ -180,6 +184,14 @@ class _Regrounding:
                 else:
                     self.rows.append(SolvedPiece(piece))
         return broken
+
+
+def _is_quicker_afresh(form: Form, seeds: list[Scan], rows: list[SolvedPiece]) -> bool:
+    """As a short rule with many open atoms is, after an edit of several atoms."""
+    if form.catalog.options.strict or all(len(seed.selection) <= 2 for seed in seeds):
+        return False
+    searches, size = len(seeds) * len(rows), sum(len(piece.block) for piece, _ in rows)
+    return searches > _FEW_SEARCHES and size < _ROWS_PER_SEARCH * searches
 
 
 def _same_rules(forms: tuple[Form, ...], old: Potentials) -> dict[Form, Form]:
