@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids
 from psllite.definitions.aggregates import aggregated
 from psllite.definitions.bindings import Bindings
-from psllite.definitions.functions import Calculator
+from psllite.definitions.functions import Calculator, Functions
 from psllite.definitions.groups import Budget, reduced
 from psllite.definitions.narrowing import narrowed
 from psllite.definitions.numbers import EXACT, Numbers
@@ -44,7 +43,7 @@ class Reader:
     definition: Definition
     table: Callable[[Atom], Table]
     numbers: Numbers
-    functions: Mapping[str, Callable[..., Any]]
+    functions: Functions
     budget: Budget
     strings: set[str]  # the variables that are declared to be strings
     only_sign: bool  # whether a body need only be above 0, as for a target or in an aggregate

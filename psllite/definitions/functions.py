@@ -7,7 +7,7 @@ missing, as an unlisted atom's is.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -34,6 +34,8 @@ from psllite.tables.cells import is_number
 if TYPE_CHECKING:
     from psllite.definitions.bindings import Bindings
     from psllite.definitions.bodies import Reader
+
+Functions = Mapping[str, Callable[..., Any]]
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,

@@ -15,8 +15,8 @@ from psllite._util.arrays import Ids, Indices
 from psllite.definitions.bindings import NEGLIGIBLE, Bindings
 from psllite.definitions.bodies import Reader
 from psllite.definitions.demand import Demand
-from psllite.definitions.functions import Calculator
-from psllite.definitions.stage import Derivation, Functions
+from psllite.definitions.functions import Calculator, Functions
+from psllite.definitions.stage import Derivation
 from psllite.definitions.steps import Steps
 from psllite.definitions.tables import Table
 from psllite.language import Argument, Atom, Constant, Definition, Literal, Program, Variable

@@ -1,30 +1,27 @@
-"""Deriving a program's predicates and targets, into a copy of the store."""
+"""Deriving a program's predicates and targets, stratum by stratum."""
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain, count
-from typing import Any
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids
-from psllite.definitions import writing
 from psllite.definitions.bindings import Bindings
 from psllite.definitions.bodies import Reader
 from psllite.definitions.declaring import declare, open_keys_of, warn_of_missing_data
 from psllite.definitions.demand import Demand, Wanted, by_variable
-from psllite.definitions.functions import Calculator
+from psllite.definitions.functions import Calculator, Functions
 from psllite.definitions.groups import Budget, Groups
 from psllite.definitions.numbers import Numbers, declared_strings, in_order
 from psllite.definitions.recursion import Growing
 from psllite.definitions.steps import Steps, lone_variables
-from psllite.definitions.tables import Table, View, both_ways, table_of
-from psllite.definitions.wide import wide_table
+from psllite.definitions.tables import Table, View, both_ways, table_of, wide_table
+from psllite.definitions.writing import forget_derived, write
 from psllite.errors import DataError, GroundingError, LimitError, RuleError
 from psllite.language import Atom, Definition, Program, quote
 from psllite.language.expressions import atoms_in, is_plain, variables_in
@@ -33,46 +30,11 @@ from psllite.relational import keys
 from psllite.store import Partition, Store, constant_text
 
 Rows = tuple[list[Ids], Floats]
-Functions = Mapping[str, Callable[..., Any]]
 
 MOST_COUNTING_ROUNDS = 20_000
 """A recursion may make new constants in this many rounds: one that counts on would never end."""
 _CONSTANT_BYTES = 200
 _ENDLESS = "it computes ever new constants, so bound them, as in (N < 100)"
-
-
-def derive(
-    program: Program,
-    store: Store,
-    functions: Functions | None = None,
-    memory_limit: float = math.inf,
-    only_reached: bool = False,
-) -> Store:
-    """A copy of the store with the derived atoms and targets.
-
-    With ``only_reached``, atoms that no ground rule with a target could have may be left out.
-    """
-    derivation = Derivation(program, store, functions, memory_limit)
-    program = derivation.program
-    warn_of_missing_data(program, derivation.store, derivation.functions)
-    demand = Demand()
-    derivation.derive_targets()
-    if only_reached:
-        for rule in program.plain_rules:
-            demand.ask_for_rule(rule, derivation.open_keys, derivation.view)
-    else:
-        for key in program.defined:
-            demand.ask(key, {})
-    derivation.derive(demand)
-    return writing.write(program, derivation.store, derivation.derived, derivation.targets)
-
-
-def with_constants(store: Store, derived: Store) -> Store:
-    """A copy that numbers the computed constants as ``derived`` does, so that ids outlast edits."""
-    store = store.copy()
-    new = np.arange(len(store.constants), len(derived.constants))
-    store.constants.intern(derived.constants.texts(new).tolist())
-    return store
 
 
 class Derivation:
@@ -84,7 +46,7 @@ class Derivation:
         self.program = program = program.settled(open_keys_of(store))
         self.store = store.copy()
         self.functions = {name.upper(): call for name, call in (functions or {}).items()}
-        writing.forget_derived(program, self.store)
+        forget_derived(program, self.store)
         declare(program, self.store, self.functions)
         self._relations = self.store.relations
         self.open_keys = open_keys_of(self.store) | program.targets.keys()
@@ -127,6 +89,20 @@ class Derivation:
         shared = self._numbers, self.functions, self._budget
         strings = declared_strings([*definition.atoms(), *definition.spelling], self.store)
         return Reader(definition, table or self.table, *shared, strings, definition.target)
+
+    def result(self, only_reached: bool) -> Store:
+        """The store with the targets, and all derived atoms or those that the rules reach."""
+        program, demand = self.program, Demand()
+        warn_of_missing_data(program, self.store, self.functions)
+        self.derive_targets()
+        if only_reached:
+            for rule in program.plain_rules:
+                demand.ask_for_rule(rule, self.open_keys, self.view)
+        else:
+            for key in program.defined:
+                demand.ask(key, {})
+        self.derive(demand)
+        return write(program, self.store, self.derived, self.targets)
 
     def derive_targets(self) -> None:
         """List the targets, after all that they or an open predicate's observations need."""

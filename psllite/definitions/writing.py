@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids
-from psllite.definitions.tables import Table
-from psllite.definitions.wide import position
+from psllite.definitions.tables import Table, position
 from psllite.errors import DataError
 from psllite.language import Atom, Definition, Program, Variable
 from psllite.language.expressions import Number, atoms_in, variables_in

@@ -13,9 +13,8 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from psllite._util.display import clip
-from psllite.editor.counting import data_beside, describe_count
 from psllite.editor.document import Document, Span, Use
-from psllite.editor.formula import formulas
+from psllite.editor.hover import data_beside, describe_count, formulas
 from psllite.errors import PSLError, Severity
 from psllite.language.formatting import format_text
 from psllite.language.notation import NAME

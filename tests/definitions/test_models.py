@@ -11,8 +11,7 @@ from benchmarks.definitions_repair import ERRORS, by_majority, by_rules, f1, spo
 from psllite import Model, RuleError, testing
 from psllite._util.bundled import bundled
 from psllite.cli import main
-from psllite.editor.counting import describe_count
-from psllite.editor.formula import formulas
+from psllite.editor.hover import describe_count, formulas
 from psllite.language import Program, parse_rule
 from tests.stores import store_of
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from psllite.editor.formula import formulas
+from psllite.editor.hover import formulas
 from psllite.language import parse_rule
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from psllite.compat.pslpython._legacy import LegacyCall, takes_cli_options
-from psllite.compat.pslpython._run import ModelError, Run
 from psllite.compat.pslpython._tables import pandas
 from psllite.compat.pslpython.partition import Partition
 from psllite.compat.pslpython.predicate import Predicate, PredicateError
 from psllite.compat.pslpython.rule import Rule
+from psllite.compat.pslpython.runtime import ModelError, Run
 from psllite.store import Store
 
 __all__ = ["Model", "ModelError"]
