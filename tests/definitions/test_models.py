@@ -52,6 +52,15 @@ def test_repair_is_no_worse_than_a_majority_in_each_group(error):
     assert scores[0] + 0.01 >= scores[1] > 0.4
 
 
+def test_repair_makes_two_columns_agree_that_only_decide_each_other():
+    rows = [("de", "Germany")] * 9 + [("dk", "Denmark")] * 4 + [("dk", "Germany")]
+    dirty = pd.DataFrame(rows, columns=["code", "name"]).reset_index().astype(str)
+    links = [(0, "code", "name"), (1, "name", "code")]
+    dependencies = pd.DataFrame(links, columns=["dependency", "determinant", "dependent"])
+    repaired = by_rules(dirty, dependencies)[["code", "name"]]
+    assert [*repaired.itertuples(index=False)] == [*rows[:-1], ("de", "Germany")]
+
+
 def test_repair_leaves_other_columns_out_so_that_free_text_does_no_harm(tmp_path):
     dependencies, clean = synthetic(200)
     clean.assign(note="two\nlines").to_csv(tmp_path / "dirty.csv", index=False)
