@@ -5,8 +5,7 @@ A state that keeps the hard rows has a probability proportional to exp(−Σ wei
 Internal.
 """
 
-from psllite.discrete.conflict import find_boolean_conflict
-from psllite.discrete.decision import DecideOptions, nearest
+from psllite.discrete.decision import DecideOptions, find_boolean_conflict, nearest
 from psllite.discrete.expectation import Expectation
 from psllite.discrete.probabilities import MarginalOptions, MarginalSolution, draw_samples
 from psllite.discrete.search import BooleanSolution

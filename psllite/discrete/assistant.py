@@ -16,10 +16,10 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite.discrete.annealing import Annealer
-from psllite.discrete.deadlines import Background, share_of
 from psllite.discrete.elimination import MOST_BYTES, Elimination, affordable_cells
 from psllite.discrete.graph import Graph
-from psllite.discrete.plans import improve_plan
+from psllite.discrete.limits import Background, share_of
+from psllite.discrete.plans.prices import improve_plan
 from psllite.discrete.proof import Best, Effort, prove
 from psllite.discrete.regions import improve_regions
 from psllite.discrete.rows import leaning
@@ -103,7 +103,7 @@ def _eliminate(best: Best, graph: Graph, effort: Effort) -> Iterator[None]:
     if elimination.solved.all():
         states, energies = elimination.minimise(effort.deadline)
         if elimination.solved.all():
-            values = graph.per_atom(graph.indicator(states))
+            values = graph.values_in(states)
             best.offer(values, "elimination")
             best.raise_bound(math.inf if np.isinf(energies).any() else best.rows.cost(values))
     yield

@@ -9,11 +9,12 @@ import numpy as np
 from psllite._util.arrays import Floats, Ids, Indices, Mask, starts_of, sums
 from psllite.discrete.elimination import seeds
 from psllite.discrete.graph import HEAVY, Graph, largest_losses
+from psllite.discrete.matching import matched_components
 from psllite.discrete.native import GIBBS
 from psllite.discrete.native.ladder import Ladder, Schedule, advance
+from psllite.discrete.native.paths import Slots
 from psllite.discrete.native.records import HUGE, Pairs, Walker
 from psllite.discrete.native.repairs import STEP
-from psllite.discrete.slots import slots_of
 from psllite.problem import Rows
 
 # While a chain looks for states that keep the hard rows, a broken one costs from this to that.
@@ -23,6 +24,7 @@ _DEAREST = 2.0**30  # cost of a row that a sampler keeps whole
 _HARD_BOND, _TIGHT_BOND = 32.0, 1.0
 _CLUSTERS_IN_A_SWEEP, _CLUSTER_RATES = 8, (1 / 64, 1 / 2)
 _BROKEN_ROW = 20.0  # what a hard row that is made soft costs, beyond what breaking it could gain
+_PRICING_ROUNDS, _PRICING_WORK = 300, 1e7
 
 
 class Moves:
@@ -52,7 +54,7 @@ class Moves:
             tied = graph.variables[self.owners[np.abs(self.pairs.bonds) >= _TIGHT_BOND]]
             sizes = np.diff(graph.component_starts)[graph.components[tied]]
             self.cluster_rates[tied] = np.clip(_CLUSTERS_IN_A_SWEEP / sizes, *_CLUSTER_RATES)
-        self.slots, matched = slots_of(graph, self.rows, wanted=sampling and not softened)
+        self.slots, matched = _slots(graph, self.rows, wanted=sampling and not softened)
         self.repair_rates[matched], self.cluster_rates[matched] = -1, 0
         steps = 2 * np.bincount(self.rows.columns, minlength=states) + 4
         steps = np.add.reduceat(steps + np.diff(self.pairs.starts), graph.first[:-1])
@@ -61,7 +63,7 @@ class Moves:
         self.hot = 1 / sums(factors.columns, largest[factors.owners], states).max(initial=2.0)
         """A β at which the factors hold no variable back."""
 
-    def work(self, variables: Ids) -> int:
+    def work(self, variables: Indices) -> int:
         """About how many steps a sweep takes."""
         return int(self._work[variables].sum())
 
@@ -81,7 +83,7 @@ def _softened(graph: Graph) -> Rows:
     factors, first = graph.factors, graph.first[:-1]
     steps = np.abs(factors.coefficients)
     pulls = np.abs(factors.weights)[factors.owners] * factors.losses(steps, factors.owners)
-    gains = np.maximum.reduceat(graph.costs, first) - np.minimum.reduceat(graph.costs, first)
+    gains = graph.cost_ranges()
     gains += np.maximum.reduceat(sums(factors.columns, pulls, factors.size), first)
     weights = factors.reduce(np.maximum, (_BROKEN_ROW + gains[graph.factor_variables]) / steps)
     return replace(
@@ -190,19 +192,55 @@ class Chain:
                 moves.owners, pairs.couplings * on[pairs.others], len(on)
             )
 
-    def sweep(self, variables: Ids, sweeps: int, beta: float, penalty: float = HUGE) -> None:
+    def sweep(self, variables: Indices, sweeps: int, beta: float, penalty: float = HUGE) -> None:
         """At the inverse temperature β. Without a ``penalty``, hard rows hold before and after."""
         self.ladder.betas[0] = beta
         self._advance(variables, sweeps, True, penalty)
         self.ladder.betas[0] = 1
 
-    def temper(self, variables: Ids, sweeps: int) -> None:
+    def temper(self, variables: Indices, sweeps: int) -> None:
         """With only the factors at the ladder's temperatures, and each state's own cost whole."""
         self._advance(variables, sweeps, False, HUGE)
 
-    def _advance(self, variables: Ids, sweeps: int, own_costs: bool, penalty: float) -> None:
+    def _advance(self, variables: Indices, sweeps: int, own_costs: bool, penalty: float) -> None:
         moves = self.moves
         rates = moves.repair_rates, moves.cluster_rates
         schedule = Schedule(variables, len(variables), sweeps, *rates, int(own_costs))
         records = moves.record, moves.softened_record, moves.pairs, moves.slots
         GIBBS.run(advance, *records, self._walker, self.ladder, schedule, penalty)
+
+
+def _slots(graph: Graph, rows: Rows, *, wanted: bool) -> tuple[Slots, Mask]:
+    """What `native.paths` needs, and which variables are in a matching.
+
+    ``rows`` include all the hard factors.
+    """
+    states = len(graph.variables)
+    components = graph.state_components
+    matched = np.zeros(graph.count, bool)
+    if wanted and rows.hard.any():
+        matched = matched_components(graph)
+        matched[components[np.bincount(rows.columns, minlength=states) > 1]] = False
+    if not matched.any():
+        return Slots(0, np.zeros(0, np.int64), *np.zeros((3, 0))), matched[graph.components]
+    slots = np.full(states, -1)
+    slots[rows.columns] = rows.owners
+    slots[~matched[components]] = -1
+    chances, prices = _balance(graph, slots, rows.equality)
+    vacancy = np.where(np.append(rows.equality, False)[slots], -HUGE, prices)
+    record = Slots(3 * len(graph.sizes), slots, chances * matched[components], prices, vacancy)
+    return record, matched[graph.components]
+
+
+def _balance(graph: Graph, slots: Indices, required: Mask) -> tuple[Floats, Floats]:
+    """Prices at which each slot is drawn about once, by Sinkhorn's scaling. Any are valid."""
+    prices, first = np.zeros(len(required) + 1), graph.first[:-1]
+    for _ in range(int(np.clip(_PRICING_WORK / len(slots), 10, _PRICING_ROUNDS))):
+        used = prices[slots]
+        gains = used - graph.costs
+        chances = np.exp(gains - np.maximum.reduceat(gains, first)[graph.variables])
+        chances /= np.add.reduceat(chances, first)[graph.variables]
+        demand = sums(slots + 1, chances, len(prices))[1:]
+        empty = np.exp(np.where(required, -np.inf, prices[:-1]))
+        prices[:-1] -= np.log(np.maximum(demand + empty, 1e-3))
+    return chances, used

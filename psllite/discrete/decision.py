@@ -1,22 +1,25 @@
-"""The best 0/1 answer, and the one nearest to soft values."""
+"""What a search is asked for: the best 0/1 answer, the nearest to soft values, or a conflict."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
 
-from psllite._util.arrays import Floats
+import numpy as np
+
+from psllite._util.arrays import Floats, Indices
 from psllite._util.checks import check_count
 from psllite._util.progress import Progress, silent
 from psllite.discrete import highs
-from psllite.discrete.memory import SEARCH, room_beside
+from psllite.discrete.limits import SEARCH, room_beside, share_of
 from psllite.discrete.rows import boolean_rows, leaning
 from psllite.discrete.search import BooleanSolution, search
-from psllite.problem import Deadline, Problem, Start, Status
+from psllite.problem import Deadline, Problem, Rows, Start, Status
 from psllite.solvers import SolverOptions
 
 _ENUMERATED = 21
 _NEAREST = 1e-9
+_CONFLICT_SECONDS = 10.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,3 +70,47 @@ def nearest(
     cost = float(sum((b.weights * b.distances(found.values) ** b.exponent).sum() for b in soft))
     rounded = BooleanSolution.of(found.values, cost, bound, tolerance, "rounding", found.iterations)
     return rounded, found.status is Status.OPTIMAL
+
+
+def find_boolean_conflict(problem: Problem, time_limit: float | None = None) -> Indices:
+    """The numbers of a few hard rows that no 0/1 values keep, given a problem that has no answer.
+
+    No row can be left out of the set, unless time runs out. Either way, the set is a conflict.
+    """
+    rows, deadline = boolean_rows(problem), Deadline(time_limit or _CONFLICT_SECONDS)
+    if len(alone := np.flatnonzero(rows.impossible())):
+        return alone[:1]
+    kept = np.flatnonzero(rows.hard)
+    run = len(kept)
+    while run > 1 and not deadline.passed:
+        kept = _one_component(rows, kept, deadline)
+        run = (min(run, len(kept)) + 1) // 2
+        for end in range(len(kept), 0, -run):
+            fewer = np.concatenate([kept[: max(end - run, 0)], kept[end:]])
+            if _refutes(rows, fewer, deadline):
+                kept = fewer
+    return kept
+
+
+def _refutes(rows: Rows, numbers: Indices, deadline: Deadline) -> bool:
+    """One hard test must not take all the time."""
+    if not len(numbers) or deadline.passed:
+        return False
+    own = rows.take(numbers)
+    found = search(own.over(np.unique(own.columns)), 0.5, share_of(deadline, 0.25), None)
+    return found.status is Status.INFEASIBLE
+
+
+def _one_component(rows: Rows, numbers: Indices, deadline: Deadline) -> Indices:
+    """Halve the components, and keep the small ones if they will do."""
+    own = rows.take(numbers)
+    labels = own.reduce(np.maximum, own.labels()[own.columns])
+    distinct, sizes = np.unique(labels, return_counts=True)
+    left = distinct[np.argsort(sizes, kind="stable")]
+    while len(left) > 1:
+        halves = np.array_split(left, 2)
+        refuted = (h for h in halves if _refutes(rows, numbers[np.isin(labels, h)], deadline))
+        if (half := next(refuted, None)) is None:
+            break
+        left = half
+    return numbers[np.isin(labels, left)]

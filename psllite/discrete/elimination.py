@@ -76,7 +76,7 @@ class Elimination:
     def minimise(self, deadline: Deadline = _NEVER) -> tuple[Ids, Floats]:
         """Each variable's best state. Among equals, that is the one without an atom."""
         graph = self._graph
-        least = np.minimum.reduceat(graph.costs, graph.first[:-1])
+        least = graph.least_costs()
         best = np.flatnonzero(graph.costs == least[graph.variables])
         states = best[np.searchsorted(best, graph.first[:-1])].astype(np.int32)
         energies = least[graph.component_starts[:-1]]
@@ -126,7 +126,7 @@ class Elimination:
     def _alone(self) -> tuple[Floats, Floats]:
         """The answer for each variable as if it had no factors."""
         graph = self._graph
-        least = np.minimum.reduceat(graph.costs, graph.first[:-1])
+        least = graph.least_costs()
         odds = np.exp(least[graph.variables] - graph.costs)
         totals = sums(graph.variables, odds, len(least))
         energies = (least - np.log(totals))[graph.component_starts[:-1]]
@@ -140,7 +140,7 @@ class Elimination:
         if buckets is None or not self._batches:
             return
         # No own cost is then negative, so none can cancel another and leave only its rounding.
-        least = np.minimum.reduceat(graph.costs, graph.first[:-1])
+        least = graph.least_costs()
         buckets.plan.costs[:] = graph.costs - least[graph.variables]
         floors = sums(graph.components, least, graph.count)
         rewards = np.maximum(-graph.weights, 0) * largest_losses(graph.factors)

@@ -9,9 +9,9 @@ import numpy as np
 from psllite._util.arrays import Floats, Mask
 from psllite.discrete.elimination import MOST_BYTES, Elimination
 from psllite.discrete.graph import Graph
+from psllite.discrete.limits import GRAPH, room_beside
 from psllite.discrete.matching import Matching, matched_components
 from psllite.discrete.mean_field import MeanField
-from psllite.discrete.memory import GRAPH, room_beside
 from psllite.discrete.rows import boolean_rows, propagate
 from psllite.errors import GroundingError
 from psllite.problem import Deadline, Problem

@@ -10,10 +10,9 @@ import numpy as np
 from psllite._util.arrays import Floats, Ids, Indices, Mask, spans, starts_of, sums
 from psllite.discrete.native import records
 from psllite.discrete.native.records import HUGE, Factors
-from psllite.discrete.rows import allow_one_atom
+from psllite.discrete.rows import exclusive_groups
 from psllite.problem import Rows
 
-_GROUPING_ROUNDS = 4
 HEAVY = 2.0**24  # a cost that would round away the decimals of those that are added to it
 _WIDEST_SPREAD = 1e10
 
@@ -58,6 +57,7 @@ class Graph:
         self.first = starts_of(self.sizes)
         self.variables = np.repeat(np.arange(len(order)), self.sizes)
         """The variable of each state."""
+        self.state_components = self.components[self.variables]
         self.atoms: Indices = np.full(len(self.variables), -1)
         """The atom of each state, or −1."""
         self.has_atom = np.ones(len(self.variables), bool)
@@ -97,6 +97,14 @@ class Graph:
         self.offset = float(weights @ self._base)
         """What the folded rows cost while no atom is true."""
 
+    def least_costs(self) -> Floats:
+        """The own cost of each variable's cheapest state."""
+        return np.minimum.reduceat(self.costs, self.first[:-1])
+
+    def cost_ranges(self) -> Floats:
+        """How much dearer each variable's dearest state is."""
+        return np.maximum.reduceat(self.costs, self.first[:-1]) - self.least_costs()
+
     def expected_losses(self, probabilities: Floats, of_factors: Floats) -> Floats:
         """E[d^exponent] for each of the rows, given the states' probabilities."""
         terms = probabilities[self._folded_states] * self._steps
@@ -116,6 +124,10 @@ class Graph:
         chosen[states] = 1
         return chosen
 
+    def values_in(self, states: np.ndarray) -> Floats:
+        """Each atom's value."""
+        return self.per_atom(self.indicator(states))
+
     def states_with(self, true_atoms: Indices) -> Indices:
         """Each variable's state. One that has none of these atoms is in its first."""
         states, true = self.first[:-1].copy(), self.state_of[true_atoms]
@@ -127,6 +139,10 @@ class Graph:
         own = self.state_of[atoms]
         return np.equal(states[:, self.variables[own]], own)
 
+    def broken(self, states: np.ndarray) -> Mask:
+        """The components in which these states break a hard row."""
+        return np.isinf(self.energies(states))
+
     def members(self, components: Mask) -> Indices:
         """The variables of some components."""
         return np.flatnonzero(components[self.components])
@@ -134,7 +150,7 @@ class Graph:
     @cached_property
     def atom_components(self) -> Indices:
         """−1 for a fixed atom."""
-        return np.append(self.components[self.variables], -1)[self.state_of]
+        return np.append(self.state_components, -1)[self.state_of]
 
     @cached_property
     def factor_bits(self) -> Floats:
@@ -214,22 +230,6 @@ def _too_heavy_to_fold(rows: Rows, unary: Mask, entry_variables: Indices, groups
     lightest = np.full(groups + 1, np.inf)
     np.minimum.at(lightest, variables[counted], costs[counted])
     return costs > np.minimum(HEAVY, _WIDEST_SPREAD * lightest[variables])
-
-
-def exclusive_groups(rows: Rows) -> Indices:
-    """Hard rows that say "exactly one" or "at most one", and share no atom. Equalities go first."""
-    numbers = np.flatnonzero(rows.hard & (rows.widths > 1))
-    left = numbers[allow_one_atom(rows.take(numbers))]
-    left = left[np.argsort(~rows.equality[left], kind="stable")]
-    found, taken = [left[:0]], np.zeros(rows.size, bool)
-    for _ in range(_GROUPING_ROUNDS):
-        rivals, owner = rows.take(left), np.full(rows.size, len(left))
-        np.minimum.at(owner, rivals.columns, rivals.owners)
-        wins = rivals.reduce(np.logical_and, owner[rivals.columns] == rivals.owners)
-        found.append(left[wins])
-        taken[rivals.columns[wins[rivals.owners]]] = True
-        left = left[~rivals.touching(taken)]
-    return np.concatenate(found)
 
 
 def _variables(rows: Rows, groups: Indices, free: Indices) -> tuple[Indices, Mask]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +11,13 @@ from psllite._util.checks import check_choice, check_count
 from psllite._util.progress import Progress, silent
 from psllite.discrete.sampling import TOLERANCE
 from psllite.discrete.stages import Stages
-from psllite.discrete.starts import NoStart
+from psllite.discrete.starts import NoStateError
 from psllite.errors import GroundingError, LimitError
-from psllite.problem import Deadline, Outcome, Problem, Start, Status
+from psllite.problem import Deadline, Outcome, Problem, Status
 from psllite.solvers import SolverOptions
 
 METHODS = ("auto", "exact", "gibbs", "mean-field")
 _MOST_SAMPLED_VALUES, _BYTES_PER_VALUE = 2**28, 10
-_NO_STATE = "the hard rules cannot all hold with each target 0 or 1"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,21 +47,16 @@ class MarginalOptions:
         SolverOptions(tolerance=self.tolerance, time_limit=self.time_limit)
 
     def solve(
-        self,
-        problem: Problem,
-        start: Start | None = None,
-        progress: Progress = silent,
-        deadline: Deadline | None = None,
+        self, problem: Problem, progress: Progress = silent, deadline: Deadline | None = None
     ) -> MarginalSolution:
-        """Chains start at random, so ``start`` is not used."""
         deadline = deadline or Deadline(self.time_limit)
         try:
             stages = Stages(problem, self.seed, deadline, progress)
-            solver = self._answer(stages, deadline)
-        except NoStart as failure:
+            solver = stages.answer(self.method, self.tolerance)
+        except NoStateError as failure:
             none = np.zeros(problem.size, bool)
             return MarginalSolution(
-                status=Status.INFEASIBLE if failure.proved else Status.TIME_LIMIT,
+                status=failure.status,
                 values=np.zeros(problem.size),
                 iterations=0,
                 solver=self.method,
@@ -72,32 +64,16 @@ class MarginalOptions:
                 errors=np.full(problem.size, np.nan),
                 rough=none,
             )
-        components = stages.finish()
         status = Status.FEASIBLE if stages.coarse.any() else Status.OPTIMAL
         return MarginalSolution(
             status=Status.ROUGH if stages.rough.any() else status,
             values=stages.values,
             iterations=stages.sweeps,
             solver=solver,
-            exact=np.append(stages.exact, True)[components],
+            exact=~stages.atoms_of(~stages.exact),
             errors=stages.errors,
-            rough=np.append(stages.rough, False)[components],
+            rough=stages.atoms_of(stages.rough),
         )
-
-    def _answer(self, stages: Stages, deadline: Deadline) -> str:
-        """Gives the name of the last method that was needed."""
-        stages.solve_exactly(self.method)
-        if self.method == "auto":
-            stages.round_sums(self.tolerance)
-        if not stages.left.any():
-            return "elimination" if stages.exact.all() else "rejection"
-        if deadline.passed:
-            stages.give_up()
-        elif self.method == "mean-field":
-            stages.mean_field()
-        else:
-            stages.run_chains(self.tolerance)
-        return "mean-field" if self.method == "mean-field" else "gibbs"
 
     def draw(self, problem: Problem, count: int, seed: int) -> Mask:
         """A row for each sample: independent, or from chains that pass the check of marginals."""
@@ -107,38 +83,20 @@ class MarginalOptions:
                 f"{count:,} samples of {problem.size:,} targets are more than the limit of "
                 f"{most:,} values; ask for fewer at a time, with different seeds"
             )
-        method = "exact" if self.method == "exact" else "auto"
-        options = MarginalOptions(method=method, tolerance=max(self.tolerance, TOLERANCE))
         # What was answered within a time limit must not be refused now for want of time.
         deadline = Deadline(self.time_limit and 2 * self.time_limit + 30)
-        with _some_state():
-            stages = Stages(problem, seed, deadline, samples=count)
-            options._answer(stages, deadline)
+        stages = Stages(problem, seed, deadline, samples=count)
+        stages.answer("exact" if self.method == "exact" else "auto", max(self.tolerance, TOLERANCE))
         if stages.rough.any():
             raise GroundingError(
                 "samples of this model cannot be trusted, since its chains disagree; ask for "
                 "marginals with a time limit or the method exact, or lighten the heaviest rules"
             )
-        stages.finish()
         return stages.samples
 
 
 def draw_samples(problem: Problem, count: int, seed: int, fixed: Floats) -> Mask:
     """For a learner, which draws often: its chains only burn in. ``fixed`` is NaN where free."""
-    with _some_state():
-        stages = Stages(problem, seed, Deadline(), samples=count, fixed=fixed)
-        stages.solve_exactly("thin")
-        if stages.left.any():
-            stages.run_chains(None)
-    stages.finish()
+    stages = Stages(problem, seed, Deadline(), samples=count, fixed=fixed)
+    stages.answer("thin", None)
     return stages.samples
-
-
-@contextmanager
-def _some_state() -> Iterator[None]:
-    try:
-        yield
-    except NoStart as failure:
-        raise GroundingError(
-            _NO_STATE if failure.proved else "no sample was found in time"
-        ) from None

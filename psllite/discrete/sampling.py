@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Ids, Mask, sums
+from psllite._util.arrays import Floats, Ids, Indices, Mask, sums
 from psllite._util.progress import Progress
 from psllite.compiled.threads import run_all, thread_count
-from psllite.discrete.chain import Chain
+from psllite.discrete.chain import Chain, Moves
 from psllite.discrete.graph import Graph
 from psllite.problem import Deadline
 
@@ -26,6 +26,7 @@ _WORK_AT_ONCE = 1_000_000
 # the second figure are left to tempering, if a sweep takes no more than `TEMPERED_WORK`.
 _LEAST_WORK, _PATIENCE, _MOST_WORK = 3e6, 1e7, 2e9
 TEMPERED_WORK = 1.2e5
+_LADDERS, _RUNGS = 4, 16
 
 
 class Estimate(NamedTuple):
@@ -43,7 +44,7 @@ class Estimate(NamedTuple):
     def of(cls, graph: Graph, means: Floats, *, long_enough: bool) -> Estimate:
         """From a row of means for each chain. Their spread holds whatever their autocorrelation."""
         errors = means.std(axis=0, ddof=1) / math.sqrt(len(means)) * graph.has_atom
-        components = graph.components[graph.variables]
+        components = graph.state_components
         atoms = sums(components, graph.has_atom.astype(float), graph.count)
         mean = sums(components, errors, graph.count) / atoms
         largest = np.maximum.reduceat(errors, graph.first[graph.component_starts[:-1]])
@@ -73,7 +74,7 @@ class Sampler:
     def __init__(self, chains: list[Chain], wanted: Mask, progress: Progress) -> None:
         self.chains, self._moves, self.graph = chains, chains[0].moves, chains[0].moves.graph
         self.wanted, self._progress, self.sweeps = wanted, progress, 0
-        self.variables = self.graph.members(wanted).astype(np.int32)
+        self.variables = self.graph.members(wanted)
 
     def estimate(self, tolerance: float, deadline: Deadline) -> Estimate:
         """Run in rounds of doubling length. The last two count, so the first quarter is burn-in."""
@@ -81,12 +82,12 @@ class Sampler:
         means, totals = np.zeros((2, len(self.chains), len(graph.variables)))
         counts, work = np.zeros((len(self.chains), 1)), 0
         for number in itertools.count():
-            variables = graph.members(active).astype(np.int32)
+            variables = graph.members(active)
             earlier_totals, earlier_counts = totals, counts
             work += self._round(variables, self.first_round << number, deadline)
             totals = np.array([chain.totals for chain in self.chains])
             counts = np.array([chain.ladder.counted for chain in self.chains])
-            live, counted = active[graph.components[graph.variables]], counts + earlier_counts
+            live, counted = active[graph.state_components], counts + earlier_counts
             means[:, live] = (totals + earlier_totals)[:, live] / np.maximum(counted, 1)
             estimate = Estimate.of(graph, means, long_enough=counted.min() >= _LEAST_SWEEPS)
             if self.sweeps >= _LEAST_SWEEPS:
@@ -108,12 +109,12 @@ class Sampler:
         out_of_reach = (work * ratios**2 >= _MOST_WORK) & (not is_timed)
         return (for_tempering & (ratios > 1)) | out_of_reach
 
-    def _round(self, variables: Ids, sweeps: int, deadline: Deadline) -> int:
+    def _round(self, variables: Indices, sweeps: int, deadline: Deadline) -> int:
         for chain in self.chains:
             chain.restart()
         return self.advance(variables, sweeps, deadline)
 
-    def advance(self, variables: Ids, sweeps: int, deadline: Deadline) -> int:
+    def advance(self, variables: Indices, sweeps: int, deadline: Deadline) -> int:
         """Returns the work that there was time for: at least one sweep."""
         work, done = self.chains[0].ladder.rungs * self._moves.work(variables), 0
         # Short calls would only pass Python's lock back and forth.
@@ -139,3 +140,50 @@ class Sampler:
                 if done < count and chain.keeps_hard_rows():
                     states[done], done = chain.states, done + 1
         return self.graph.truths(states, self.graph.atoms_of(self.wanted))
+
+
+class Tempering(Sampler):
+    """Parallel tempering, for a graph of one component whose chains stay in far-apart modes.
+
+    A *ladder* has replicas at several temperatures, which swap places. Only the factors are
+    tempered, so the hottest replica draws each variable by its own costs. Hard rows are heavy soft
+    ones, and only the cold states that keep them count. Several ladders start from different
+    ``modes``, of which there is a row for each chain that was run, and must agree.
+    """
+
+    first_round, cheap_work = 16, 2e8
+
+    def __init__(
+        self, graph: Graph, modes: Ids, random: np.random.Generator, progress: Progress
+    ) -> None:
+        moves = Moves(graph, sampling=True, softened=True)
+        chains = [Chain(moves, random, _RUNGS) for _ in range(_LADDERS)]
+        modes = modes[np.argsort([graph.energies(states)[0] for states in modes], kind="stable")]
+        for chain, states in zip(chains, _far_apart(modes, _LADDERS), strict=True):
+            chain.place(states)
+            chain.ladder.betas[:] = np.geomspace(1, moves.hot, _RUNGS)
+        super().__init__(chains, np.ones(1, bool), progress)
+
+    def _stuck(self, estimate: Estimate, work: float, is_timed: bool) -> Mask:
+        """Ladders that disagree may come to agree at any time."""
+        return ~self.wanted
+
+    def _round(self, variables: Indices, sweeps: int, deadline: Deadline) -> int:
+        """Afterwards the rungs move, so that each pair refuses as many swaps as any other."""
+        work = super()._round(variables, sweeps, deadline)
+        refusals: Floats = np.sum([chain.ladder.refusals[:-1] for chain in self.chains], axis=0)
+        barrier = np.r_[0, np.cumsum(refusals + 0.02 * refusals.mean() + 1e-9)]
+        logs = np.log(self.chains[0].ladder.betas)
+        betas = np.exp(np.interp(np.linspace(0, barrier[-1], _RUNGS), barrier, logs))
+        for chain in self.chains:
+            chain.ladder.betas[:] = betas
+        return work
+
+
+def _far_apart(modes: Ids, count: int) -> Ids:
+    """The first row, and then each time the one that differs most from those so far."""
+    chosen, distances = [0], np.full(len(modes), modes.shape[1])
+    while len(chosen) < count:
+        distances = np.minimum(distances, (modes != modes[chosen[-1]]).sum(axis=1))
+        chosen.append(int(distances.argmax()) if distances.any() else chosen[-2 % len(chosen)])
+    return modes[chosen]

@@ -12,10 +12,9 @@ from psllite._util.arrays import Floats, Indices, Mask, sums
 from psllite._util.progress import Progress, silent
 from psllite.discrete.annealing import Annealer
 from psllite.discrete.assistant import prove_with_help
-from psllite.discrete.deadlines import Background, share_of
 from psllite.discrete.elimination import Elimination
 from psllite.discrete.graph import Graph
-from psllite.discrete.memory import too_large
+from psllite.discrete.limits import Background, share_of, too_large
 from psllite.discrete.proof import Best, Effort, prove, settle_light_rows
 from psllite.discrete.rows import presolve
 from psllite.errors import PSLError
@@ -118,7 +117,7 @@ class _Search:
         cells = _CELLS and max(_CELLS, _CELLS_TO_START / max(graph.joined.sum(), 1))
         elimination = Elimination(graph, cells, _CELLS_PER_STATE, memory=effort.memory)
         states, energies = elimination.minimise(share_of(effort.deadline, 0.5, least=0.2))
-        self._values = graph.per_atom(graph.indicator(states))
+        self._values = graph.values_in(states)
         self._open: Mask = ~elimination.solved
         self._found: Mask = elimination.solved.copy()
         self._infeasible = bool(np.isinf(energies[elimination.solved]).any())

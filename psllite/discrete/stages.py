@@ -13,18 +13,14 @@ import numpy as np
 from psllite._util.arrays import Floats, Indices, Mask
 from psllite._util.progress import Progress, silent
 from psllite.discrete.chain import Moves
-from psllite.discrete.deadlines import share_of
 from psllite.discrete.elimination import MOST_BYTES, Elimination, affordable_cells
 from psllite.discrete.graph import Graph
+from psllite.discrete.limits import GRAPH, SAMPLER, room_beside, share_of
 from psllite.discrete.mean_field import MeanField
-from psllite.discrete.memory import GRAPH, SAMPLER, room_beside
-from psllite.discrete.narrow_modes import checked_estimate
-from psllite.discrete.opposites import merge_opposites
 from psllite.discrete.partial_sums import Paths, room_for_states, sample_by_rounding
-from psllite.discrete.rows import boolean_rows, presolve
-from psllite.discrete.sampling import TEMPERED_WORK, Estimate, Sampler
-from psllite.discrete.starts import NoStart, any_states, scattered_chains
-from psllite.discrete.tempering import Tempering
+from psllite.discrete.rows import boolean_rows, merge_opposites, presolve
+from psllite.discrete.sampling import TEMPERED_WORK, Estimate, Sampler, Tempering
+from psllite.discrete.starts import NoStateError, any_states, checked_estimate, scattered_chains
 from psllite.errors import LimitError
 from psllite.problem import Deadline, Problem, Rows
 
@@ -56,9 +52,10 @@ class Stages:
     ) -> None:
         self._problem, self._deadline, self._progress = problem, deadline, progress
         self._memory, self._random = room_beside(GRAPH, problem), np.random.default_rng(seed)
-        rows, fixed, self._opposites = merge_opposites(*presolve(boolean_rows(problem), fixed))
+        rows, fixed = presolve(boolean_rows(problem), fixed)
+        rows, fixed, self._kept, self._dropped = merge_opposites(rows, fixed)
         if rows.impossible().any():
-            raise NoStart(proved=True)
+            raise NoStateError(proved=True)
         self._graph = graph = Graph(rows, fixed)
         self.values, self.errors = fixed.copy(), np.where(np.isnan(fixed), np.nan, 0.0)
         self.samples: Mask = np.tile(fixed == 1, (samples, 1))
@@ -66,17 +63,35 @@ class Stages:
         self.exact, self.rough, self.coarse = np.zeros((3, graph.count), bool)
         self.sweeps = 0
 
-    def finish(self) -> Indices:
-        """Fill in the atoms that were merged with their opposites. Gives each atom's component."""
-        (kept, dropped), components = self._opposites, self._graph.atom_components.copy()
-        self.values[dropped], self.samples[:, dropped] = (
-            1 - self.values[kept],
-            ~self.samples[:, kept],
-        )
-        self.errors[dropped], components[dropped] = self.errors[kept], components[kept]
-        return components
+    def answer(self, method: str, tolerance: float | None) -> str:
+        """Run the method's stages. Gives the name of the last one that was needed.
 
-    def solve_exactly(self, method: str) -> None:
+        Without a ``tolerance``, chains only burn in and are not checked.
+        """
+        self._solve_exactly(method)
+        if method == "auto" and tolerance is not None:
+            self._round_sums(tolerance)
+        solver = "mean-field" if method == "mean-field" else "gibbs"
+        if not self.left.any():
+            solver = "elimination" if self.exact.all() else "rejection"
+        elif self._deadline.passed:
+            self._give_up()
+        elif method == "mean-field":
+            self._mean_field()
+        else:
+            self._run_chains(tolerance)
+        self.values[self._dropped] = 1 - self.values[self._kept]
+        self.errors[self._dropped] = self.errors[self._kept]
+        self.samples[:, self._dropped] = ~self.samples[:, self._kept]
+        return solver
+
+    def atoms_of(self, components: Mask) -> Mask:
+        """With those that were merged with their opposites."""
+        atoms = self._graph.atoms_of(components)
+        atoms[self._dropped] = atoms[self._kept]
+        return atoms
+
+    def _solve_exactly(self, method: str) -> None:
         """``thin`` seeks no better orders. ``gibbs`` and ``mean-field`` get only lone variables."""
         self._progress("eliminating", 0, None)
         graph, insists = self._graph, method == "exact"
@@ -98,7 +113,7 @@ class Stages:
             )
         self._eliminate(elimination, deadline)
         if insists and self.left.any():
-            raise NoStart(proved=False)
+            raise NoStateError(proved=False)
         self.exact = ~self.left
         self.errors[graph.atoms_of(self.exact)] = 0
 
@@ -131,10 +146,10 @@ class Stages:
             probabilities, _, energies = elimination.marginalise(deadline)
             self.values[atoms] = graph.per_atom(probabilities)[atoms]
         if np.isinf(energies[elimination.solved]).any():
-            raise NoStart(proved=True)
+            raise NoStateError(proved=True)
         self.left &= ~elimination.solved
 
-    def round_sums(self, tolerance: float) -> None:
+    def _round_sums(self, tolerance: float) -> None:
         """Independent samples, under one long sum whose sizes give too many totals."""
         if tolerance < _FINEST_TOLERANCE:
             return
@@ -148,24 +163,23 @@ class Stages:
                 self.errors[atoms] = np.sqrt((means * (1 - means) + 1 / count) / len(samples))
                 self.samples[:, atoms], self.left[component] = samples[: len(self.samples)], False
 
-    def give_up(self) -> None:
+    def _give_up(self) -> None:
         """For want of time. Where a hard row is left, it is not even known that it can hold."""
         if self._graph.factors.hard[self.left[self._graph.factor_components]].any():
-            raise NoStart(proved=False)
+            raise NoStateError(proved=False)
         self.rough = self.left
 
-    def mean_field(self) -> None:
+    def _mean_field(self) -> None:
         graph, atoms = self._graph, self._graph.atoms_of(self.left)
         # Mean field would answer even if the hard rows could not hold.
-        doubtful = self.left & np.isinf(graph.energies(graph.first[:-1]))
+        doubtful = self.left & graph.broken(graph.first[:-1])
         if doubtful.any():
             any_states(graph, doubtful, self._random, self._deadline)
         field = MeanField(graph, self.left)
         self.rough = self.left & (not field.run(self._deadline))
         self.values[atoms], self.sweeps = graph.per_atom(field.probabilities)[atoms], field.sweeps
 
-    def run_chains(self, tolerance: float | None) -> None:
-        """Without a ``tolerance`` they only burn in, and are not checked."""
+    def _run_chains(self, tolerance: float | None) -> None:
         spare = room_beside(SAMPLER, self._problem)
         graph, moves = self._graph, Moves(self._graph, sampling=True)
         chains = scattered_chains(moves, self.left, self._random, self._deadline)

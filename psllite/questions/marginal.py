@@ -36,7 +36,7 @@ class MarginalQuestion(BooleanQuestion[MarginalSolution]):
 
     def solve(self, problem: Problem, start: Start | None, run: Run) -> MarginalSolution:
         positive = with_positive_weights(problem)[0]
-        return self.options.solve(positive, start, run.progress, run.deadline)
+        return self.options.solve(positive, run.progress, run.deadline)
 
     def patch(self, earlier: MarginalSolution, edit: LocalEdit, run: Run) -> MarginalSolution:
         """Components are independent, so the others keep their probabilities."""

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from psllite.discrete import Expectation, MarginalOptions, sampling, stages, tempering
+from psllite.discrete import Expectation, MarginalOptions, sampling, stages
 from psllite.discrete.chain import Chain, Moves
 from psllite.discrete.graph import Graph
 from psllite.discrete.rows import boolean_rows
@@ -22,7 +22,7 @@ from tests.discrete.problems import block, distribution, energies, fields, probl
 def little_patience(monkeypatch):
     monkeypatch.setattr(sampling, "_LEAST_WORK", 0)
     monkeypatch.setattr(sampling, "_PATIENCE", 0)
-    monkeypatch.setattr(tempering.Tempering, "cheap_work", 0)
+    monkeypatch.setattr(sampling.Tempering, "cheap_work", 0)
 
 
 def marginals(problem, method="auto", **options):
@@ -158,7 +158,7 @@ def test_a_path_that_is_cut_short_leaves_no_slot_twice_filled():
     chain, variables = Chain(Moves(graph, sampling=True), random), graph.members(graph.joined)
     chain.place(graph.first[:-1])
     for _ in range(2000):
-        chain.temper(variables.astype(np.int32), 1)
+        chain.temper(variables, 1)
         assert np.isfinite(graph.energies(chain.states)).all()
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from psllite.discrete import DecideOptions, assistant, search
 from psllite.discrete.native.diagrams import DEAD, END
-from psllite.discrete.plans import blocks, improve_plan
+from psllite.discrete.plans import blocks
+from psllite.discrete.plans.prices import improve_plan
 from psllite.discrete.proof import Best, Effort, prove
 from psllite.discrete.regions import improve_regions
 from psllite.discrete.rows import boolean_rows

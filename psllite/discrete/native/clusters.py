@@ -6,7 +6,7 @@ categories that neighbours may not share, the cluster is a Kempe chain.
 
 import math
 
-from psllite.compiled.source import F64, I32
+from psllite.compiled.source import F64, I64
 from psllite.discrete.native.factors import uniform
 from psllite.discrete.native.gibbs import add, change, move
 from psllite.discrete.native.records import Factors, Pairs, Walker
@@ -73,7 +73,7 @@ def _turn(graph: Factors, pairs: Pairs, chain: Walker, variable: int, beta: floa
 
 
 def turn_clusters(
-    graph: Factors, pairs: Pairs, chain: Walker, variables: I32, count: int, rates: F64, beta: float
+    graph: Factors, pairs: Pairs, chain: Walker, variables: I64, count: int, rates: F64, beta: float
 ) -> None:
     """Grow a cluster from each variable, at its rate."""
     for place in range(count):

@@ -2,7 +2,7 @@
 
 import math
 
-from psllite.compiled.source import I32
+from psllite.compiled.source import I64
 from psllite.discrete.native.factors import breach, draw, flattened_loss, traits_of, uniform
 from psllite.discrete.native.records import HUGE, IMPOSSIBLE, SLACK, Factors, Pairs, Walker
 
@@ -102,7 +102,7 @@ def sweep(
     graph: Factors,
     pairs: Pairs,
     chain: Walker,
-    variables: I32,
+    variables: I64,
     count: int,
     beta: float,
     penalty: float,

@@ -36,7 +36,7 @@ class Ladder(NamedTuple):
 class Schedule(NamedTuple):
     """What to sweep, and the rate of each further move at each variable."""
 
-    variables: I32
+    variables: I64
     length: int
     sweeps: int
     repair_rates: F64

@@ -8,7 +8,7 @@ cost, all but the prices of the slot that is left empty and of the one that is n
 import math
 from typing import NamedTuple
 
-from psllite.compiled.source import F64, I32, I64
+from psllite.compiled.source import F64, I64
 from psllite.discrete.native.factors import draw, uniform
 from psllite.discrete.native.gibbs import move
 from psllite.discrete.native.records import Factors, Pairs, Walker
@@ -66,7 +66,7 @@ def _displace(graph: Factors, pairs: Pairs, chain: Walker, slots: Slots, variabl
 
 
 def displace(
-    graph: Factors, pairs: Pairs, chain: Walker, slots: Slots, variables: I32, count: int
+    graph: Factors, pairs: Pairs, chain: Walker, slots: Slots, variables: I64, count: int
 ) -> None:
     """At β = 1. Paths start at random, since a path's reverse starts at its other end."""
     for place in range(count):

@@ -6,7 +6,7 @@ then others until no hard row is broken.
 
 import math
 
-from psllite.compiled.source import F64, I32, shift
+from psllite.compiled.source import F64, I64, shift
 from psllite.discrete.native.factors import breaks, draw, traits_of, uniform
 from psllite.discrete.native.gibbs import change, move, weigh
 from psllite.discrete.native.records import HUGE, IMPOSSIBLE, SLACK, Factors, Pairs, Walker
@@ -144,7 +144,7 @@ def _repair(graph: Factors, pairs: Pairs, chain: Walker, variable: int, beta: fl
 
 
 def cross(
-    graph: Factors, pairs: Pairs, chain: Walker, variables: I32, count: int, rates: F64, beta: float
+    graph: Factors, pairs: Pairs, chain: Walker, variables: I64, count: int, rates: F64, beta: float
 ) -> None:
     """Try an exchange at each variable whose rate is not negative, and a repair at that rate."""
     for place in range(count):

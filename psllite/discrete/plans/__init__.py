@@ -4,7 +4,3 @@ A block is a nurse in a roster, or a generator in a schedule. All that it may do
 decision diagram, so its best course at any prices is a shortest path. Prices on the joining rows
 then lead the blocks to a good plan, and prove a bound. All of this is found from the rows alone.
 """
-
-from psllite.discrete.plans.improving import improve_plan
-
-__all__ = ["improve_plan"]

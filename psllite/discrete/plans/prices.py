@@ -11,14 +11,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
 from psllite._util.arrays import Floats, starts_of
 from psllite.discrete.formulation import hinges
 from psllite.discrete.native.diagrams import Diagram
-from psllite.discrete.plans.blocks import Plan
+from psllite.discrete.plans.blocks import Plan, find_plan
 from psllite.discrete.plans.native import PLANS, Blocks, Prices, respond
+from psllite.discrete.proof import Best, Effort
 from psllite.discrete.whole import SLACK
 from psllite.problem import Rows
 
@@ -29,6 +31,36 @@ _FALLING_SWEEPS, _LAST_SWEEPS = 20, 2
 _OWN_STEP = 0.3  # the same, for a block's own rows
 _ROUNDING = 1e-13  # of the size of a bound's terms
 _HARD = 1e6  # the weight of a hard row that joins blocks, in heavy costs
+_FIRST_SWEEPS, _MOST_SWEEPS = 30, 1000
+_BOUND_AFTER, _BOUND_ROUNDS = (3, 12, 40), 500  # cycles; and sweeps, at most
+# Which costs are "light" is a guess. Cycles try these multiples of the one that has done best.
+_SCALES = 1.0, 1.0, 0.5, 1.0, 2.0, 1.0, 0.125, 1.0, 8.0
+
+
+def improve_plan(best: Best, effort: Effort, random: np.random.Generator) -> Iterator[None]:
+    """Offers answers and bounds, and yields after each sweep. Ends at once if there is no plan."""
+    plan = find_plan(best.rows, effort.memory, effort.deadline) if PLANS.compiled else None
+    if plan is None:
+        return
+    market, step = Market(best.rows, plan, random), _cost_step(best.rows)
+    light, record, sweeps = market.light, math.inf, _FIRST_SWEEPS
+    for number in count():
+        tried, least = light * _SCALES[number % len(_SCALES)], math.inf
+        began = effort.deadline.left
+        for cost in market.cycle(tried, sweeps):
+            least = min(least, cost)
+            if cost < best.cost:
+                best.offer(market.values, "prices")
+            yield
+        if least < record:
+            light, record = tried, least
+        # Longer cycles end better, while there is time for several.
+        seconds, left = began - effort.deadline.left, effort.deadline.left
+        sweeps = min(2 * sweeps, _MOST_SWEEPS) if 12 * seconds < left else sweeps
+        if number in _BOUND_AFTER and best.values is not None:
+            for bound in market.bounds(best.cost, _BOUND_ROUNDS):
+                best.raise_bound(math.ceil(bound / step - 1e-9) * step if step else bound)
+                yield
 
 
 class Market:
@@ -165,3 +197,16 @@ def _priced_rows(rows: Rows, plan: Plan) -> Rows:
     priced = hinges(rows.take(plan.priced).renumbered(np.argsort(plan.atoms), rows.size))
     bands = np.where(priced.hard, priced.slack - SLACK, 0.0)
     return replace(priced, constants=priced.constants - bands)
+
+
+def _cost_step(rows: Rows) -> float:
+    """A cost of which that of every state is a whole multiple, or 0."""
+    soft = ~rows.hard
+    weights = rows.weights[soft]
+    if not len(weights) or (rows.constants[soft] % 1).any():
+        return 0.0
+    for step in (weights.min(), 1.0):
+        counts = weights / step
+        if (np.abs(counts - counts.round()) <= 1e-15 * counts).all():
+            return float(step)
+    return 0.0

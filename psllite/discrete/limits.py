@@ -1,4 +1,4 @@
-"""Dividing a time limit among stages, and among threads."""
+"""Dividing the limits of time and of memory among stages, and among threads."""
 
 import math
 import sys
@@ -6,9 +6,14 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
-from psllite.problem import Deadline
+from psllite.errors import LimitError
+from psllite.problem import Deadline, Problem
 
 _GRACE_SECONDS = 0.5  # to wait for a thread's last answer
+# Bytes for each row, each entry and each target, by the peaks that were measured. HiGHS and
+# elimination take more, if there is room.
+SEARCH, GRAPH, SAMPLER = (300, 150, 0), (200, 200, 200), (400, 400, 1000)
+_ALWAYS_SPARE = 2.0**24  # a small model always has room
 
 
 def share_of(deadline: Deadline, fraction: float, least: float = 1e-6) -> Deadline:
@@ -54,3 +59,19 @@ class Background(Deadline):
         # be begun again by every run.
         if error is None and "psllite.compiled.compiler" in sys.modules:
             self._thread.join()
+
+
+def room_beside(rates: tuple[int, int, int], problem: Problem) -> float:
+    """The bytes that a method leaves. Refuses a problem for which it would not fit."""
+    needed = rates[0] * problem.rows + rates[1] * problem.entries + rates[2] * problem.size
+    if needed > max(problem.spare, _ALWAYS_SPARE):
+        need = f"about {needed / 1e6:,.0f} MB for {problem.rows:,} ground rules"
+        raise too_large(f"this needs {need} and {problem.size:,} targets", problem.spare)
+    return max(problem.spare - needed, _ALWAYS_SPARE)
+
+
+def too_large(need: str, memory: float) -> LimitError:
+    return LimitError(
+        f"{need}, and the memory limit leaves {max(memory, 0) / 1e6:,.0f} MB: ground fewer rules, "
+        "or raise the limit (--memory-limit, memory_limit=)"
+    )
