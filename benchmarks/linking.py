@@ -12,8 +12,8 @@ from typing import Any
 
 from psllite._util.bundled import bundled
 from psllite.experts.linking import Document, evaluate, read_corpus
+from psllite.experts.linking.annotator import METHODS
 from psllite.experts.linking.kernels import DEFAULT
-from psllite.experts.linking.methods import METHODS
 
 MIXED = ("derczynski", "kore50", "newsfair", "reuters128", "spotlight", "wikifair")
 SETTINGS: dict[str, dict[str, Any]] = {

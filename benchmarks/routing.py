@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from psllite._util.progress import silent
-from psllite.experts.routing import comparison, plots, read_log
+from psllite.experts.routing import comparison, read_log
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
     arguments = parser.parse_args()
     training, test = (read_log(arguments.folder / f"{name}.jsonl") for name in ("train", "test"))
     points = comparison.curve(training, test, None, silent, arguments.costs)
-    print(plots.table([*points, *comparison.baselines(training, test)]))
+    print(comparison.table([*points, *comparison.baselines(training, test)]))
 
 
 if __name__ == "__main__":

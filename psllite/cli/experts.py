@@ -166,8 +166,8 @@ def evaluate(
     """Compare methods and single linkers on held-out documents."""
     from psllite.compiled import thread_count
     from psllite.experts import linking
-    from psllite.experts.linking.corpus.files import write_predictions
-    from psllite.experts.linking.methods import METHODS
+    from psllite.experts.linking.annotator import METHODS
+    from psllite.experts.linking.files import write_predictions
 
     check_distinct([*options["corpus"], *test, options["rules"]], [predictions])
     documents = _training(options)
@@ -231,7 +231,7 @@ def annotate(
     Each of FILES is a corpus, or one document in a .txt file.
     """
     from psllite.experts.linking import Annotator, Document, read_corpus
-    from psllite.experts.linking.corpus.files import prediction, write_predictions
+    from psllite.experts.linking.files import prediction, write_predictions
 
     if not files and not texts:
         raise click.UsageError("give FILES or --text to annotate")
@@ -257,7 +257,7 @@ def annotate(
 @json_option
 def plot(output: Path, methods: list[str], as_json: bool, **options: Any) -> None:
     """Draw learning curves, score against budget, and the weights learned."""
-    from psllite.experts.linking.evaluation.plots import save_plots
+    from psllite.experts.linking.plots import save_plots
 
     documents = _training(options)
     with progress_bar() as progress:

@@ -48,11 +48,11 @@ def command(
     Without --cost, show accuracy against cost, beside each expert, a vote and a cascade.
     """
     from psllite.experts.figures import new_figure
-    from psllite.experts.routing import comparison, plots, read_log, train
+    from psllite.experts.routing import comparison, read_log, train
 
     if test is None and (cost is None or predictions or not output):
         raise click.UsageError("give --test, or else --cost and --output to save a router")
-    is_picture = output is not None and output.suffix.lower() in plots.PICTURES
+    is_picture = output is not None and output.suffix.lower() in comparison.PICTURES
     if cost is not None and is_picture:
         raise click.UsageError("with --cost, --output is a router; leave --cost out for a plot")
     if cost is None and (predictions or (output and not is_picture)):
@@ -82,7 +82,7 @@ def command(
     if predictions:
         _write(predictions, questions, answers)
     if output and cost is None:
-        plots.save_plot(points, figure, output)
+        comparison.save_plot(points, figure, output)
     elif output:
         router.save(output)
     if as_json:
@@ -90,8 +90,8 @@ def command(
             {**report, "policies": list(map(asdict, points)), "output": output and str(output)}
         )
         return
-    parts = [plots.table(points)] if points else []
-    parts += [plots.chart(points)] if cost is None else []
+    parts = [comparison.table(points)] if points else []
+    parts += [comparison.chart(points)] if cost is None else []
     parts += [f"Saved the {'plot' if cost is None else 'router'} in {output}."] if output else []
     click.echo("\n\n".join(parts))
 

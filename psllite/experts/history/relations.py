@@ -3,10 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from psllite._util.arrays import Floats
 from psllite.experts.history.candidates import UNASKED, Candidates
 from psllite.experts.history.vocabulary import HISTORY, SILENCE
 from psllite.experts.history.window import History
@@ -23,9 +25,22 @@ def names_of(history: History, rows: Candidates) -> list[str]:
     return [f"{history.step.name}/{episode}/{row}" for episode, row in pairs]
 
 
+def _arrays(history: History, rows: Candidates) -> dict[str, tuple[Floats, list[Sequence[str]]]]:
+    """The relations whose last argument is D: their column, and its axes after the rows."""
+    experts = history.experts
+    return {
+        "Reward": (rows.rewards, [experts]),
+        "Worth": (rows.worth, [experts]),
+        "Sequel": (rows.sequels, [experts, history.following]),
+        "Lead": (rows.lead, []),
+        "Confidence": (rows.confidences, [experts]),
+        "Chance": (rows.chances, [experts]),
+    }
+
+
 def write(store: Store, history: History, rows: Candidates) -> None:
     """Add the rows with all that is known of them."""
-    names, experts = names_of(history, rows), history.experts
+    names = names_of(history, rows)
     numbers = (map(str, column.tolist()) for column in (rows.episode, rows.row, rows.slot))
     places = zip(names, *numbers, strict=True)
     atoms.add_rows(store, "Candidate", ((d, history.step.name, *at, 1.0) for d, *at in places))
@@ -42,16 +57,10 @@ def write(store: Store, history: History, rows: Candidates) -> None:
         if feature is not None
     )
     atoms.add_rows(store, "Feature", features)
-    atoms.add_array(store, "Reward", [experts, names], rows.rewards.T)
-    atoms.add_array(store, "Worth", [experts, names], rows.worth.T)
-    atoms.add_array(
-        store, "Sequel", [experts, history.following, names], np.moveaxis(rows.sequels, 0, -1)
-    )
-    atoms.add_array(store, "Lead", [names], rows.lead)
+    for name, (column, axes) in _arrays(history, rows).items():
+        if not np.isnan(column).all():
+            atoms.add_array(store, name, [*axes, names], np.moveaxis(column, 0, -1))
     atoms.add_array(store, "Outcome", [names, _OUTCOMES], rows.outcomes)
-    for name, values in ("Confidence", rows.confidences), ("Chance", rows.chances):
-        if not np.isnan(values).all():
-            atoms.add_array(store, name, [experts, names], values.T)
     write_observed(store, history, rows)
 
 
@@ -127,30 +136,18 @@ def read(store: Store, history: History, optional: Collection[str]) -> Candidate
     for expert, at, label, _ in own("Tr", 1):
         if expert in experts:
             rows.actions[at, experts[expert]] = rows.labels[at].index(label)
-    for predicate, column, known in (
-        ("Reward", rows.rewards, experts),
-        ("Worth", rows.worth, experts),
-        ("Origin", rows.origins, _places(history.previous)),
-        ("Confidence", rows.confidences, experts),
-        ("Chance", rows.chances, experts),
-    ):
-        for expert, at, value in own(predicate, 1) if predicate in (*HISTORY, *optional) else ():
-            if expert in known:
-                column[at, known[expert]] = value
-    episodes, episode_of = np.unique(rows.episode, return_inverse=True)
-    numbers, costs = (
-        _places(list(map(str, episodes))),
-        np.full((len(episodes), len(experts)), np.nan),
-    )
-    for owner, episode, expert, cost in store.rows("Spent") if "Spent" in optional else ():
-        if owner == step.name and expert in experts and str(episode) in numbers:
-            costs[numbers[str(episode)], experts[expert]] = cost
-    rows.costs, following = costs[episode_of], _places(history.following)
-    for first, second, at, value in own("Sequel", 2):
-        if first in experts and second in following:
-            rows.sequels[at, experts[first], following[second]] = value
-    for at, value in own("Lead", 0):
-        rows.lead[at] = value
+    arrays = _arrays(history, rows)
+    arrays["Origin"] = rows.origins, [history.previous]
+    for predicate in arrays.keys() & {*HISTORY, *optional}:
+        column, axes = arrays[predicate]
+        cells = dict(zip(product(*axes), np.ndindex(column.shape[1:]), strict=True))
+        for atom in own(predicate, len(axes)):
+            if (cell := cells.get(atom[:-2])) is not None:
+                column[atom[-2], *cell] = atom[-1]
+    spent = store.rows("Spent") if "Spent" in optional else ()
+    paid = {(int(episode), who): cost for owner, episode, who, cost in spent if owner == step.name}
+    for at, episode in enumerate(rows.episode.tolist() if paid else ()):
+        rows.costs[at] = [paid.get((episode, name), np.nan) for name in experts]
     for at, outcome, value in own("Outcome", 0):
         rows.outcomes[at, _OUTCOMES.index(outcome)] = value
     for at, other, _ in own("Conflict", 0):

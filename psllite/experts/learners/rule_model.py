@@ -1,32 +1,101 @@
 """The trust model of the batch learner: PSL inference, with rule weights learned in batches."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from psllite._util.arrays import Floats
-from psllite._util.diagnostics import collect
+from psllite._util.diagnostics import collect, warn
+from psllite.errors import RuleError
 from psllite.evaluation.evaluators import Evaluation
 from psllite.experts.history import evidence, relations
 from psllite.experts.history.candidates import UNASKED, Candidates
 from psllite.experts.history.dependencies import bonus, dependencies
+from psllite.experts.history.live import LiveHistory
 from psllite.experts.history.window import History
-from psllite.experts.learners.grounder import Grounder, by_expert, solved
-from psllite.experts.learners.trust import SMALLEST_BATCH, Calibrate, TrustModel, summed
-from psllite.experts.running import sampling, voting
+from psllite.experts.learners.trust import SMALLEST_BATCH, Calibrate, TrustModel
+from psllite.experts.running import voting
 from psllite.experts.running.step_run import Belief, StepRun, Trust, by_action, spans, tally
-from psllite.grounding import Potentials
+from psllite.grounding import Potentials, ground
+from psllite.grounding.forms import Form
+from psllite.grounding.grounder import joins_of
+from psllite.history import atoms
 from psllite.language import Program, parse_rules
 from psllite.learning import LearningOptions, learn
+from psllite.problem import Status
+from psllite.questions import Run, SoftQuestion
+from psllite.relational.plans import Plan
+from psllite.store import Partition, Store
 
 Programs = dict[str, dict[str, Program]]
 """By phase, and then by step."""
 
 _BATCHES = 10
 _CHUNK = 4000  # candidates grounded at once, give or take an episode
+
+
+class Grounder:
+    """Rules see the evidence for the candidates, and those of the caller's relations they name."""
+
+    def __init__(self, live: LiveHistory, programs: Iterable[Program], neighbours: int) -> None:
+        self._live, self._neighbours = live, neighbours
+        self._mentioned = dict.fromkeys(name for program in programs for name in program.arities)
+        self._copied: tuple[dict[str, int], Store] = {}, Store()
+
+    def _background(self) -> Store:
+        live = self._live.store
+        with live.lock:
+            revisions = {name: live.revision(name) for name in self._live.foreign(self._mentioned)}
+            if revisions != self._copied[0]:
+                self._copied = revisions, atoms.copy_of(live, revisions, [Partition.OBSERVED])
+            return self._copied[1].copy()
+
+    def ground(
+        self, history: History, rows: Candidates, program: Program, given: Mapping[str, Floats]
+    ) -> Potentials:
+        """``given`` has more relations over (E, D), as (rows, E). With Advice, Ask is a target."""
+        store, wanted = self._background(), program.arities
+        relations.write_observed(store, history, rows, wanted)
+        evidence.write(store, history, rows, wanted, self._neighbours)
+        axes = [history.experts, relations.names_of(history, rows)]
+        for name, values in given.items():
+            if name.upper() in wanted and name not in store:
+                atoms.add_array(store, name, axes, values.T)
+        targets = ["W", "Q"]
+        if "Advice" in given:
+            targets.append("ASK")
+            everyone = np.ones(rows.actions.T.shape)
+            atoms.add_array(store, "Ask", axes, everyone, partition=Partition.TARGET)
+        for name, arity in wanted.items():
+            if name not in store or store.relation(name).open != (name in targets):
+                store.declare(name, arity, open=name in targets)
+        # Rules often have no ground rules here: MD2 in the last step, or all at the start.
+        with collect(hold=True):
+            return ground(program, store, joins=_joins)
+
+
+def _joins(form: Form) -> list[Plan] | None:
+    """None for a rule that needs a relation without atoms. Planning its joins would take time."""
+    starved = any(slot.driver and not len(form.listing(slot.atom)) for slot in form.slots)
+    return None if starved else joins_of(form)
+
+
+def _solved(potentials: Potentials, rows: Candidates, target: str) -> tuple[Floats, Floats]:
+    """A target over (E, D) as (rows, E), and Q in the order of `evidence.proposed`."""
+    solution = SoftQuestion().solve(potentials.problem, None, Run())
+    if solution.status is Status.INFEASIBLE:
+        raise RuleError("the hard rules of the expert process cannot all hold")
+    if solution.status is not Status.OPTIMAL:
+        warn(
+            "iteration-limit",
+            "inference stopped at its iteration limit, so the experts' weights may be rough",
+        )
+    values, columns = np.clip(solution.values, 0.0, 1.0), potentials.columns
+    by_expert = values[columns[target]].reshape(rows.actions.T.shape)
+    return by_expert.T, values[columns.get("Q", slice(0))]
 
 
 class RuleModel(TrustModel):
@@ -75,7 +144,7 @@ class RuleModel(TrustModel):
                 given = self._evidence(rows, chances[name])
             learned = self._learn(history, rows, "a_posteriori", given)
             if isinstance(objective := self._settings["cut"].get(name), str):
-                belief = self._belief(history, learned, rows, given)
+                belief = self._belief(history, rows, given, *_solved(learned, rows, "W"))
                 self._cuts[name] = _best_cut(rows, belief, objective)
         self._texts = texts(self.programs)
 
@@ -102,28 +171,24 @@ class RuleModel(TrustModel):
     def trust(self, history: History, rows: Candidates) -> Trust:
         if not len(history):
             return Trust(*np.full((2, *rows.actions.shape), 0.5))
-        w = self._infer(history, rows, "a_priori", {}).posterior
-        assert w is not None
-        return Trust(w, w, self._bonus(history, rows) if history.step.budget else None)
-
-    def _bonus(self, history: History, rows: Candidates) -> Floats | None:
+        w = self._infer(history, rows, "a_priori", {})[0]
+        if self.draws_by_weight or not history.step.budget:
+            return Trust(w, w)
         found = dependencies(history, rows, ["origin", "MD3"] if history.previous else ["MD3"])
-        return bonus(found, rows)
+        return Trust(w, w, bonus(found, rows))
 
     def weigh(self, history: History, runs: Sequence[StepRun]) -> list[Belief]:
         rows = Candidates.join([run.rows for run in runs])
-        belief = self._infer(history, rows, "a_posteriori", self._evidence(rows, _calibrated(runs)))
+        given = self._evidence(rows, _calibrated(runs))
+        w, q = self._infer(history, rows, "a_posteriori", given)
+        belief = self._belief(history, rows, given, w, q)
         return [belief[span] for _, span in spans(runs)]
 
     def review(self, history: History, runs: Sequence[StepRun], advice: Floats) -> Floats:
         rows, wishes = Candidates.join([run.rows for run in runs]), advice.copy()
-        if not len(rows):
-            return wishes
         given = self._evidence(rows, _calibrated(runs))
         given["Advice"] = np.repeat(advice, [len(run.rows) for run in runs], axis=0)
-        program = self.programs["asking"][history.step.name]
-        potentials = self._grounder.ground(history, rows, program, given)
-        asks = by_expert(potentials, solved(potentials), "ASK", rows)
+        asks = self._infer(history, rows, "asking", given)[0]
         for at, (run, span) in enumerate(spans(runs)):
             if len(run.rows):
                 wishes[at] = asks[span].mean(axis=0)
@@ -140,21 +205,13 @@ class RuleModel(TrustModel):
         return {"Posterior": np.where(asked, posterior, np.nan)}
 
     def _belief(
-        self,
-        history: History,
-        potentials: Potentials,
-        rows: Candidates,
-        given: Mapping[str, Floats],
+        self, history: History, rows: Candidates, given: Mapping[str, Floats], w: Floats, q: Floats
     ) -> Belief:
-        values, wanted = solved(potentials), potentials.program.arities
-        w, calibrated = (
-            by_expert(potentials, values, "W", rows),
-            "POSTERIOR" in wanted and bool(given),
-        )
+        wanted = self.programs["a_posteriori"][history.step.name].arities
+        calibrated = "POSTERIOR" in wanted and bool(given)
         if "Q" in wanted:
-            listed = evidence.proposed(rows)[0]
             scores = by_action(rows.actions, given["Posterior"] if calibrated else 0 * w)
-            scores[listed] = values[potentials.columns.get("Q", slice(0))]
+            scores[evidence.proposed(rows)[0]] = q
             return Belief(w, w, scores, calibrated)
         if calibrated:  # W has weighed the other answers already
             return Belief(w, w, by_action(rows.actions, w), True)
@@ -165,22 +222,18 @@ class RuleModel(TrustModel):
 
     def _infer(
         self, history: History, rows: Candidates, phase: str, given: Mapping[str, Floats]
-    ) -> Belief:
-        """Whole episodes are grounded a chunk at a time, which bounds the memory."""
+    ) -> tuple[Floats, Floats]:
+        """`_solved` for a phase. Whole episodes are grounded a chunk at a time, to bound memory."""
         program = self.programs[phase][history.step.name]
-        w, votes = np.zeros((2, *rows.actions.shape))
-        scores = np.zeros((len(rows), rows.actions.max(initial=0) + 1))
-        belief = Belief(votes)
+        values, q = np.zeros(rows.actions.shape), [np.empty(0)]
         firsts = np.union1d(np.flatnonzero(rows.row == 0), np.arange(len(rows))[:1])
         starts = firsts[np.unique(firsts // _CHUNK, return_index=True)[1]].tolist()
         for span in map(slice, starts, [*starts[1:], len(rows)]):
-            chunk, own = rows[span], {name: values[span] for name, values in given.items()}
+            chunk, own = rows[span], {name: column[span] for name, column in given.items()}
             potentials = self._grounder.ground(history, chunk, program, own)
-            belief = self._belief(history, potentials, chunk, own)
-            w[span], votes[span] = belief.posterior, belief.votes
-            if belief.scores is not None:
-                scores[span, : belief.scores.shape[1]] = belief.scores
-        return Belief(votes, w, None if belief.scores is None else scores, belief.silence)
+            values[span], scores = _solved(potentials, chunk, "ASK" if phase == "asking" else "W")
+            q.append(scores)
+        return values, np.concatenate(q)
 
 
 class PublishedRuleModel(RuleModel):
@@ -188,18 +241,10 @@ class PublishedRuleModel(RuleModel):
 
     # The perceptron needs only each rule's energy, which settles long before the values do.
     _learning: Mapping[str, Any] = {"method": "perceptron", "tolerance": 1e-2}
-
-    def _bonus(self, history: History, rows: Candidates) -> None:
-        return None
+    draws_by_weight = True
 
     def _votes(self, history: History, rows: Candidates, w: Floats) -> Floats:
         return w
-
-    def shares(self, run: StepRun, budget: int) -> Floats:
-        if not run.context.explore:
-            return super().shares(run, budget)
-        shares = sampling.proportional(summed(run, run.trust.weights))
-        return sampling.with_floor(shares, self.floor(len(run.experts)))
 
 
 def _calibrated(runs: Sequence[StepRun]) -> Floats | None:

@@ -12,13 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from psllite.experts.asking.by_budget import ask_by_budget
-from psllite.experts.asking.by_price import ByPrice
-from psllite.experts.asking.stage import Call, Stage
-from psllite.experts.history.candidates import UNASKED, Candidates
-from psllite.experts.history.coverage import fallbacks
+from psllite._util.arrays import Floats, Indices
+from psllite.experts.history.candidates import SILENT, UNASKED, Candidates
+from psllite.experts.history.dependencies import dependencies
 from psllite.experts.history.live import LiveHistory
 from psllite.experts.history.window import History
+from psllite.experts.learners.asking import ByPrice, Call, Stage, ask_by_budget
 from psllite.experts.learners.trust import TrustModel
 from psllite.experts.process import Step
 from psllite.experts.running.calls import Reply, Request
@@ -108,7 +107,8 @@ class Runner:
             self._decide(history, list(runs.values()), explore)
             carry = 1 if history is histories[-1] else history.step.carry
             for index, run in runs.items():
-                frontiers[index] = run.outputs(history.step, carry)
+                # With a cost, a step asks only about its first state.
+                frontiers[index] = run.outputs(history.step, carry)[: 1 if account else None]
                 rounds[index].append(Round(run))
                 run.context.spent += run.cost
         if account and metered:
@@ -135,7 +135,7 @@ class Runner:
                 _audition(history, run, cut)
         if not explore and history.step.name in self.fallback:
             rows = Candidates.join([run.rows for run in runs])
-            followed = fallbacks(history, rows, given == "f1")
+            followed = _fallbacks(history, rows, given == "f1")
             for run, span in spans(runs):
                 run.follow(followed[span], cut)
 
@@ -145,3 +145,28 @@ def _audition(history: History, run: StepRun, cut: float | None) -> None:
     expert = int(np.where(run.heard, history.scored, np.inf).argmin())
     if run.context.rng.random() < _AUDITIONS / (1 + history.scored[expert]):
         run.follow(np.where(run.rows.actions[:, expert] == UNASKED, -1, expert), cut)
+
+
+def _fallbacks(history: History, rows: Candidates, f1: bool) -> Indices:
+    """For each row, the best expert who answered if it is not covered; else −1.
+
+    It is not, if no kernel on states finds a neighbour, or no kernel on candidates does.
+    """
+    mass = dependencies(history, rows, ["MD3"])["MD3"].mass[:, 1:].sum(axis=2)
+    applies = np.vectorize(lambda one: one is not None, otypes=[bool])(rows.features[:, 1:])
+    on_state = np.array([kernel.on == "state" for kernel in history.kernels[1:]], dtype=bool)
+    uncovered = np.zeros(len(rows), dtype=bool)
+    for kind in on_state, ~on_state:
+        uncovered |= applies[:, kind].any(axis=1) & ~mass[:, kind].any(axis=1)
+    asked = rows.actions != UNASKED
+    best = np.where(asked, _merits(history.rows, f1), -1.0).argmax(axis=1)
+    return np.where(uncovered & asked.any(axis=1) & bool(len(history)), best, -1)
+
+
+def _merits(past: Candidates, f1: bool) -> Floats:
+    """Each expert's mean worth, or its F1 where silence is wrong if there is something to find."""
+    known, worth = ~np.isnan(past.worth), np.nan_to_num(past.worth)
+    if not f1:
+        return (worth.sum(axis=0) + 1) / (known.sum(axis=0) + 2)
+    spoke, to_find = known & (past.actions > SILENT), np.nan_to_num(1 - past.outcomes[:, 1])
+    return 2 * (worth * spoke).sum(axis=0) / (spoke.sum(axis=0) + to_find @ known + 1)

@@ -25,6 +25,8 @@ class TrustModel(ABC):
 
     asks_everyone = True
     """Whether a step without a budget asks every pair."""
+    draws_by_weight = False
+    """Whether exploring draws pairs by eq. 1, as published, rather than taking the best."""
     fitted_at = 0
     """How many episodes there were at the last refit."""
     resumed = False
@@ -48,10 +50,18 @@ class TrustModel(ABC):
         weights, bonus, explore = run.trust.weights, run.trust.bonus, run.context.explore
         if explore and bonus is not None:
             weights = weights + bonus
-        means = summed(run, weights) / np.bincount(run.owners)[:, None]
+        sums = np.zeros((len(run.states), len(run.experts)))
+        np.add.at(sums, run.owners, weights)
+        sums *= run.availability  # less for an expert whose latest calls failed
+        if explore and self.draws_by_weight:
+            return self.with_floor(sampling.proportional(sums))
+        means = sums / np.bincount(run.owners)[:, None]
         means[:, run.availability == 0] = -1.0
         shares = sampling.greedy(means, budget, run.context.rng if explore else None)
-        return sampling.with_floor(shares, self.floor(len(run.experts))) if explore else shares
+        return self.with_floor(shares) if explore else shares
+
+    def with_floor(self, shares: Floats) -> Floats:
+        return sampling.with_floor(shares, self.floor(shares.shape[1]))
 
     def review(self, history: History, runs: Sequence[StepRun], advice: Floats) -> Floats:
         """(runs, E): how far each paid call is wished for, given the plan's advice."""
@@ -95,10 +105,3 @@ class TrustModel(ABC):
     def state(self) -> Any:
         """What resuming needs besides the history and the settings, as JSON values."""
         return None
-
-
-def summed(run: StepRun, weights: Floats) -> Floats:
-    """Σ_d w(e, d) for each state, less for an expert whose latest calls failed."""
-    sums = np.zeros((len(run.states), len(run.experts)))
-    np.add.at(sums, run.owners, weights)
-    return sums * run.availability

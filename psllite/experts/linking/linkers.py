@@ -4,12 +4,14 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from psllite._util.checks import checked_keywords
 from psllite._util.spelling import did_you_mean
 from psllite.errors import DataError, OptionError
-from psllite.experts.linking.corpus.documents import Document, Mention, Span, checked_mentions
+from psllite.experts.history.vocabulary import check_names
+from psllite.experts.linking.documents import Document, Mention, Span, checked_mentions
 
 
 class Linker:
@@ -55,17 +57,6 @@ class Linker:
             return _on(spans, _checked(self._link(document.text, list(spans)), document))
 
 
-class EndToEnd(Linker):
-    """A function from a text to linked mentions. One call serves both steps of a document."""
-
-    def __init__(self, function: Callable[[str], Iterable[Any]]) -> None:
-        def annotate(text: str) -> tuple[Mention, ...]:
-            return checked_mentions(function(text), text, "its answer")
-
-        remembered = lru_cache(maxsize=4096)(annotate)
-        super().__init__(spot=remembered, link=lambda text, spans: remembered(text))
-
-
 class Recorded(Linker):
     """What the documents record under a name. It links only the spans that it found itself."""
 
@@ -73,18 +64,6 @@ class Recorded(Linker):
 
     def __init__(self, name: str) -> None:
         self.name = name
-
-    def check(self, documents: Iterable[Document]) -> None:
-        for document in documents:
-            if self.name not in document.experts:
-                hint = did_you_mean(self.name, document.experts) or (
-                    "; record it (an empty list if it found nothing), "
-                    "or give that linker as a service or a function"
-                )
-                raise DataError(
-                    f"document {document.id!r} has no recorded output of the linker {self.name!r} "
-                    f"(it has {', '.join(document.experts) or 'none'}){hint}"
-                )
 
     def spot(self, document: Document) -> list[Span]:
         return list(dict.fromkeys(mention.span for mention in document.experts[self.name]))
@@ -124,21 +103,33 @@ def workers_for(linkers: Mapping[str, Linker]) -> int:
 
 
 def check_recorded(linkers: Mapping[str, Linker], documents: Sequence[Document]) -> None:
-    for linker in linkers.values():
-        if isinstance(linker, Recorded):
-            linker.check(documents)
+    recorded = [name for name, linker in linkers.items() if isinstance(linker, Recorded)]
+    for name, document in product(recorded, documents):
+        if name not in document.experts:
+            hint = did_you_mean(name, document.experts) or (
+                "; record it (an empty list if it found nothing), "
+                "or give that linker as a service or a function"
+            )
+            raise DataError(
+                f"document {document.id!r} has no recorded output of the linker {name!r} "
+                f"(it has {', '.join(document.experts) or 'none'}){hint}"
+            )
 
 
 def _as_linker(name: str, linker: object) -> Linker:
-    if not isinstance(name, str) or not name or name != name.strip():
-        raise OptionError(f"a linker's name must be text without outer spaces, not {name!r}")
+    check_names("linkers", [name])
     if linker is None:
         return Recorded(name)
     if isinstance(linker, Linker):
         return linker
-    if callable(linker):
-        return EndToEnd(linker)
-    raise OptionError(f"the linker {name!r} must be a function or a Linker, not {linker!r:.60}")
+    if not callable(linker):
+        raise OptionError(f"the linker {name!r} must be a function or a Linker, not {linker!r:.60}")
+
+    @lru_cache(maxsize=4096)  # so that one call serves both steps of a document
+    def annotate(text: str) -> tuple[Mention, ...]:
+        return checked_mentions(linker(text), text, "its answer")
+
+    return Linker(spot=annotate, link=lambda text, spans: annotate(text))
 
 
 def _checked(answer: object, document: Document) -> tuple[Mention, ...]:

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from psllite.experts.kernels import Kernel
-from psllite.experts.linking import features
-from psllite.experts.linking.corpus.documents import Document, Mention, Span, entity_key, links
+from psllite.experts.linking.documents import Document, Mention, Span, entity_key, links
+from psllite.experts.linking.kernels import likely_names, setting, shape
 from psllite.experts.linking.linkers import Linker, workers_for
 from psllite.experts.process import Process, Step
 from psllite.experts.running.episode import Proposal
@@ -46,8 +46,8 @@ def _overlap(first: Span, second: Span) -> bool:
 
 def _form(state: Spotted, span: Span, entity: str) -> dict[tuple[str, str], float]:
     return {
-        ("shape", features.shape(state.text[span[0] : span[1]])): 1.0,
-        ("setting", features.setting(state.text, span)): 1.0,
+        ("shape", shape(state.text[span[0] : span[1]])): 1.0,
+        ("setting", setting(state.text, span)): 1.0,
         ("nesting", state.nesting(span)): 1.0,
     }
 
@@ -78,7 +78,7 @@ def linking_process(
         budget=spot_budget,
         kernels=kernels,
         candidates=lambda document: (),
-        probes=lambda document: features.likely_names(document.text),
+        probes=lambda document: likely_names(document.text),
         advance=lambda document, chosen: Spotted(document, tuple(sorted(chosen))),
     )
     link = Step(

@@ -15,8 +15,7 @@ from psllite.errors import OptionError
 from psllite.experts.history.live import header_of
 from psllite.experts.learners.hedge import Hedge
 from psllite.experts.routing.log import Question
-from psllite.experts.routing.process import routing_process
-from psllite.experts.routing.training import checked, trained
+from psllite.experts.routing.training import checked, routing_process, trained
 from psllite.experts.running.episode import Episode
 from psllite.store import Store
 

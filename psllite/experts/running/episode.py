@@ -1,17 +1,12 @@
 """What happened to one input."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from psllite.experts.history.candidates import SILENT, UNASKED
 from psllite.experts.running.calls import Failure
-
-if TYPE_CHECKING:
-    from psllite.experts.running.step_run import StepRun
-
+from psllite.experts.running.step_run import StepRun
 
 _REASONS = {
     "not worth the price": "no other expert was expected to be worth its price",
@@ -53,38 +48,19 @@ class Opinion(NamedTuple):
 
 
 class Round:
-    """One step of an episode."""
+    """One step of an episode.
+
+    ``states`` came in, the most promising first. ``asked`` has the calls made, as (index into
+    ``states``, expert), and ``cost`` what they cost, failed ones included. ``stopped`` says why no
+    one else was asked: ``"not worth the price"``, ``"cap"``, ``"budget"``, ``"all asked"``,
+    ``"rules"`` or ``"no history"``.
+    """
 
     def __init__(self, run: StepRun) -> None:
         self._run = run
-
-    @property
-    def step(self) -> str:
-        return self._run.name
-
-    @property
-    def states(self) -> list[Any]:
-        """The states that came in, the most promising first."""
-        return [state.value for state in self._run.states]
-
-    @property
-    def asked(self) -> list[tuple[int, str]]:
-        """The calls made, as (index into ``states``, expert)."""
-        run = self._run
-        return [(state, run.experts[expert]) for state, expert in run.pairs]
-
-    @property
-    def cost(self) -> float:
-        """What the calls cost, failed ones included."""
-        return self._run.cost
-
-    @property
-    def stopped(self) -> str:
-        """Why no one else was asked: ``"not worth the price"``, ``"cap"``, ``"budget"``,
-        ``"all asked"``, ``"rules"`` or ``"no history"``.
-        """
-        run = self._run
-        return run.stopped
+        self.step, self.cost, self.stopped = run.name, run.cost, run.stopped
+        self.states = [state.value for state in run.states]
+        self.asked = [(state, run.experts[expert]) for state, expert in run.pairs]
 
     @property
     def believed(self) -> list[str]:
@@ -96,8 +72,7 @@ class Round:
     @property
     def chances(self) -> dict[str, float]:
         """The chance that each expert had of being asked."""
-        run = self._run
-        return dict(zip(run.experts, run.expert_chances.tolist(), strict=True))
+        return dict(zip(self._run.experts, self._run.expert_chances.tolist(), strict=True))
 
     @property
     def decisions(self) -> list[Decision]:
@@ -134,10 +109,7 @@ class Round:
         errors = {failure.expert: failure.cause for failure in run.failures}
         for state, expert in run.pairs:
             name, reply = run.experts[expert], run.answered.get((state, expert))
-            if reply is None:
-                said = f"failed ({errors[name]!r:.80})"
-            else:
-                said = f"said {reply.action!r:.80}"
+            said = f"said {reply.action!r:.80}" if reply else f"failed ({errors[name]!r:.80})"
             cost, explored = run.costs[expert], run.rows.chances[:1, expert] < 1
             paid = "" if math.isnan(cost) else f", for {cost:.3g}"
             lines.append(f"  {name} {said}{paid}{', asked to explore' if explored.any() else ''}")
@@ -163,7 +135,7 @@ class Episode:
 
     @property
     def calls(self) -> int:
-        return sum(len(part._run.pairs) for part in self.rounds)
+        return sum(len(part.asked) for part in self.rounds)
 
     @property
     def cost(self) -> float:

@@ -122,9 +122,6 @@ class StepRun:
     def cost(self) -> float:
         return sum((cost for cost in self.costs.tolist() if not math.isnan(cost)), 0.0)
 
-    def keep_first_state(self) -> None:
-        self.states, self.listed = self.states[:1], self.listed[:1]
-
     def preview(self, history: History) -> None:
         """Set out the rows by which pairs are drawn. A state with none stands for itself."""
         probes = history.step.probes
@@ -174,10 +171,10 @@ class StepRun:
         history.roster.note(expert, isinstance(reply, Response), cost)
         self.pairs.append((state, expert))
         paid = history.roster.prices[expert] if cost is None else cost
-        if not math.isnan(paid):
-            self.costs[expert] = paid + (
-                0.0 if math.isnan(self.costs[expert]) else self.costs[expert]
-            )
+        if math.isnan(self.costs[expert]):
+            self.costs[expert] = paid
+        elif not math.isnan(paid):
+            self.costs[expert] += paid
 
     def record(self, history: History) -> bool:
         """Enter the answers. True if they changed the rows, so that trust must be found again."""

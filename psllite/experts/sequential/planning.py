@@ -1,19 +1,27 @@
 """Optimal stopping on the history, by backward induction over the sets of experts asked.
 
 The value of going on is a regression on what is known so far (Longstaff and Schwartz, 2001).
+`Planner` finds the best policy at one rate between reward and money, and `plan` finds the rate.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Indices, Mask
 from psllite.experts.history.candidates import UNASKED, Candidates
-from psllite.experts.sequential.fitting import effective
 from psllite.experts.sequential.policy import GAIN_FEATURES, Call, Policy, Situation, surprise
-from psllite.experts.sequential.posterior import Answers, Posterior, Subset, importance
+from psllite.experts.sequential.posterior import (
+    Posterior,
+    Subset,
+    answer_weights,
+    effective,
+    importance,
+)
 
 _SHORTLIST = 6  # the work doubles with each expert
 _FEWEST = 8  # effective episodes, for a set of experts to be planned with
@@ -21,6 +29,12 @@ _RIDGE = 0.1
 # An answer is scored mostly by the posterior given all answers: its reward alone is noisier.
 _SMOOTHING = 0.7
 _PROOF = 2.0  # standard errors that a second choice of call must add to the first
+# The mean cost, plus so many standard errors, stays within so many times the user's.
+_COST_ERRORS, _COST_LEEWAY = 3.0, 1.1
+_LARGE_JUMP = 0.25  # as a share of the user's cost
+_BRINK = 1.03
+# The rate is raised by the first of these factors that, taken twice, loses next to no reward.
+_RETREATS, _NEGLIGIBLE = (25.0, 5.0, 1.3), 1e-3
 
 
 @dataclass(frozen=True)
@@ -35,8 +49,7 @@ class Limits:
 
 def track_record(rows: Candidates) -> tuple[Floats, Floats]:
     """Each expert's mean worth, and the effective number of rows behind it."""
-    weights = ~np.isnan(rows.worth) / np.nan_to_num(rows.chances, nan=1.0)
-    weights = np.column_stack([effective(column) for column in weights.T])
+    weights = answer_weights(rows)
     counts = weights.sum(axis=0)
     return ((np.nan_to_num(rows.worth) * weights).sum(axis=0) + 1) / (counts + 2), counts
 
@@ -85,7 +98,7 @@ class Planner:
     def __init__(
         self,
         rows: Candidates,
-        answers: Answers,
+        odds: Floats,
         skills: Floats,
         posterior: Posterior,
         sets: Sequence[Subset],
@@ -99,7 +112,7 @@ class Planner:
         self._failed = (actions == UNASKED) & (costs > 0)
         known = np.where(actions == UNASKED, self._failed, ~np.isnan(costs))
         self._costs = np.where(known, costs, limits.prices)
-        everything = posterior.chances(answers)
+        everything = posterior.chances(rows.actions, odds)
         earned = np.where(np.isnan(rows.worth), everything, rows.worth)
         # A lone answer's posterior only repeats its forecast, which would then confirm itself.
         smoothing = _SMOOTHING * ((rows.actions != UNASKED).sum(axis=1, keepdims=True) > 1)
@@ -109,7 +122,7 @@ class Planner:
             weights = importance(actions, rows.chances[firsts], subset)
             if subset and effective(weights).sum() < _FEWEST:
                 continue
-            chances = posterior.chances(answers, subset) if subset else np.zeros(scores.shape)
+            chances = posterior.chances(rows.actions, odds, subset) if subset else 0 * scores
             shown = np.where(np.isin(np.arange(scores.shape[1]), subset), rows.actions, UNASKED)
             dearer = surprise(self._costs, limits.prices, subset)
             value = scores[np.arange(len(rows)), chances.argmax(axis=1)] * bool(subset)
@@ -204,3 +217,77 @@ def _errors(values: Floats, weights: Floats) -> float:
     """A weighted mean, in its standard errors."""
     mean = weights @ values / weights.sum()
     return float(mean * weights.sum() / max(np.linalg.norm(weights * (values - mean)), 1e-9))
+
+
+class _Outcome(NamedTuple):
+    """Of some policies on the past episodes: the mean value and cost, and that cost's variance."""
+
+    value: float
+    cost: float
+    variance: float
+
+
+def plan(planners: Sequence[Planner], cost: float) -> list[Policy]:
+    """A policy for each step, all at one rate, that together spend ``cost`` or less."""
+    prices = np.concatenate([one.limits.prices for one in planners])
+    if not (paid := prices[prices > 0]).size:
+        return [one.solve(0.0) for one in planners]
+    # At the lowest rate, the dearest call must still gain a little.
+    rates = 1e-3 / paid.max(), 1e3 / paid.min()
+
+    def replayed(policies: Sequence[Policy], rate: float | None = None) -> _Outcome:
+        if rate is not None:
+            policies = _at(policies, rate)
+        return _Outcome(*np.sum(list(map(Planner.replay, planners, policies)), axis=0))
+
+    def allowed(variance: float) -> float:
+        return min(cost * (1 + 1e-9), _COST_LEEWAY * cost - _COST_ERRORS * float(np.sqrt(variance)))
+
+    def holds(outcome: _Outcome) -> bool:
+        return bool(outcome.cost <= allowed(outcome.variance))
+
+    def merit(policies: Sequence[Policy]) -> tuple[bool, float]:
+        outcome = replayed(policies)
+        return (True, outcome.value) if holds(outcome) else (False, -outcome.cost)
+
+    @cache
+    def solved(rate: float) -> list[Policy]:
+        return [one.solve(rate) for one in planners]
+
+    def tuned(policies: list[Policy]) -> list[Policy]:
+        rate = _bracket(lambda rate: holds(replayed(policies, rate)), *rates, 14)[1]
+        # That rate may lie on a brink, which inputs only a little unlike the past ones would cross.
+        if replayed(policies, rate / _BRINK).cost > _COST_LEEWAY * cost:
+            rate *= _BRINK
+        value = replayed(policies, rate).value
+        for factor in _RETREATS:
+            if replayed(policies, rate * factor**2).value >= value - _NEGLIGIBLE:
+                return _at(policies, rate * factor)
+        return _at(policies, rate)
+
+    # Cost falls in jumps as the rate rises. Across a small one, both sides are tuned to the cost.
+    dear, cheap = map(solved, _bracket(lambda rate: holds(replayed(solved(rate))), *rates, 7))
+    high, low = replayed(dear), replayed(cheap)
+    if high.cost - low.cost < _LARGE_JUMP * cost or not holds(low):
+        return max(tuned(dear), tuned(cheap), key=merit)
+    # At a large one, many inputs are alike. Tuning would split them by noise, which does not carry
+    # over to new inputs, so a fixed share of them takes the dear side.
+    unspent = allowed(max(low.variance, high.variance)) - low.cost
+    share = min(unspent / (high.cost - low.cost), 1.0)
+    if share <= 0 or share * (high.value - low.value) < _NEGLIGIBLE:
+        return cheap
+    return [replace(one, dearer=other, share=share) for one, other in zip(cheap, dear, strict=True)]
+
+
+def _at(policies: Sequence[Policy], rate: float) -> list[Policy]:
+    return [replace(policy, rate=rate) for policy in policies]
+
+
+def _bracket(
+    holds: Callable[[float], bool], low: float, high: float, steps: int
+) -> tuple[float, float]:
+    """Around the least rate that holds, by bisection on a log scale."""
+    for _ in range(steps):
+        middle = float(np.sqrt(low * high))
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return low, high

@@ -6,7 +6,7 @@ import pytest
 from psllite import Store
 from psllite.errors import DataError, OptionError, PSLWarning
 from psllite.experts.linking import Annotator, Document, Linker, NifService, Spotlight, train
-from psllite.experts.linking.methods import METHODS
+from psllite.experts.linking.annotator import METHODS
 from tests.experts.linking import servers
 
 FORMATS = Path(__file__).parents[2] / "formats"

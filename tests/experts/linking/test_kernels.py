@@ -5,8 +5,8 @@ import pytest
 
 from psllite.errors import MissingExtraError, OptionError
 from psllite.experts.kernels import encode, extract, similarities
-from psllite.experts.linking import Document, features
-from psllite.experts.linking.kernels import kernel_names, make_kernels
+from psllite.experts.linking import Document
+from psllite.experts.linking.kernels import kernel_names, make_kernels, minhash, setting
 
 
 def alike(name, first, second, embeddings=None):
@@ -46,7 +46,7 @@ def test_minhash_estimates_the_jaccard_similarity():
         text = "".join(generator.choice(list("abcdefghijklmnop"), 30))
         other = text[: generator.integers(5, 30)]
         a, b = ({f" {one} "[at : at + 3] for at in range(len(one))} for one in (text, other))
-        estimate = np.mean(features.minhash(text) == features.minhash(other))
+        estimate = np.mean(minhash(text) == minhash(other))
         errors.append(estimate - len(a & b) / len(a | b))
     assert abs(np.mean(errors)) < 0.02
     assert np.std(errors) < 0.11
@@ -64,7 +64,7 @@ def test_minhash_estimates_the_jaccard_similarity():
 )
 def test_setting(text, expected):
     span = text.index("["), text.index("]") - 1
-    assert features.setting(text.replace("[", "").replace("]", ""), span) == expected
+    assert setting(text.replace("[", "").replace("]", ""), span) == expected
 
 
 def test_embeddings_put_related_mentions_together():

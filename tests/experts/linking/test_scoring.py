@@ -3,8 +3,8 @@ import pytest
 from sklearn import metrics
 
 from psllite.experts.linking import Document, Mention
-from psllite.experts.linking.evaluation.experiment import cross_validation
-from psllite.experts.linking.evaluation.scoring import gain_interval, score, tally, trust_score
+from psllite.experts.linking.comparison import gain_interval, score, tally, trust_score
+from psllite.experts.linking.experiment import cross_validation
 
 
 def test_only_exact_spans_and_entities_count_and_nil_is_not_scored():

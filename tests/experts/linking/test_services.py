@@ -8,8 +8,7 @@ from urllib.parse import parse_qs
 import pytest
 
 from psllite.errors import DataError, OptionError
-from psllite.experts.linking import Document, NifService, Spotlight
-from psllite.experts.linking.services import transport
+from psllite.experts.linking import Document, NifService, Spotlight, transport
 from tests.experts.linking import servers
 from tests.experts.linking.servers import address, serve
 

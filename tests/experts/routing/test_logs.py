@@ -9,8 +9,8 @@ import pytest
 from psllite.errors import DataError
 from psllite.experts import Response
 from psllite.experts.routing import Question, read_log, train
-from psllite.experts.routing.answers import agree, is_right
 from psllite.experts.routing.comparison import baselines, scored
+from psllite.experts.routing.log import agree, is_right
 from tests.experts.service import panel
 
 

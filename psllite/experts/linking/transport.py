@@ -1,4 +1,4 @@
-"""Calls to a web service: with a time-out, bounded retries and a cache that can be replayed."""
+"""A linker behind a web service: with a time-out, bounded retries and a cache to replay."""
 
 import hashlib
 import html
@@ -6,30 +6,29 @@ import json
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from email.utils import mktime_tz, parsedate_tz
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from psllite._util.addresses import without_secrets
 from psllite._util.atomic import write_atomically
-from psllite._util.checks import check_count, check_positive
+from psllite._util.checks import check_count, check_positive, checked_keywords
 from psllite._util.extras import import_extra
 from psllite.errors import DataError, OptionError
+from psllite.experts.linking.documents import Mention, Span
+from psllite.experts.linking.linkers import Linker
 
 MAX_REPLY_BYTES = 32 * 2**20
 _CACHE_VERSION = 1
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 10.0
 _MOST_REDIRECTS = 5
 
-T = TypeVar("T")
-
-
-class ServiceError(DataError):
-    """A web service gave no usable reply."""
+Reader = Callable[[str], list[Mention]]
 
 
 class _Transient(Exception):
@@ -38,17 +37,20 @@ class _Transient(Exception):
         self.pause = pause
 
 
-class Transport:
-    """Posts to one service. Only replies that could be read are cached."""
+class Service(Linker, ABC):
+    """A linker that posts to an address. Only replies that could be read are cached."""
 
+    remote = True
+
+    @checked_keywords
     def __init__(
         self,
         url: str,
         *,
-        timeout: float,
-        retries: int,
-        cache: str | PathLike[str] | None,
-        replay: bool,
+        timeout: float = 30.0,
+        retries: int = 2,
+        cache: str | PathLike[str] | None = None,
+        replay: bool = False,
     ) -> None:
         try:
             parts = urlsplit(url)
@@ -68,9 +70,20 @@ class Transport:
         self._client: Any = None
         self._lock = threading.Lock()
         self._busy_until = 0.0
-        self.has_path = bool(parts.path.strip("/"))
+        super().__init__(
+            spot=lambda text: self._find(text) if text.strip() else [],
+            link=lambda text, spans: self._disambiguate(text, spans) if spans else [],
+        )
 
-    def post(self, path: str, body: str, headers: Mapping[str, str], read: Callable[[str], T]) -> T:
+    @abstractmethod
+    def _find(self, text: str) -> Iterable[Mention]: ...
+
+    @abstractmethod
+    def _disambiguate(self, text: str, spans: list[Span]) -> Iterable[Mention]: ...
+
+    def _post(
+        self, path: str, body: str, headers: Mapping[str, str], read: Reader
+    ) -> list[Mention]:
         """Post ``body`` to the address plus ``path``, and return what ``read`` makes of it."""
         parts = self._parts
         if path:
@@ -82,12 +95,12 @@ class Transport:
         if entry and entry.exists():
             return read(_cached_reply(entry))
         if self._replay:
-            raise ServiceError(f"{shown}: the cache {self._cache} has no reply to this request")
+            raise DataError(f"{shown}: the cache {self._cache} has no reply to this request")
         try:
             reply = self._with_retries(parts.geturl(), body, headers)
             answer = read(reply)
         except DataError as error:
-            raise ServiceError(f"{shown}: {without_secrets(str(error), parts.geturl())}") from None
+            raise DataError(f"{shown}: {without_secrets(str(error), parts.geturl())}") from None
         if entry:
             record = {"version": _CACHE_VERSION, "url": shown, "request": body, "reply": reply}
             with write_atomically(entry) as file:
@@ -98,7 +111,7 @@ class Transport:
         attempt = 0
         while True:
             if (pause := self._busy_until - time.monotonic()) > _LONGEST_PAUSE:
-                raise ServiceError(f"its Retry-After asked for a pause, with {pause:.0f} s to go")
+                raise DataError(f"its Retry-After asked for a pause, with {pause:.0f} s to go")
             time.sleep(max(pause, 0.0))
             try:
                 return self._once(url, body, headers)
@@ -106,13 +119,13 @@ class Transport:
                 attempt += 1
                 self._busy_until = max(self._busy_until, time.monotonic() + failure.pause)
                 if failure.pause > _LONGEST_PAUSE:
-                    raise ServiceError(
+                    raise DataError(
                         f"{failure}; its Retry-After asks for a pause of {failure.pause:.0f} s, "
                         f"and the longest that we wait is {_LONGEST_PAUSE:g} s"
                     ) from None
                 if attempt > self._retries:
                     tries = f" (tried {attempt} times)" if attempt > 1 else ""
-                    raise ServiceError(f"{failure}{tries}") from None
+                    raise DataError(f"{failure}{tries}") from None
                 time.sleep(min(_FIRST_PAUSE * 2 ** min(attempt - 1, 10), _LONGEST_PAUSE))
 
     def _once(self, url: str, body: str, headers: Mapping[str, str]) -> str:
@@ -129,7 +142,7 @@ class Transport:
                     if time.monotonic() > deadline:
                         raise late
                     if len(content) > MAX_REPLY_BYTES:
-                        raise ServiceError(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
+                        raise DataError(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
                 _check_status(reply, content, url)
                 return content.decode(reply.charset_encoding or "utf-8").removeprefix("\ufeff")
         except self._httpx.TimeoutException:
@@ -137,7 +150,7 @@ class Transport:
         except self._httpx.HTTPError as error:
             raise _Transient(f"the connection failed: {error}") from None
         except (UnicodeDecodeError, LookupError) as error:
-            raise ServiceError(f"the reply is not text: {error}") from None
+            raise DataError(f"the reply is not text: {error}") from None
 
     def _send(self, url: str, body: str, headers: Mapping[str, str]) -> Any:
         """Follows 307 and 308. Other redirects would turn the POST into a GET."""
@@ -149,7 +162,7 @@ class Transport:
                 return reply
             reply.close()
             request = moved
-        raise ServiceError(f"more than {_MOST_REDIRECTS} redirects")
+        raise DataError(f"more than {_MOST_REDIRECTS} redirects")
 
 
 def _check_status(reply: Any, content: bytearray, url: str) -> None:
@@ -158,13 +171,13 @@ def _check_status(reply: Any, content: bytearray, url: str) -> None:
     status = f"HTTP {reply.status_code} {reply.reason_phrase}"
     if reply.next_request is not None:
         place = reply.next_request.url.copy_with(userinfo=b"", query=None)
-        raise ServiceError(f"{status}; if the service is now at {place}, give that address")
+        raise DataError(f"{status}; if the service is now at {place}, give that address")
     page = without_secrets(html.unescape(content[:10_000].decode(errors="replace")), url)
     if said := " ".join(re.sub(r"(?is)<(style|script).*?</\1>|<[^<>]*>", " ", page).split()):
         status += f": {said[:300]!r}"
     if reply.status_code in (408, 429) or reply.status_code >= 500:
         raise _Transient(status, _retry_after(reply.headers))
-    raise ServiceError(status)
+    raise DataError(status)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
@@ -184,7 +197,7 @@ def _cached_reply(entry: Path) -> str:
         record = json.loads(entry.read_bytes())
         version, reply = record["version"], record["reply"]
     except (ValueError, KeyError, TypeError):
-        raise ServiceError(f"{entry}: this cached reply is damaged; delete it") from None
+        raise DataError(f"{entry}: this cached reply is damaged; delete it") from None
     if version != _CACHE_VERSION:
-        raise ServiceError(f"{entry}: cached by a newer psllite, in format {version}")
+        raise DataError(f"{entry}: cached by a newer psllite, in format {version}")
     return str(reply)

@@ -1,6 +1,7 @@
 """Learning curves, score against budget, and weight by kernel and meta-dependency."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +9,20 @@ import numpy as np
 
 from psllite._util.progress import Progress
 from psllite.experts.figures import new_figure, save_figure
-from psllite.experts.linking.annotator import train
-from psllite.experts.linking.corpus.documents import Document, check_labelled
-from psllite.experts.linking.evaluation.comparison import Comparison
-from psllite.experts.linking.evaluation.experiment import cross_validation, evaluate
-from psllite.experts.linking.evaluation.metering import Metered
-from psllite.experts.linking.evaluation.weights import kernel_weights
+from psllite.experts.learners.base import Learner
+from psllite.experts.learners.batch import BatchPSL
+from psllite.experts.learners.hedge import Hedge
+from psllite.experts.linking.annotator import WITH_KERNELS, train
+from psllite.experts.linking.comparison import Comparison
+from psllite.experts.linking.documents import Document, check_labelled
+from psllite.experts.linking.experiment import Metered, cross_validation, evaluate
 from psllite.experts.linking.linkers import as_linkers
-from psllite.experts.linking.methods import WITH_KERNELS
+from psllite.language import Rule, Variable
 
 _METHODS = ("psl", "hedge", "gl-avg")
 _BUDGETS = ((1, 1), (1, 2), (2, 2), (2, 4), (4, 4))
 _SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
+Shares = dict[tuple[str, str], float]
 
 
 def save_plots(
@@ -106,3 +109,32 @@ def _heat_maps(panels: Mapping[str, Mapping[tuple[str, str], float]]) -> Any:
         axes.set_yticks(range(len(kinds)), kinds)
         axes.set_title(title, fontsize="medium", loc="left")
     return figure
+
+
+def kernel_weights(learner: Learner) -> dict[str, Shares]:
+    """For each of the learner's models, the share of each (meta-dependency, kernel)."""
+    parts: dict[str, Shares] = {}
+    if isinstance(learner, Hedge):
+        for step, weights in learner.weights.items():
+            parts[step] = _shares((key[1:], weight) for key, weight in weights.items())
+    if isinstance(learner, BatchPSL):
+        for (step, phase), model in learner.models.items():
+            entries = (entry for rule in model.rules for entry in _by_kernel(rule))
+            parts[f"{step}, {phase.replace('_', ' ')}"] = _shares(entries)
+    return {name: shares for name, shares in parts.items() if shares}
+
+
+def _by_kernel(rule: Rule) -> list[tuple[tuple[str, str], float]]:
+    """The weights of a rule that has one for each kernel K, under its first atom with a K."""
+    if "K" not in rule.per:
+        return []
+    name = next(atom.predicate for atom in rule.atoms() if Variable("K") in atom.arguments)
+    return [((name, key[rule.per.index("K")]), weight) for key, weight in rule.weights]
+
+
+def _shares(entries: Iterable[tuple[tuple[str, str], float]]) -> Shares:
+    sums: Shares = defaultdict(float)
+    for key, weight in entries:
+        sums[key] += weight
+    total = sum(sums.values())
+    return {key: weight / total for key, weight in sums.items()} if total else {}

@@ -9,7 +9,7 @@ from typing import Any
 from psllite._util.diagnostics import warn
 from psllite._util.extras import import_extra
 from psllite.errors import DataError, Location
-from psllite.experts.linking.corpus.documents import Document, Mention, Span, fits_words
+from psllite.experts.linking.documents import Document, Mention, Span, fits_words
 from psllite.tables.cells import parse_number
 
 _NIF = "http://persistence.uni-leipzig.org/nlp2rdf/ontologies/nif-core#"

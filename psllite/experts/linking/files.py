@@ -12,8 +12,8 @@ from psllite._util.formats import json_records
 from psllite._util.paths import as_path
 from psllite._util.text import read_text
 from psllite.errors import DataError
-from psllite.experts.linking.corpus.documents import Document, Mention, fits_words
-from psllite.experts.linking.corpus.nif import parse_nif
+from psllite.experts.linking.documents import Document, Mention, fits_words
+from psllite.experts.linking.nif import parse_nif
 from psllite.experts.records import check_fields
 
 

@@ -1,10 +1,15 @@
 """Cross-validation by document, or transfer to a test corpus, for several methods at once."""
 
+import multiprocessing
+import os
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
@@ -12,17 +17,126 @@ from psllite._util.arrays import Floats
 from psllite._util.checks import check_choice, check_count, checked_keywords
 from psllite._util.diagnostics import collect, report, warn
 from psllite._util.progress import Progress, silent
-from psllite.errors import DataError, OptionError
-from psllite.experts.linking.annotator import as_budget
-from psllite.experts.linking.corpus.documents import Document, Mention, check_labelled
-from psllite.experts.linking.evaluation.comparison import Comparison, Row
-from psllite.experts.linking.evaluation.metering import Metered
-from psllite.experts.linking.evaluation.scoring import gain_interval, score, tally, trust_score
-from psllite.experts.linking.evaluation.trials import Split, Trial, run_trials
+from psllite.errors import DataError, Diagnostic, OptionError
+from psllite.experts.linking.annotator import METHODS, as_budget, train
+from psllite.experts.linking.comparison import (
+    Comparison,
+    Row,
+    gain_interval,
+    score,
+    tally,
+    trust_score,
+)
+from psllite.experts.linking.documents import Document, Mention, Span, check_labelled
 from psllite.experts.linking.kernels import kernel_names, make_kernels
-from psllite.experts.linking.linkers import Linker, Linkers, as_linkers, workers_for
-from psllite.experts.linking.methods import METHODS
+from psllite.experts.linking.linkers import Linker, Linkers, Recorded, as_linkers, workers_for
+from psllite.experts.linking.process import is_right
 from psllite.experts.running.calls import Failure
+
+Split = tuple[list[Document], list[Document]]
+Task = tuple[Split, dict[str, Any]]
+"""Training and held-out documents, and the options of `train`."""
+
+_WITHOUT_TRUST = ("majority", "pipeline")
+
+
+class Metered(Linker):
+    """Every fold and method gets the same answer to a question, a failure included."""
+
+    def __init__(self, linker: Linker) -> None:
+        self._linker, self.remote = linker, linker.remote
+        self.recorded = isinstance(linker, Recorded)
+        self._answers: dict[object, Any] = {}
+        self._lock = threading.Lock()
+        self.calls = 0
+
+    @property
+    def steps(self) -> tuple[bool, bool]:
+        return self._linker.steps
+
+    @property
+    def failures(self) -> list[Exception]:
+        return [answer for answer in self._answers.values() if isinstance(answer, Exception)]
+
+    @property
+    def questions(self) -> int:
+        return len(self._answers)
+
+    def spot(self, document: Document) -> list[Span]:
+        return self._ask(document, lambda: self._linker.spot(document))
+
+    def link(self, document: Document, spans: Sequence[Span]) -> list[Mention]:
+        return self._ask((document, *spans), lambda: self._linker.link(document, spans))
+
+    def _ask(self, question: object, call: Callable[[], list[Any]]) -> list[Any]:
+        with self._lock:
+            self.calls += 1
+        if self.recorded:
+            return call()
+        if question not in self._answers:
+            try:
+                self._answers[question] = call()
+            except Exception as error:
+                self._answers[question] = error
+        answer = self._answers[question]
+        if isinstance(answer, Exception):
+            raise answer.with_traceback(None)
+        return list(answer)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """``opinions`` holds (was right, its chance) by step, and before or after asking."""
+
+    predictions: list[list[Mention]]
+    calls: int
+    training_calls: int
+    opinions: dict[tuple[str, str], list[tuple[bool, float]]]
+
+
+def run_trials(
+    tasks: Sequence[Task], linkers: Mapping[str, Metered], workers: int
+) -> Iterator[Trial]:
+    """In order. Only recorded linkers can go to other processes."""
+    workers = min(workers, len(tasks))
+    if workers < 2 or not all(linker.recorded for linker in linkers.values()):
+        yield from (_trial(task, linkers) for task in tasks)
+        return
+    # A fork would copy the locks of threads that it leaves behind.
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(workers, context, os.putenv, ("OMP_NUM_THREADS", "1"))
+    try:
+        for trial, diagnostics in pool.map(_trial_elsewhere, tasks, [list(linkers)] * len(tasks)):
+            for diagnostic in diagnostics:
+                report(diagnostic)
+            yield trial
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _trial_elsewhere(task: Task, names: list[str]) -> tuple[Trial, list[Diagnostic]]:
+    with collect(hold=True) as found:
+        trial = _trial(task, {name: Metered(Recorded(name)) for name in names})
+    return trial, found
+
+
+def _trial(task: Task, linkers: Mapping[str, Metered]) -> Trial:
+    (training, held_out), options = task
+    before = sum(linker.calls for linker in linkers.values())
+    learner = train(training, linkers=linkers, **options).learner
+    training_calls = sum(linker.calls for linker in linkers.values()) - before
+    episodes = learner.run_many(held_out, explore=False)
+    opinions: dict[tuple[str, str], list[tuple[bool, float]]] = defaultdict(list)
+    for document, episode in zip(held_out, episodes, strict=True):
+        judge = is_right(document)
+        for part in () if options["method"] in _WITHOUT_TRUST else episode.rounds:
+            for opinion in part.opinions:
+                if opinion.asked:
+                    right = judge(part.step, opinion.candidate, opinion.action)
+                    opinions[part.step, "before"].append((right, opinion.prior))
+                    opinions[part.step, "after"].append((right, opinion.posterior))
+    predictions = [episode.output or [] for episode in episodes]
+    return Trial(predictions, sum(episode.calls for episode in episodes), training_calls, opinions)
 
 
 @checked_keywords

@@ -1,21 +1,44 @@
-"""DBpedia Spotlight's REST interface."""
+"""The protocols of linking services: NIF as in the GERBIL benchmark, and DBpedia Spotlight's."""
 
 import json
 import re
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 from urllib.parse import parse_qsl, urlencode, urlsplit
 from xml.etree import ElementTree
 
 from psllite._util.checks import check_range, checked_keywords
 from psllite.errors import DataError
-from psllite.experts.linking.corpus.documents import Mention, Span
-from psllite.experts.linking.corpus.nif import utf16_positions
-from psllite.experts.linking.services.service import Service
+from psllite.experts.linking.documents import Mention, Span
+from psllite.experts.linking.nif import format_nif, parse_nif, utf16_positions
+from psllite.experts.linking.transport import Reader, Service
 
+_TURTLE = {"Content-Type": "application/x-turtle; charset=utf-8", "Accept": "application/x-turtle"}
 _FORM = {"Content-Type": "application/x-www-form-urlencoded; charset=utf-8"}
 _PARAMETERS = ("confidence", "support", "types", "sparql", "policy", "spotter", "disambiguator")
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class NifService(Service):
+    """A service that takes a NIF document and returns it with phrases.
+
+    A call that brings no whole reply in ``timeout`` seconds, or a server's error, is tried up to
+    ``retries`` more times. Replies are kept in the folder ``cache``, and with ``replay`` nothing
+    else is used.
+    """
+
+    def _find(self, text: str) -> Iterable[Mention]:
+        return self._disambiguate(text, [])
+
+    def _disambiguate(self, text: str, spans: list[Span]) -> Iterable[Mention]:
+        def read(reply: str) -> list[Mention]:
+            for document in parse_nif(reply, "the reply"):
+                if document.text == text:
+                    return list(document.gold or ())
+            raise DataError("the reply does not hold the text that was sent")
+
+        return self._post("", format_nif(text, sorted(spans)), _TURTLE, read)
 
 
 class Spotlight(Service):
@@ -45,18 +68,14 @@ class Spotlight(Service):
             check_range("confidence", confidence, 0, 1)
             self._parameters["confidence"] = str(float(confidence))
 
-    def _post(self, endpoint: str, text: str, sent: str, accept: str) -> list[Mention]:
-        read = _read_spots if endpoint == "/spot" else _read_resources
-        return self._transport.post(
-            endpoint if self._transport.has_path else f"/rest{endpoint}",
-            urlencode({"text": sent, **self._parameters}),
-            {**_FORM, "Accept": accept},
-            lambda reply: _located(read(reply), text),
-        )
+    def _ask(self, endpoint: str, sent: str, accept: str, read: Reader) -> list[Mention]:
+        path = endpoint if self._parts.path.strip("/") else f"/rest{endpoint}"
+        body = urlencode({"text": sent, **self._parameters})
+        return self._post(path, body, {**_FORM, "Accept": accept}, read)
 
     def _find(self, text: str) -> Iterable[Mention]:
         text = _xml_safe(text)
-        return self._post("/spot", text, text, "text/xml")
+        return self._ask("/spot", text, "text/xml", partial(_read_spots, text))
 
     def _disambiguate(self, text: str, spans: list[Span]) -> Iterable[Mention]:
         text = _xml_safe(text)
@@ -67,10 +86,7 @@ class Spotlight(Service):
                 root, "surfaceForm", name=text[start:end], offset=str(units[start])
             )
         sent = ElementTree.tostring(root, encoding="unicode")
-        return self._post("/disambiguate", text, sent, "application/json")
-
-
-_Found = tuple[object, object, object]
+        return self._ask("/disambiguate", sent, "application/json", partial(_read_links, text))
 
 
 def _xml_safe(text: str) -> str:
@@ -78,30 +94,32 @@ def _xml_safe(text: str) -> str:
     return _NOT_XML.sub(" ", text)
 
 
-def _read_spots(reply: str) -> list[_Found]:
+def _read_spots(text: str, reply: str) -> list[Mention]:
     try:
         root = ElementTree.fromstring(reply)
     except ElementTree.ParseError as error:
         raise DataError(f"the reply is not XML: {error}") from None
     if root.tag != "annotation":
         raise DataError(f"the reply is <{root.tag}>, not an <annotation>")
-    return [(form.get("name"), form.get("offset"), None) for form in root.iter("surfaceForm")]
+    forms = root.iter("surfaceForm")
+    return _located([(form.get("name"), form.get("offset"), None) for form in forms], text)
 
 
-def _read_resources(reply: str) -> list[_Found]:
+def _read_links(text: str, reply: str) -> list[Mention]:
     try:
         record = json.loads(reply)
         if "error" in record:
             raise DataError(f"the reply is an error: {record['error']!r:.100}")
         resources = record.get("Resources") or []
         resources = [resources] if isinstance(resources, dict) else resources
-        return [(one["@surfaceForm"], one["@offset"], one["@URI"]) for one in resources]
+        found = [(one["@surfaceForm"], one["@offset"], one["@URI"]) for one in resources]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise DataError(f"the reply is not Spotlight's JSON: {reply!r:.100}") from None
+    return _located(found, text)
 
 
-def _located(found: list[_Found], text: str) -> list[Mention]:
-    """Spotlight's offsets count UTF-16 units; ours count characters."""
+def _located(found: Iterable[tuple[object, object, object]], text: str) -> list[Mention]:
+    """From (name, offset, entity). Spotlight counts UTF-16 units, and we count characters."""
     positions = utf16_positions(text)
     mentions = []
     for name, offset, entity in found:

@@ -1,1 +1,0 @@
-"""Documents and their mentions, and the files that hold them."""

@@ -1,1 +1,0 @@
-"""Scores of methods and single linkers on held-out documents."""

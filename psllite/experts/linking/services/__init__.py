@@ -1,1 +1,0 @@
-"""Linkers behind web services."""
