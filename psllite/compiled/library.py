@@ -136,7 +136,7 @@ def _kinds(loop: Callable[..., None]) -> list[Any]:
 def address(array: np.ndarray) -> int:
     """Through a buffer, where there is one: that is several times as quick as ``ctypes.data``."""
     if array.size and array.flags.carray:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     return array.ctypes.data
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
+from psllite._util.records import record
 from psllite.definitions import declare, open_keys_of
 from psllite.errors import DataError, OptionError, RuleError
 from psllite.grounding.listings import Listing
@@ -14,7 +15,7 @@ from psllite.language import Program
 from psllite.store import Store
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Catalog:
     """Keys are upper-case predicate names. ``size`` counts the targets of all listings."""
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from psllite._util.arrays import Ids
+from psllite._util.records import record
 from psllite.definitions.numbers import declared_strings
 from psllite.errors import GroundingError, LimitError, RuleError
 from psllite.grounding.catalog import Catalog
@@ -83,7 +84,7 @@ class Slot:
         return [atom for atom in atoms if set(ordinary(atom)) & set(self.summed)]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Form:
     """A rule tied to a catalog. A binding needs every one of the ``conditions`` to be true.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Flag, auto
 from functools import cached_property
 from itertools import accumulate
@@ -10,6 +10,7 @@ from itertools import accumulate
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids
+from psllite._util.records import record
 from psllite.grounding.segments import Pattern, Segment, segments_of
 from psllite.relational.selection import MIRRORED, SHORT, Selection, Stack
 from psllite.store import ArgumentType, Atoms, Partition, Relation
@@ -23,7 +24,7 @@ class Role(Flag):
     LISTED = TARGETS | OBSERVED
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Listing:
     """Rows are the targets, then the observations. Target r has the column ``offset + r``.
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from psllite._util.arrays import Floats
+from psllite._util.records import record
 from psllite._util.spelling import did_you_mean
 from psllite.errors import DataError, OptionError
 from psllite.grounding.catalog import open_catalog
@@ -23,7 +24,7 @@ from psllite.store import Atoms, Partition, Store
 from psllite.store.atoms import AtomsEditor
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Parameters:
     """The rows of ``potentials`` have the constants b = ``constants`` + ``matrix`` @ θ.
 

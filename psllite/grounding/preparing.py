@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from psllite.definitions import derive
-from psllite.definitions.reasons import Fact, why
 from psllite.errors import RuleError
 from psllite.grounding.options import GroundingOptions
 from psllite.language import Program
@@ -14,6 +13,7 @@ from psllite.language.expressions import atoms_in
 from psllite.store import Store
 
 if TYPE_CHECKING:
+    from psllite.definitions.reasons import Fact
     from psllite.grounding import GroundAtom, Potentials
 
 _MOST_TRACED = 3
@@ -52,6 +52,8 @@ def derivations(potentials: Potentials, atoms: Iterable[GroundAtom]) -> tuple[Fa
     asked = [*dict.fromkeys((one.predicate, one.arguments) for one in fixed)][:_MOST_TRACED]
     if not asked:
         return ()
+    from psllite.definitions.reasons import why
+
     facts = why(program, potentials.given_store, options.functions, asked, options.max_bytes)
     shown = (one for fact in facts if fact for one in ([fact] if fact.text else fact.because))
     return tuple(fact for fact in shown if fact.definition or fact.because)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices, Mask
+from psllite._util.records import record
 from psllite.errors import LimitError
 from psllite.grounding.forms import Form, Slot, ordinary, requires_equal
 from psllite.grounding.links import summing
@@ -27,7 +28,7 @@ _TRIAL_ROWS = 64
 _BYTES_FOR_ID = 40  # while the bindings of several covers are merged
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Matches:
     """Bindings of a rule, as each slot's row in its listing (-1 if unlisted).
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices, Mask
+from psllite._util.records import record
 from psllite.errors import DataError
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Block:
     """Rows e = a·x + b of one kind, which cost weight·d^exponent, or must have d = 0 if hard.
 

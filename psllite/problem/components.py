@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices, Mask
+from psllite._util.records import record
 from psllite.problem.block import Block
 from psllite.problem.outcome import Start
 from psllite.problem.problem import Problem
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Part:
     """A problem cut from a larger one, whose order of atoms, blocks and rows it keeps.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats, Ids, Indices
+from psllite._util.records import record
 from psllite.problem.block import Block
 from psllite.problem.labels import label
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Problem:
     """Minimise the blocks' cost over x in [0, 1]^size. Rows are numbered through the blocks.
 

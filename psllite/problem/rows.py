@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Indices, Mask, spans, starts_of, sums
+from psllite._util.records import record
 from psllite.problem.block import Block
 from psllite.problem.problem import Problem
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Rows:
     """Entry k adds coefficients[k]·x[columns[k]] to the excess e of row owners[k].
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from psllite._util.arrays import Ids, Indices, Mask
-from psllite._util.distinct import factorize
+from psllite._util.distinct import factorize, first_listings
 from psllite._util.distinct import pack as pack
 
 Columns = Sequence[Ids]
@@ -142,11 +142,12 @@ def find(left: Columns, right: Columns) -> Indices:
     found = np.full(len(left[0]), -1)
     if not len(found) or not len(right[0]):
         return found
-    if len(right[0]) == 1:
-        found[narrowed(left, right)] = 0
-        return found
+    # A scan of a far longer table is cheaper than hashing it.
     asked = narrowed(left, right) if 8 * len(right[0]) < len(found) else slice(None)
-    order, starts, counts = runs([column[asked] for column in left], right)
-    if len(order):
-        found[asked] = np.where(counts > 0, order.take(starts, mode="clip"), -1)
-    return found
+    near = narrowed(right, left) if 8 * len(found) < len(right[0]) else None
+    if near is not None:
+        right = [column[near] for column in right]
+    both = [np.concatenate([theirs, ours[asked]]) for ours, theirs in zip(left, right, strict=True)]
+    first = first_listings(both)[len(right[0]) :]
+    found[asked] = np.where(first < len(right[0]), first, -1)
+    return found if near is None else np.append(near, -1)[found]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from psllite._util.arrays import Ids, Indices
+from psllite._util.records import record
 from psllite.relational import keys
 from psllite.relational.adaptive import AdaptiveJoin
 from psllite.relational.bindings import Bindings
@@ -27,10 +28,11 @@ _HUB = 8
 _TRIAL_ROWS = 512
 _TRIAL_WORK = 2_000_000
 _UNPLANNED_ROWS = 500  # A join that cannot have more is run sooner than it is planned.
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 CHUNK_ROWS = 1 << 20
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Scan:
     """One table of a join. An ``optional`` one binds nothing, and gives row -1 for no match."""
 
@@ -73,7 +75,7 @@ _Binders = dict[str, tuple[Scan, ...]]
 """For each variable, the scan that bound it, and the later ones that multiplied rows on it."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Plan:
     """Scans joined in ``order``. ``size`` estimates the result as if every check passed.
 
@@ -201,12 +203,18 @@ def _first_step(plan: Plan) -> float:
 
 
 def _thinned(plan: Plan, count: int) -> tuple[Plan, float]:
-    """The plan for some random rows of its first table, and how many rows each stands for."""
+    """The plan for some scattered rows of its first table, and how many rows each stands for."""
     rows = len(plan.scans[plan.order[0]].selection)
     if count >= rows:
         return plan, 1.0
-    picks = np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
-    return plan.over(picks, count / rows), rows / count
+    return plan.over(_spread(count, rows), count / rows), rows / count
+
+
+def _spread(count: int, total: int) -> Indices:
+    """One place in each of ``count`` equal stretches of a range, in no step with any pattern."""
+    ends = (np.arange(count + 1) * (total / count)).astype(np.int64)
+    shares = np.arange(count) ** 2 * _GOLDEN_RATIO % 1
+    return ends[:-1] + (shares * np.diff(ends)).astype(np.int64)
 
 
 def seeded_plan(scans: Sequence[Scan]) -> Plan:
@@ -318,8 +326,7 @@ def sample(plan: Plan, most: int) -> tuple[list[Ids], float]:
         table, order, starts, counts = scan.runs(found.ids, found.size, plan.index)
         total = int(counts.sum())
         if total > most:
-            picks = np.sort(np.random.default_rng(index).integers(total, size=most))
-            left, places = keys.expand_some(starts, counts, picks)
+            left, places = keys.expand_some(starts, counts, _spread(most, total))
             scale *= total / most
         else:
             left, places = keys.expand(starts, counts)

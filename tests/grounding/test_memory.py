@@ -46,6 +46,7 @@ def test_an_update_counts_the_rows_that_it_keeps():
 
 def test_an_update_is_refused_by_its_estimate():
     store = store_of({"Load": [(n, 0.5) for n in range(2000)]}, {"On": [0]})
+    store.observe("Other", range(20_000))  # so that the edit has few of the constants
     result = Model("1: On(A) + Load(B) <= 1 ^2").infer(store, memory_limit="5MB", lazy="never")
     with pytest.raises(LimitError, match=r"would need about .* about 1,600,000 ground rules"):
         result.update(target={"On": range(1, 801)})

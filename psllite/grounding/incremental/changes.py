@@ -1,6 +1,6 @@
 """What differs between two snapshots of a store, and which bindings that touches."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats, Ids, Indices
+from psllite._util.records import record
 from psllite.grounding.catalog import Catalog
 from psllite.grounding.forms import Form
 from psllite.grounding.links import summing
@@ -27,7 +28,7 @@ _FEW_SEEDS, _MOST_CONSTANTS = 8, 1 / 16
 _FEW_REMOVALS, _ROWS_PER_REMOVAL = 16, 400
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Edit:
     """The atoms of one predicate that changed; whether any came or went, and whether any went."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psllite._util.arrays import Ids, Indices
+from psllite._util.records import record
 from psllite.grounding.access import untouched
 from psllite.grounding.incremental.changes import carry
 from psllite.grounding.incremental.update import Carried
@@ -16,7 +17,7 @@ from psllite.problem import Block, Part, Problem, Start
 from psllite.relational import keys
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class LocalEdit:
     """The ``part`` of the new problem that an edit reaches, and the old answer carried over."""
 

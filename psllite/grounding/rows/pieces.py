@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids, Indices
+from psllite._util.records import record
 from psllite.grounding.catalog import Catalog
 from psllite.grounding.forms import Form
 from psllite.grounding.queries import Matches, matches_of
@@ -28,7 +29,7 @@ class TargetArgument:
     position: int
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Piece:
     """A block that came from ``rule``.
 

@@ -1,12 +1,13 @@
 """Giving ground rules their weights: one for a rule, or one for each value of its variables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Ids
+from psllite._util.records import record
 from psllite.errors import DataError, LimitError
 from psllite.grounding.forms import Form, canonical, ordinary, shown
 from psllite.grounding.queries import Matches
@@ -19,7 +20,7 @@ from psllite.store.constants import Constants
 _SCALES = (1e-30, 1e30)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class WeightKeys(Sequence[tuple[str, ...]]):
     """The constants that a rule's ``per`` variables take. They stay ids until they are read."""
 
