@@ -50,7 +50,7 @@ def ground_remotely(
     with collect(hold=lambda found: found.code != "broken-hard-rule"):
         own_options = replace(options, memory_limit=None)  # The limit is each worker's.
         bare = ground(program, store, own_options, progress, joins=lambda _: None)
-    shards = Shards(cluster, lambda count: Job(program, bare.store, options, count), progress)
+    shards = Shards(cluster, Job(program, bare.store, options), progress)
     try:
         summaries = shards.surviving(lambda: shards.summaries)
         weight_keys = {}

@@ -166,14 +166,11 @@ def version_probe() -> Callable[[], str]:
         if (spec := util.find_spec("psllite")) is None or spec.origin is None:
             return "no psllite"
         # Workers must cut a model alike, so even two builds of one version may not differ.
-        digest, root = hashlib.sha256(), Path(spec.origin).parent
-        for package in ("cluster", "grounding", "solvers"):
-            for path in sorted((root / package).rglob("*.py"), key=Path.as_posix):
-                digest.update(path.read_text(encoding="utf-8").encode())
+        digest = hashlib.sha256()
+        for path in sorted(Path(spec.origin).parent.rglob("*.py"), key=Path.as_posix):
+            digest.update(path.read_text(encoding="utf-8").encode())
         try:
-            number = getattr(__import__("psllite"), "__version__", "") or metadata.version(
-                "psllite"
-            )
+            number = metadata.version("psllite")
         except metadata.PackageNotFoundError:
             number = "of no version"
         return f"psllite {number} (source {digest.hexdigest()[:8]})"

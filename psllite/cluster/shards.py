@@ -48,7 +48,7 @@ class _Place(NamedTuple):
 class Shards:
     """One for each worker that there is at first. They are freed by `close`, or with this."""
 
-    def __init__(self, cluster: object, job: Callable[[int], Job], progress: Progress) -> None:
+    def __init__(self, cluster: object, job: Job, progress: Progress) -> None:
         closing = ExitStack()
         self.close = weakref.finalize(self, _close, closing)
         self._progress, self._losses = progress, Counter[int]()
@@ -62,7 +62,7 @@ class Shards:
         except BaseException:
             self.close()
             raise
-        self._job, self.outline = job(self.count), Outline()
+        self._job, self.outline = job, Outline()
         self.solved = False
         """Whether every shard has the multipliers of the last solve."""
 
@@ -107,7 +107,7 @@ class Shards:
                 self._place(number, min(workers, key=load.__getitem__))
         load = Counter(place.worker for place in self._places.values())
         calls = {
-            number: self._send(number, "ground", self._job, number, load[place.worker])
+            number: self._send(number, "ground", self._job, number, self.count, load[place.worker])
             for number, place in self._places.items()
             if number not in self._grounded
         }
@@ -183,10 +183,8 @@ class Shards:
 
     def _await_news(self, error: Exception, worker: str) -> None:
         """A call can fail before the scheduler knows why."""
-        if (
-            not isinstance(error, OSError | RuntimeError | KeyError)
-            and self._client.status == "running"
-        ):
+        may_be_a_loss = isinstance(error, OSError | RuntimeError | KeyError)
+        if not may_be_a_loss and self._client.status == "running":
             raise error
         end = time.monotonic() + _REPLACEMENT_SECONDS
         while time.monotonic() < end:

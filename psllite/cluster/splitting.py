@@ -36,11 +36,8 @@ def share_of(whole: Plan, number: int, count: int) -> list[Plan]:
     if own.start == own.stop:
         return []
     if index == first:
-        return [
-            replace(whole, size=max(scale * size, whole.size * (not size))).over(
-                own, shares[number]
-            )
-        ]
+        estimate = scale * size if size else whole.size
+        return [replace(whole, size=estimate).over(own, shares[number])]
     scans = list(whole.scans)
     scans[index] = replace(scans[index], selection=scans[index].selection[own])
     return [plan(scans)]

@@ -44,7 +44,6 @@ class Job:
     program: Program
     store: Store
     options: GroundingOptions
-    shards: int
 
 
 class ShardSummary(NamedTuple):
@@ -90,15 +89,15 @@ class ShardActor:
         if self not in list(self._worker.state.actors.values()):
             raise PSLError("the run was cancelled")
 
-    def ground(self, job: Job, number: int, neighbours: int) -> ShardSummary:
-        """``neighbours`` shards of this run, with this one, share the worker's memory."""
+    def ground(self, job: Job, number: int, shards: int, neighbours: int) -> ShardSummary:
+        """One of so many ``shards``, of which ``neighbours`` share this worker's memory."""
         limit, allowed = job.options.max_bytes, self._worker.memory_manager.memory_limit
         if job.options.memory_limit is None and allowed:
             limit = _SHARE_OF_MEMORY * allowed
         limit /= neighbours
 
         def share(form: Form) -> list[Plan]:
-            return [part for join in joins_of(form) for part in share_of(join, number, job.shards)]
+            return [part for join in joins_of(form) for part in share_of(join, number, shards)]
 
         def ground(lean: bool) -> tuple[Potentials, list[Diagnostic]]:
             options = replace(job.options, memory_limit=limit, lean=lean)
@@ -113,18 +112,14 @@ class ShardActor:
             if not any(rule.squared for rule in job.program.rules):
                 raise
             potentials, warnings = ground(lean=True)
-        self._potentials, self._lean, catalog = (
-            potentials,
-            potentials.options.lean,
-            potentials.catalog,
-        )
-        self._atoms, undetermined = np.zeros((2, catalog.size), bool)
+        self._potentials, size = potentials, potentials.catalog.size
+        undetermined = np.zeros(size, bool)
         undetermined[potentials.undetermined] = True
-        self._atoms[:] = ~undetermined
+        self._atoms = ~undetermined
         for block in potentials.problem.blocks:
             if not (block.hard or block.weights.all()):  # learning may give these a weight
                 self._atoms[block.columns] = True
-        self._buffers = np.zeros((2, catalog.size))
+        self._buffers = np.zeros((2, size))
         keys = {index: own.columns for index, own in potentials.weight_keys.items()}
         return ShardSummary(
             potentials.counts,
@@ -134,7 +129,7 @@ class ShardActor:
             keys,
             warnings,
             potentials.broken,
-            self._lean,
+            potentials.options.lean,
         )
 
     def begin(
@@ -154,7 +149,7 @@ class ShardActor:
         atoms, (x, scale) = self._atoms, self._buffers
         x[atoms], scale[atoms] = request.x, 0.0 if request.scale is None else request.scale
         request = request._replace(x=x, scale=scale)
-        if self._lean and 2 in request.exponents and request.mode != at.COUNT:
+        if self._potentials.options.lean and 2 in request.exponents and request.mode != at.COUNT:
             others = tuple(exponent for exponent in request.exponents if exponent != 2)
             sums = self._shard.sweep(request._replace(exponents=others))
             sums.add(self._shard.sweep(Pass(at.GRADIENT, x, np.zeros(at.SETTINGS), (2,))))

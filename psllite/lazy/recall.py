@@ -14,8 +14,8 @@ from psllite.grounding.forms import Form
 from psllite.grounding.queries import Matches, seeded_query, table_scan
 from psllite.grounding.unfired import unify
 from psllite.lazy import choice, triangles
-from psllite.lazy.corners import corners_of
 from psllite.lazy.scan import Candidates
+from psllite.lazy.triangles import corners_of
 from psllite.lazy.working_set import WorkingSet
 from psllite.questions import Solved, Tally
 from psllite.questions.base import VIOLATED

@@ -153,10 +153,8 @@ class _Rounds:
                 best = replace(solution, status=Status.FEASIBLE, objective=objective)
         if best is None:
             return None
-        unproved = best.objective - self.bound
-        gap = unproved / max(abs(best.objective), unproved) if unproved > 0 else 0.0
         values = moved(best.values, scanned, potentials.catalog)
-        return replace(best, values=values, bound=self.bound, gap=gap)
+        return replace(best, values=values).costing(best.objective, self.bound)
 
     def soft(self, streams: bool = False) -> Solution:
         """Rough solves of what lazy rows reach, then exact ones, and last an exact one of all.
@@ -307,20 +305,14 @@ class _Rounds:
             most = min(most, max(_MANY_ROWS, held))
         elif not self.smooth:  # Few of the others end with a force.
             most = min(most, max(_LEAST_TAKEN, held))
-        limits = ScanLimits(
-            costed,
-            violated,
-            taken,
-            max(int(most), 1),
-            _HOPELESS * room,
-            costed <= _ROUNDING,
-            checkpoint,
-        )
+        give_up, thorough = _HOPELESS * room, costed <= _ROUNDING
+        most = max(int(most), 1)
+        limits = ScanLimits(costed, violated, taken, most, give_up, thorough, checkpoint)
         self.scanned, began = Separation(), time.monotonic()
         self.scanned = separate(self.held.potentials, x, limits, self.long_scans.triangles)
         if math.isfinite(left := self.run.deadline.left):  # The last scan needs its time too.
             self.deadline = Deadline(max(left - (time.monotonic() - began), _ROUNDING))
-        if self.scanned.violated > limits.give_up:
+        if self.scanned.violated > give_up:
             raise self._too_many(self.scanned.violated)
 
     def _with_unseen(self, solution: Solution) -> Solution:

@@ -226,10 +226,10 @@ def test_a_shard_that_ends_every_worker_is_taken_for_a_lack_of_memory(own_client
     monkeypatch.setattr(shards, "_MOST_LOSSES", 1)
     ground = worker.ShardActor.ground
 
-    def fatal(self, job, number, neighbours):
+    def fatal(self, job, number, *counts):
         if number == 0:
             remove(own_client, self._worker.address)
-        return ground(self, job, number, neighbours)
+        return ground(self, job, number, *counts)
 
     monkeypatch.setattr(worker.ShardActor, "ground", fatal)
     with pytest.warns(PSLWarning), pytest.raises(PSLError, match="ran out of memory"):
