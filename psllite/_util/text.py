@@ -13,6 +13,7 @@ from psllite.errors import DataError, LimitError, Location, OptionError
 MAX_FILE_BYTES = 2**30
 
 _PIECE = 2**24
+_ADVICE = "save the file as UTF-8, or name its encoding with the option encoding"
 
 
 def read_bytes(path: str | os.PathLike[str], *, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -54,7 +55,7 @@ def read_text(
 ) -> str:
     """A file's text with ``\\n`` line ends, composed accents and no byte order mark.
 
-    Without ``encoding``, chardet finds it, and a warning names one that is not Unicode.
+    Without ``encoding``, it is UTF-8 or else chardet's guess, which a warning names.
     ``compose=False`` leaves accents as written, for a text that character offsets point into.
     """
     return decode(read_bytes(path, limit=limit), str(path), encoding, compose=compose)
@@ -68,10 +69,11 @@ def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bo
     except (LookupError, TypeError):
         raise OptionError(f"unknown encoding {encoding!r}") from None
     except UnicodeError as error:
-        line = data[: getattr(error, "start", 0)].decode(chosen, "replace").count("\n") + 1
+        before = data[: getattr(error, "start", 0)].decode(chosen, "replace")
+        lines = before.replace("\r\n", "\n").replace("\r", "\n").split("\n")
         raise DataError(
-            f"{source}:{line}: this is not {chosen} text; save the file as UTF-8, "
-            "or name its encoding with the option encoding"
+            f"this is not {chosen} text, after {lines[-1][-30:]!r}; retype what follows, {_ADVICE}",
+            Location(source, len(lines), len(lines[-1]) + 1),
         ) from None
     if "\0" in text:
         raise DataError(f"{source} is not text, or is damaged: it holds a zero byte")
@@ -82,7 +84,7 @@ def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bo
         warn(
             "assumed-encoding",
             f"this is not Unicode text, so it is read as {chosen}: {sample[-60:]!r}; if that is "
-            "wrong, save the file as UTF-8, or name its encoding with the option encoding",
+            f"wrong, {_ADVICE}",
             Location(source, text.count("\n", 0, at) + 1),
         )
     text = text.removesuffix("\x1a")  # Windows' copy command ends joined files with it.
@@ -97,8 +99,8 @@ def decode(data: bytes, source: str, encoding: str | None = None, *, compose: bo
 
 
 def _encoding_of(data: bytes, source: str) -> str:
-    if data.isascii() and b"\0" not in data:
-        return "ascii"  # There is nothing to detect, and loading chardet takes 0.1 s.
+    if b"\0" not in data and _is_mostly_utf8(data):
+        return "UTF-8"  # Stray bytes are then refused. chardet would garble all else to fit them.
     import chardet
 
     in_use = chardet.EncodingEra.MODERN_WEB
@@ -110,3 +112,12 @@ def _encoding_of(data: bytes, source: str) -> str:
             "or name its encoding with the option encoding"
         )
     return found["encoding"]
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Whether its characters beyond ASCII outnumber its stray bytes, or equal them."""
+    if data.isascii():
+        return True
+    readable = len(data.decode(errors="ignore"))
+    stray = len(data.decode(errors="replace")) - readable
+    return stray == 0 or stray <= readable - len(data.decode("ascii", "ignore"))

@@ -49,7 +49,8 @@ def values_in(table: Table, relation: Relation) -> Floats:
 
 def _advice(table: Table, relation: Relation, values: Floats, row: int) -> str:
     cell, first = str(table.columns[-1].cell(row)), not row and table.lines and not table.names
-    if first and is_name(cell) and not is_spoilt(cell) and not np.isnan(values[1:]).all():
+    like_name = is_name(cell) and not is_spoilt(cell) and not np.isnan(values[1:]).all()
+    if first and (like_name or (table.header and cell.isdigit())):
         return "; if this row is a header, say so with the option header"
     advice = []
     if relation.loads is not None and not table.valued:

@@ -17,6 +17,7 @@ ENOUGH_ROWS = 4
 
 COMMENT_MARKS = ("#", "%", "//")
 
+_YEARS = frozenset(range(1951, 2050)) - {2000}  # A round number is more likely an amount.
 _VALUE_NAMES = frozenset(
     "confidence prob probability rating score sim similarity truth val value weight".split()  # noqa: SIM905
 )
@@ -38,8 +39,13 @@ _DIGITS = re.compile(r"\d+")
 def judge(row: Cells, below: Sequence[Cells], numeric: Collection[int]) -> Header:
     """How surely a row is a header. Data must have numbers at the positions in ``numeric``."""
     row = [cell.strip('"') for cell in row]
-    columns = [[cell.strip('"') for cell in cells] for cells in zip(*below, strict=True)]
     names = list(filter(None, row))
+    if len(row) > 1 and len(row) - 1 in numeric and _is_lone_year(row[-1], below):
+        # As in country,2020. But 2020 may be an amount, so the row is only doubted.
+        return min(judge(row[:-1], [cells[:-1] for cells in below], ()), Header.POSSIBLE)
+    if not is_heading(names):
+        return Header.NO
+    columns = [[cell.strip('"') for cell in cells] for cells in zip(*below, strict=True)]
     if verdict := _judge_unnamed(row, columns, numeric):
         return verdict
     if not all(map(is_name, names)) or any(is_spoilt(row[at]) for at in numeric):
@@ -77,7 +83,15 @@ def _judge_unnamed(row: Cells, columns: Sequence[Cells], numeric: Collection[int
             return Header.CERTAIN if has_words or valued else Header.NO
         return Header.LIKELY if has_words else Header.NO
     row_numbers = not row[0] and columns and all(map(str.isdigit, columns[0]))
-    return Header.CERTAIN if row_numbers and is_heading(list(filter(None, row))) else Header.NO
+    return Header.CERTAIN if row_numbers else Header.NO
+
+
+def _is_lone_year(cell: str, below: Sequence[Cells]) -> bool:
+    """Whether a row's last cell is a year, above numbers of which none is near it."""
+    if not (len(cell) == 4 and cell.isdecimal() and int(cell) in _YEARS):
+        return False
+    numbers = [cells[-1].strip('"') for cells in below]
+    return _are_numbers(numbers) and not any(1000 <= parse_value(n) < 3000 for n in numbers)
 
 
 def _has_values(name: str, below: Sequence[Cells], at: int) -> bool:

@@ -82,3 +82,12 @@ def test_missing_files_folders_and_the_size_limit(tmp_path):
 def test_accents_can_be_left_as_written_and_an_end_mark_is_dropped(tmp_path):
     (tmp_path / "a").write_bytes("Jose\u0301\r\n\x1a".encode())
     assert read_text(tmp_path / "a", compose=False) == "Jose\u0301\n"
+
+
+@pytest.mark.parametrize("name", ["José", "Анна", "北京", "Zürich Åre Łódź"])
+@pytest.mark.parametrize("stray", [b"\x92", b"\xe9", b"\xa0", b"\xe2\x80"])
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_stray_byte_in_utf8_is_refused_with_its_place(tmp_path, name, stray, end):
+    (tmp_path / "a").write_bytes(name.encode() + end + b"it" + stray + b"s" + end)
+    with pytest.raises(DataError, match="a:2:3: this is not UTF-8 text, after 'it'"):
+        read_text(tmp_path / "a")

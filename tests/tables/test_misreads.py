@@ -407,3 +407,16 @@ def test_an_empty_cell_in_quotes_is_not_a_constant(read):
     text = pd.DataFrame({"name": ["ann", None, "bob"]}).to_csv(sep="\t", index=False, header=False)
     with pytest.raises(DataError, match="option quoted"):
         read(text, 1, name="t.tsv")
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+def test_a_year_over_the_values_is_not_taken_for_one(read, numeric):
+    text = "country,2020\nChad,0.4\nPeru,0.75\n"
+    with pytest.raises(DataError, match=r"csv:1: .*option header"):
+        read(text, 1, numeric=numeric)
+    assert read(text, 1, numeric=numeric, header=True)[0] == [("Chad", 0.4), ("Peru", 0.75)]
+
+
+def test_years_as_values(read):
+    assert read("ann,2020\nbob,1987\n", 1, numeric=True) == ([("ann", 2020), ("bob", 1987)], [])
+    assert read("hall,2000\nden,50\n", 1, numeric=True) == ([("hall", 2000), ("den", 50)], [])
