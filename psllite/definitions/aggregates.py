@@ -38,7 +38,7 @@ def aggregated(reader: Reader, aggregate: Aggregate, outer: Bindings) -> View:
     """Its value for each group, at least for those that agree with the bindings so far."""
     reader = replace(reader, only_sign=True)
     seed = Bindings.distinct({n: outer.ids[n] for n in aggregate.group if n in outer.ids})
-    steps, term = Steps.of(children(aggregate), reader.functions), aggregate.term
+    steps, term = reader.steps(children(aggregate)), aggregate.term
     local = [name for name in variables_in(children(aggregate)) if name not in aggregate.group]
     if aggregate.name == "List":
         batches = reader.bindings(seed, steps, {*aggregate.group, *local})
@@ -59,7 +59,8 @@ def aggregated(reader: Reader, aggregate: Aggregate, outer: Bindings) -> View:
             totals.add(columns, times)
             continue
         values = Calculator(reader, found).number(term, aggregate)
-        places = max(places, decimal_places(values))
+        if how == "sum":
+            places = max(places, decimal_places(values))
         totals.add(columns, times * values)
         if aggregate.name == "Mean":
             counts.add(columns, times)

@@ -18,13 +18,7 @@ from psllite.definitions.steps import Check, Match, Steps
 from psllite.definitions.tables import Table, View, names_in
 from psllite.errors import RuleError
 from psllite.language import Atom, Constant, Definition
-from psllite.language.expressions import (
-    Aggregate,
-    Call,
-    Computed,
-    Number,
-    atoms_in,
-)
+from psllite.language.expressions import Aggregate, Call, Computed, Number, Part, atoms_in
 from psllite.relational.engines import join
 from psllite.relational.plans import Plan, Scan, plan
 from psllite.relational.selection import Selection
@@ -47,6 +41,9 @@ class Reader:
     budget: Budget
     strings: set[str]  # the variables that are declared to be strings
     only_sign: bool  # whether a body need only be above 0, as for a target or in an aggregate
+
+    def steps(self, parts: Sequence[Part]) -> Steps:
+        return Steps.of(parts, self.functions)
 
     def bindings(
         self, found: Bindings, steps: Steps, wanted: Collection[str]

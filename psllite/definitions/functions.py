@@ -162,7 +162,10 @@ class Calculator:
         if call.name == "-" and (lost := self._lost_digits(call, inputs)):
             return result + (lost[0] - lost[1])
         if call.name in ("+", "-", "*"):
-            places = map(decimal_places, inputs)
+            places = (
+                decimal_places(numbers[:1] if isinstance(argument, Number) else numbers)
+                for argument, numbers in zip(call.arguments, inputs, strict=True)
+            )
             return rounded(result, sum(places) if call.name == "*" else max(places))
         return result
 

@@ -76,12 +76,16 @@ class Numbers:
         return [written.get(text, text) for text in texts]
 
 
+@np.errstate(over="ignore")
 def decimal_places(numbers: Floats) -> float:
     """How many digits after the point write them all; infinity if they are not short decimals."""
-    fractions = numbers[np.floor(numbers) < numbers]
+
+    def fits(some: Floats, places: int) -> bool:
+        return bool(((some.round(places) == some) | np.isnan(some)).all())
+
     for places in range(_MOST_PLACES + 1):
         # Trying a few first saves a pass over all for each place that is too few.
-        if all((some.round(places) == some).all() for some in (fractions[:20], fractions)):
+        if fits(numbers[:20], places) and fits(numbers, places):
             return places
     return math.inf
 

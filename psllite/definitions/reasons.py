@@ -8,22 +8,23 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from psllite._util.arrays import Ids, Indices
 from psllite.definitions.bindings import NEGLIGIBLE, Bindings
-from psllite.definitions.bodies import Reader
-from psllite.definitions.demand import Demand
 from psllite.definitions.functions import Calculator, Functions
-from psllite.definitions.stage import Derivation
-from psllite.definitions.steps import Steps
-from psllite.definitions.tables import Table
 from psllite.language import Argument, Atom, Constant, Definition, Literal, Program, Variable
 from psllite.language.bindings import required
 from psllite.language.expressions import Aggregate, Part, Wildcard, children, variables_in
 from psllite.relational import keys
 from psllite.store import Store
+
+if TYPE_CHECKING:
+    from psllite.definitions.bodies import Reader
+    from psllite.definitions.stage import Derivation
+    from psllite.definitions.tables import Table
 
 _MOST_FACTS = 25
 _DEEPEST = 25
@@ -65,6 +66,10 @@ def why(
     memory_limit: float = math.inf,
 ) -> list[Fact | None]:
     """For each predicate and its arguments, the derivation; None if there is no such atom."""
+    # Every run imports this module, and plain rules start sooner without these.
+    from psllite.definitions.demand import Demand
+    from psllite.definitions.stage import Derivation
+
     derivation = Derivation(program, store, functions, memory_limit)
     derivation.derive_targets()
     demand, asked = Demand(), []
@@ -127,8 +132,7 @@ class _Tracer:
             whole = derivation.table(atom)
             if atom.key not in cycle:
                 return whole
-            early = derivation.rounds[atom.key] < derivation.rounds[key][row]
-            return Table([column[early] for column in whole.columns], whole.values[early])
+            return whole.where(derivation.rounds[atom.key] < derivation.rounds[key][row])
 
         return derivation.reader(definition, table)
 
@@ -137,7 +141,7 @@ class _Tracer:
         definition = reader.definition
         pairs = list(zip(definition.head.arguments, ids, strict=True))
         seed = {str(one): np.array([at], np.int32) for one, at in pairs if type(one) is Variable}
-        steps = Steps.of(definition.parts, reader.functions)
+        steps = reader.steps(definition.parts)
         for found in reader.bindings(Bindings(1, seed), steps, variables_in(definition.parts)):
             calculator = Calculator(reader, found)
             fits = np.ones(found.size, bool)
@@ -195,7 +199,7 @@ class _Tracer:
     def _aggregate(self, reader: Reader, aggregate: Aggregate, found: Bindings, depth: int) -> Fact:
         reader, parts = replace(reader, only_sign=True), children(aggregate)
         seed = Bindings(1, {name: found.ids[name] for name in aggregate.group})
-        steps, value = Steps.of(parts, reader.functions), found.numbers[aggregate][0]
+        steps, value = reader.steps(parts), found.numbers[aggregate][0]
         members: list[Bindings] = []
         count = 0
         for batch in reader.bindings(seed, steps, variables_in(parts)):

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Ids
+from psllite._util.arrays import Floats, Ids, Mask
 from psllite._util.distinct import factorize, first_repeat
 from psllite._util.spelling import did_you_mean
 from psllite.definitions.groups import reduced
@@ -62,6 +62,9 @@ class Table:
     @cached_property
     def _crisp(self) -> bool:
         return bool((self.values == 1).all())
+
+    def where(self, keep: Mask) -> Table:
+        return Table([column[keep] for column in self.columns], self.values[keep], self._repeat)
 
     def constants(self, position: int) -> Ids:
         """The distinct constants of one argument."""
@@ -149,12 +152,12 @@ def wide_table(relation: Relation, atom: Atom) -> Table:
     else:
         columns = _cells(relation, atoms.ids, atom)
         values = np.tile(atoms.values, relation.arity - 1)
-    if (empty := relation.constants.id("")) is not None:
-        filled = np.logical_and.reduce([column != empty for column in columns])
-        columns, values = [column[filled] for column in columns], values[filled]
     picked = {position(relation, name) for name in atom.columns}
     repeat = bool(picked) and None not in picked and len(picked) < relation.arity
-    return Table(columns, values, repeat)
+    table = Table(columns, values, repeat)
+    if (empty := relation.constants.id("")) is None:
+        return table
+    return table.where(np.logical_and.reduce([column != empty for column in columns]))
 
 
 def position(relation: Relation, name: Constant) -> int | None:
