@@ -4,7 +4,7 @@
 """
 
 from psllite.asking import terminal  # noqa: F401 (it teaches ask_at_terminal about items)
-from psllite.asking.question import ItemQuestion
+from psllite.asking.items import ItemQuestion
 from psllite.asking.replies import Reply, ask_at_terminal
 
 __all__ = ["ItemQuestion", "Reply", "ask_at_terminal"]

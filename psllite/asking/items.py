@@ -5,9 +5,12 @@ An *item* is a target's arguments, less the last if a hard rule makes that a cho
 item's *options*: its categories, or True and False. Items and targets are numbered from 0.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +21,10 @@ from psllite.errors import DataError
 from psllite.grounding import Potentials
 from psllite.language import ArithmeticRule, Atom, Rule, SumVariable, Variable
 from psllite.store import constant_text
+
+if TYPE_CHECKING:
+    from psllite.answers.result import Result
+
 
 Said = Mapping[int, Any]
 """An option by item, or None for a skip."""
@@ -45,7 +52,7 @@ class Items:
         self._starts = starts_of(np.bincount(self.item_of))
 
     @classmethod
-    def of(cls, potentials: Potentials, predicate: str) -> "Items":
+    def of(cls, potentials: Potentials, predicate: str) -> Items:
         key = potentials.open_predicate(predicate)
         relation = potentials.store.relations[key]
         arguments = relation.decode(potentials.catalog.listings[key].target_atoms.ids)
@@ -129,3 +136,56 @@ def _is_choice(rule: Rule, key: str) -> bool:
     *item, last = atoms[0].arguments
     is_general = all(isinstance(each, Variable) for each in item) and len(set(item)) == len(item)
     return atoms[0].key == key and isinstance(last, SumVariable) and is_general
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemQuestion:
+    """Which of ``options`` holds for ``item``? They are its categories, or True and False.
+
+    ``item`` is a tuple of the atom's arguments, less the category. ``values`` has each option's
+    value or probability in ``result``, the model's answer so far, and ``suggestion`` is the best.
+    """
+
+    predicate: str
+    item: tuple[Any, ...]
+    options: tuple[Any, ...]
+    values: tuple[float, ...]
+    suggestion: Any
+    number: int  # of this question, from 1
+    budget: int | None = None
+    heuristic: Any = None  # its answer, if it has one
+    answer: Any = None  # in a review, the earlier answer
+    refused: Any = None  # an answer just given that breaks a hard rule, as ``conflict`` shows
+    conflict: object = field(default=None, repr=False, compare=False)
+    result: Result | None = field(default=None, repr=False, compare=False)
+    description: str | None = field(default=None, repr=False)  # from ``describe``
+    _undoes: str | None = field(default=None, repr=False)  # what an undo would take back
+
+    @classmethod
+    def about(cls, items: Items, item: int, values: Floats, **more: Any) -> ItemQuestion:
+        """``values`` are those of the predicate's targets."""
+        options, own = items.options(item), values[items.targets(item)].tolist()
+        if not items.is_choice:
+            own.append(1 - own[0])
+        return cls(
+            predicate=items.name,
+            item=items.items[item],
+            options=options,
+            values=tuple(own),
+            suggestion=options[own.index(max(own))],
+            **more,
+        )
+
+    @property
+    def is_choice(self) -> bool:
+        return not isinstance(self.options[0], bool)
+
+    def __str__(self) -> str:
+        return item_text(self.predicate, self.item, self.is_choice)
+
+
+def named(option: object) -> str:
+    """An answer as a person would say it."""
+    if isinstance(option, bool):
+        return "yes" if option else "no"
+    return "skipped" if option is None else str(option)

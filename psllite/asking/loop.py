@@ -5,18 +5,58 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from psllite._util.checks import check_callable, check_count
-from psllite.asking.item_log import Entry, ItemJournal, ItemLog
-from psllite.asking.items import Items, Said
-from psllite.asking.question import ItemQuestion, named
+from psllite.asking.items import ItemQuestion, Items, Said, named
+from psllite.asking.journal import QUESTIONS, Journal, Line, Source
 from psllite.asking.replies import Reply, go_over
 from psllite.errors import DataError, OptionError
 
 Expert = Callable[[ItemQuestion], Any]
 
 _FOLDS = 5
+
+
+class Entry(NamedTuple):
+    item: int
+    option: Any = None  # None for a skip, or while the item has not been asked about
+    source: Source = "asked"
+
+
+class ItemLog(Journal[Entry]):
+    subject, place_fields = "items", ("item",)
+
+    def __init__(self, items: Items) -> None:
+        super().__init__({"version": 3, "predicate": items.name})
+        self._items = items
+
+    def said(self) -> Said:
+        """A later answer replaces an earlier one about the same item."""
+        return {entry.item: entry.option for entry in self.entries}
+
+    def asked(self) -> list[int]:
+        return [entry.item for entry in self.entries if entry.source in QUESTIONS]
+
+    def _line(self, answer: Entry) -> Line:
+        item = self._items.items[answer.item]
+        return {"item": item, "source": answer.source, "answer": answer.option}
+
+    def _parsed(self, line: Line) -> Entry | None:
+        reply, source = line["answer"], line.get("source", "asked")
+        if source not in (*QUESTIONS, "changed") or not isinstance(line["item"], list):
+            raise ValueError
+        if (item := self._items.find(line["item"])) is None:
+            return None
+        return Entry(item, self._items.option_named(item, reply, f"{self.path}: the saved"), source)
+
+    def _check_header(self, header: Line) -> None:
+        about = header.get("predicate", "the words of a text")
+        if str(about).upper() != self._items.name.upper():
+            raise DataError(
+                f"{self.path}: these answers are about {about}, not {self._items.name}; "
+                "name another file"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,10 +84,10 @@ class Loop(ABC):
     """A subclass holds the present answer to its problem, which takes ``said`` as given."""
 
     def __init__(self, items: Items, asking: Asking) -> None:
-        self.items, self.asking, self.log = items, asking, ItemLog()
+        self.items, self.asking, self.log = items, asking, ItemLog(items)
         self.said: Said = {}
         if asking.answers is not None:
-            self.log.keep_in(ItemJournal(asking.answers, items))
+            self.log.keep_in(asking.answers)
 
     @abstractmethod
     def _assume(self, said: Said) -> object:

@@ -14,13 +14,10 @@ from psllite._util.diagnostics import collect
 from psllite._util.progress import Progress
 from psllite.asking import evidence
 from psllite.asking.costly import CostlyCalls
-from psllite.asking.evidence import HEURISTIC, PERSON, facts_of
-from psllite.asking.item_log import Entry
-from psllite.asking.items import Items, Said
-from psllite.asking.loop import Asking, Expert, Loop
-from psllite.asking.question import ItemQuestion
+from psllite.asking.evidence import HEURISTIC, PERSON, Tasting, facts_of
+from psllite.asking.items import ItemQuestion, Items, Said
+from psllite.asking.loop import Asking, Entry, Expert, Loop
 from psllite.asking.ranking import Ranking
-from psllite.asking.tasting import Tasting
 from psllite.errors import DataError, PSLError
 from psllite.learning.options import METHODS
 from psllite.store import Store

@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 
 from psllite._util.diagnostics import collect
-from psllite.asking.item_log import Entry
-from psllite.asking.items import Items, Said
-from psllite.asking.loop import Asking, Loop
-from psllite.asking.question import ItemQuestion
+from psllite.asking.items import ItemQuestion, Items, Said
+from psllite.asking.loop import Asking, Entry, Loop
 from psllite.asking.terminal import side_by_side
 from psllite.errors import DataError
 

@@ -12,9 +12,15 @@ import numpy as np
 from psllite._util.display import clip, one_line, printable
 from psllite._util.spelling import did_you_mean
 from psllite.asking.evidence import fact_names
-from psllite.asking.keys import ENTER, OPTION_KEYS, pressed_keys, read_line
-from psllite.asking.question import ItemQuestion, named
-from psllite.asking.replies import Reply, ask_at_terminal
+from psllite.asking.items import ItemQuestion, named
+from psllite.asking.replies import (
+    ENTER,
+    OPTION_KEYS,
+    Reply,
+    ask_at_terminal,
+    pressed_keys,
+    read_line,
+)
 from psllite.store import constant_text
 
 _FACTS = 4  # of each relation

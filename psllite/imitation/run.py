@@ -16,7 +16,6 @@ from psllite.asking.costly import CostlyCalls
 from psllite.errors import DataError, OptionError
 from psllite.imitation.answers.export import tagged_sentences, write_tagged
 from psllite.imitation.answers.importing import import_tags
-from psllite.imitation.answers.journal import WordJournal
 from psllite.imitation.answers.log import AnswerLog
 from psllite.imitation.answers.quality import Estimate, estimate
 from psllite.imitation.answers.questions import Expert, GoldExpert, Question
@@ -165,7 +164,7 @@ def imitate(
     advice = Advice(log, heuristic)
     history = History(log, advice, live)
     if answers is not None:
-        log.keep_in(WordJournal(log, answers))
+        log.keep_in(answers)
     advice.hear(CostlyCalls(answers, progress))
     history.read_first_heuristic()
     _check_advice(advice, settings, method, names)

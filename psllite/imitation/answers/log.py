@@ -1,14 +1,22 @@
-"""The expert's answers in the order in which they came, and the labels that follow from them."""
+"""The expert's answers in the order in which they came, and the labels that follow from them.
 
+In the file of answers, a line finds its sentence by ``key``: a hash of the words, and a count of
+the same sentence before it. In version 1 it did so by number, and the header held a hash of all.
+"""
+
+import hashlib
+import json
 from array import array
+from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
 from psllite._util.arrays import Indices, Mask
 from psllite._util.spelling import did_you_mean
-from psllite.asking.log import Log, Source
+from psllite.asking.journal import Journal, Line, Source
 from psllite.errors import DataError
 from psllite.imitation.text.labels import NO_LABEL, OUTSIDE, Tags
 from psllite.imitation.text.schemes import Scheme, Span
@@ -22,8 +30,10 @@ class Answer(NamedTuple):
     source: Source = "asked"
 
 
-class AnswerLog(Log[Answer]):
+class AnswerLog(Journal[Answer]):
     """A later answer replaces an earlier one about the same word, and any span that it overlaps."""
+
+    subject, place_fields = "sentences", ("key", "index")
 
     def __init__(self, corpus: Corpus, labels: tuple[str, ...], scheme: Scheme) -> None:
         self.corpus, self.labels, self.scheme = corpus, labels, scheme
@@ -31,7 +41,7 @@ class AnswerLog(Log[Answer]):
         self._joins = scheme.joins(labels)
         self.revision = 0  # counts the changes other than new labels
         self._stale_from: int | None = None
-        super().__init__()
+        super().__init__({"version": 2})
 
     @property
     def actions(self) -> Indices:
@@ -173,6 +183,54 @@ class AnswerLog(Log[Answer]):
     def _invalidate(self, number: int) -> None:
         self.revision += 1
         self._stale_from = number if self._stale_from is None else min(number, self._stale_from)
+
+    def _line(self, answer: Answer) -> Line:
+        sentence = int(self.corpus.sentence_of[answer.position])
+        return {
+            "sentence": sentence,  # for a reader: the corpus may have changed since
+            "key": self._keys[sentence],
+            "index": int(self.corpus.index[answer.position]),
+            "word": self.corpus.words[answer.position],
+            "source": answer.source,
+            "span" if isinstance(answer.reply, Span) else "tag": answer.reply,
+            "suggestion": answer.suggestion,
+        }
+
+    def _parsed(self, line: Line) -> Answer | None:
+        if (sentence := self._sentences.get(line["key"])) is None:
+            return None
+        index, source = line["index"], line.get("source", "asked")
+        reply = Span(*line["span"]) if "span" in line else line["tag"]
+        is_here = index >= 0 and self.corpus.sentences[sentence].words[index] == line["word"]
+        is_typed = isinstance(reply, str | Span | None) and isinstance(line["suggestion"], str)
+        if not (is_here and is_typed and source in ("asked", "changed", "imported")):
+            raise ValueError
+        position = int(self.corpus.starts[sentence]) + index
+        answer = Answer(position, reply, line["suggestion"], source)
+        self.check(answer, f"{self.path}: the saved")
+        return answer
+
+    def _check_header(self, header: Line) -> None:
+        if header["version"] > 2:
+            raise DataError(f"{self.path}: these answers are not about words; name another file")
+        if header["version"] == 1 and not self.corpus.begins_with(header.get("words")):
+            raise self._about_others(" once, which lets the file follow them from then on")
+
+    def _upgraded(self, line: Line) -> Line:
+        return line | {"key": self._keys[line["sentence"]]}
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        keys, seen = [], Counter[str]()
+        for sentence in self.corpus.sentences:
+            digest = hashlib.sha256(json.dumps(sentence.words).encode()).hexdigest()[:20]
+            keys.append(f"{digest}-{seen[digest]}")
+            seen[digest] += 1
+        return keys
+
+    @cached_property
+    def _sentences(self) -> dict[str, int]:
+        return {key: number for number, key in enumerate(self._keys)}
 
 
 def _is_span(reply: object) -> TypeGuard[Span]:

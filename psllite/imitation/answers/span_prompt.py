@@ -6,7 +6,7 @@ from rich.text import Text
 
 from psllite._util.display import one_line
 from psllite.asking import Reply
-from psllite.asking.keys import ENTER, OPTION_KEYS, pressed_keys
+from psllite.asking.replies import ENTER, OPTION_KEYS, pressed_keys
 from psllite.imitation.answers import display
 from psllite.imitation.answers.questions import Question
 from psllite.imitation.text.labels import OUTSIDE

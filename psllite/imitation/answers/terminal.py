@@ -5,7 +5,7 @@ import click
 from psllite._util.display import one_line
 from psllite._util.spelling import did_you_mean
 from psllite.asking import Reply, ask_at_terminal
-from psllite.asking.keys import read_line
+from psllite.asking.replies import read_line
 from psllite.imitation.answers.display import context, heading, progress, undone
 from psllite.imitation.answers.questions import Question
 from psllite.imitation.text.schemes import Scheme, Span
