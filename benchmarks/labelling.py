@@ -15,8 +15,8 @@ import numpy as np
 
 from psllite._util.display import text_table
 from psllite.imitation import Question, Reply, Span, imitate, read_sentences
-from psllite.imitation.answers.display import heading
 from psllite.imitation.answers.questions import span_around
+from psllite.imitation.answers.terminal import heading
 from psllite.imitation.text.schemes import Scheme
 
 UNDO_EVERY = 97

@@ -62,6 +62,13 @@ def go_over(
             undo()
 
 
+def undo_message(undoes: str | None) -> str:
+    """``undoes`` names the answer that an undo takes back. In a review it is empty."""
+    if undoes is None:
+        return "There is nothing to undo."
+    return f"Took back {undoes}" if undoes else "Back to the one before."
+
+
 def pressed_keys() -> Iterator[str]:
     """Until the input ends. At a terminal, keys pressed before the question showed are dropped.
 

@@ -20,6 +20,7 @@ from psllite.asking.replies import (
     ask_at_terminal,
     pressed_keys,
     read_line,
+    undo_message,
 )
 from psllite.store import constant_text
 
@@ -41,13 +42,10 @@ def ask_about_item(question: ItemQuestion) -> Any:
     for key in pressed_keys():
         if key in ("q", "s"):
             return Reply.QUIT if key == "q" else Reply.SKIP
-        if key == "u" and question._undoes is None:
-            _echo("There is nothing to undo.")
-        elif key == "u":
-            _echo(
-                f"Took back {question._undoes}" if question._undoes else "Back to the one before."
-            )
-            return Reply.UNDO
+        if key == "u":
+            _echo(undo_message(question._undoes))
+            if question._undoes is not None:
+                return Reply.UNDO
         option = _typed(question) if key == "/" else default if key in ENTER else keys.get(key)
         if option is not None and option != question.refused:
             _echo(f"{question}: {named(option)}", dim=True)

@@ -135,8 +135,7 @@ def command(
     """Train a tagger on TRAIN, asking an expert about few of its words."""
     from psllite.imitation import ModelHeuristic, ask_at_terminal, imitate, read_sentences
     from psllite.imitation.run import labels_for, scheme_for
-    from psllite.imitation.text.labels import OUTSIDE, warn_unknown
-    from psllite.imitation.text.schemes import readable_scheme
+    from psllite.imitation.text.schemes import OUTSIDE, readable_scheme, warn_unknown
     from psllite.imitation.text.scoring import METRICS, metric_for
     from psllite.imitation.text.sentences import gold_tags
 
@@ -247,7 +246,7 @@ def command(
 
 def _progress(run: "Run", disputes: bool, find: str | None) -> tuple[dict[str, Any], list[str]]:
     """For the JSON object, and as lines of text."""
-    from psllite.imitation.answers.display import dispute, summary
+    from psllite.imitation.answers.terminal import dispute, summary
 
     estimate = run.estimate()
     fields: dict[str, Any] = {"estimate": estimate and asdict(estimate)}
@@ -284,8 +283,8 @@ def _lists(
     encoding: str | None,
 ) -> "dict[str, Heuristic]":
     from psllite.imitation import Dictionary, Gazetteer
-    from psllite.imitation.text.labels import OUTSIDE
-    from psllite.imitation.text.rows import read_names
+    from psllite.imitation.text.reading import read_names
+    from psllite.imitation.text.schemes import OUTSIDE
 
     if ignore_case and not gazetteer:
         raise OptionError("--ignore-case needs --gazetteer")

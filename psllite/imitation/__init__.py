@@ -4,7 +4,7 @@ from psllite.asking import Reply, ask_at_terminal
 from psllite.imitation.answers import terminal  # noqa: F401 (it teaches ask_at_terminal about words)
 from psllite.imitation.answers.questions import Question
 from psllite.imitation.heuristics.lists import Column, Dictionary, Gazetteer
-from psllite.imitation.heuristics.rules import ModelHeuristic
+from psllite.imitation.rules import ModelHeuristic
 from psllite.imitation.run import Run, imitate
 from psllite.imitation.tagger.tagger import Tagger
 from psllite.imitation.text.reading import read_sentences

@@ -3,7 +3,10 @@
 A state's constant is its *step*: its number among all that were visited, from 0.
 """
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,7 +27,7 @@ from psllite.imitation.relations import (
     tag_rows,
 )
 from psllite.imitation.tagger.policy import States
-from psllite.imitation.text.labels import Tags
+from psllite.imitation.text.schemes import Tags
 from psllite.store import Store
 
 START = "<start>"
@@ -33,19 +36,34 @@ START = "<start>"
 _GIVEN = ("Answer", "Heuristic")
 
 
+@dataclass
+class Trace:
+    """What a loop has done so far. All the lists but ``batches`` are of steps."""
+
+    steps: int = 0
+    batches: list[States] = field(default_factory=list)
+    queried: list[int] = field(default_factory=list)
+    tastes: list[int] = field(default_factory=list)
+    trusted: list[int] = field(default_factory=list)
+    disagreement: list[tuple[int, float]] = field(default_factory=list)  # each with its chance
+
+    def add(self, states: States) -> None:
+        self.batches.append(states)
+        self.steps += len(states.positions)
+
+    def __deepcopy__(self, memo: object) -> "Trace":
+        """Entries never change, so a copy shares them."""
+        return Trace(*map(copy.copy, vars(self).values()))
+
+
 class History:
-    """Events gather in lists, and `write` moves them on to the store, many at a time."""
+    """`write` brings the store up to date, and the ``read`` methods take the owner's changes."""
 
     def __init__(self, log: AnswerLog, advice: Advice, live: Store | None) -> None:
         self._log, self._advice, self.is_live = log, advice, live is not None
         self.store = Store() if live is None else live
-        self.steps = 0
-        self.batches: list[tuple[int, States]] = []  # each with its first step
-        self.queried: list[int] = []
-        self.tastes: list[int] = []
-        self.trusted: list[int] = []
-        self.disagreement: list[tuple[int, float]] = []
-        self._written: list[int] | None = None  # how much of each list is in the store
+        self._trace: Trace | None = None
+        self._written = Counter[str]()  # how much of each of its lists is in the store
         self._has_words = False
         self._advice_written: dict[str, object] = {}  # by relation, what it was written from
         self._facts_read: list[object] = []  # by the heuristics' rules
@@ -55,20 +73,7 @@ class History:
         if live is not None:
             self._check_store()
 
-    def add(self, states: States) -> None:
-        self.batches.append((self.steps, states))
-        self.steps += len(states.positions)
-
-    def mark(self) -> list[int]:
-        return list(map(len, self._lists()))
-
-    def rewind(self, mark: Sequence[int] = (0,) * 5) -> None:
-        for events, length in zip(self._lists(), mark, strict=True):
-            del events[length:]
-        self.steps = sum(len(states.positions) for _, states in self.batches)
-        self._written = None
-
-    def write(self) -> None:
+    def write(self, trace: Trace) -> None:
         store, corpus = self.store, self._log.corpus
         if not self._has_words:
             clear_relations(store, WORD_RELATIONS)
@@ -79,7 +84,7 @@ class History:
         if not self._is_edited("Heuristic"):
             self._write_advice()
         self._write_answers()
-        self._write_steps()
+        self._write_steps(trace)
 
     def read_start(self) -> None:
         """Go on from the answers that the store holds, where the log has none of its own."""
@@ -135,9 +140,6 @@ class History:
     def _heuristic_tags(self) -> Tags:
         return list(map(self._tags("Heuristic").get, range(len(self._log.corpus))))
 
-    def _lists(self) -> tuple[list[Any], ...]:
-        return self.batches, self.queried, self.tastes, self.trusted, self.disagreement
-
     def _write_advice(self) -> None:
         advice, panel = self._advice, self._advice.panel
 
@@ -180,31 +182,29 @@ class History:
         self._answers_written = (log.revision, len(log.entries))
         self._snapshots["Answer"] = snapshot(self.store, "Answer")
 
-    def _write_steps(self) -> None:
-        starts = self._written or [0] * 5
-        batches, queried, tastes, trusted, disagreement = (
-            events[start:] for events, start in zip(self._lists(), starts, strict=True)
-        )
-        steps = range(batches[0][0] if batches else self.steps, self.steps)
+    def _write_steps(self, trace: Trace) -> None:
+        if trace is not self._trace:  # the run has gone back, to train again
+            clear_relations(self.store, RUN_RELATIONS.keys() - _GIVEN)
+            self._trace, self._written = trace, Counter()
+
+        def unwritten(name: str, entries: list[Any]) -> list[Any]:
+            start, self._written[name] = self._written[name], len(entries)
+            return entries[start:]
+
+        batches = unwritten("State", trace.batches)
         positions, previous, actions, margins = (
-            [value for _, states in batches for value in states[column].tolist()]
+            [value for states in batches for value in states[column].tolist()]
             for column in range(4)
         )
+        steps = range(trace.steps - len(positions), trace.steps)
         names = np.array([*self._log.labels, START], object)
-        rows: dict[str, Iterable[tuple[object, ...]]] = {
-            "State": zip(steps, positions, names[previous], strict=True),
-            "Predicted": zip(steps, names[actions], strict=True),
-            "Margin": zip(steps, margins, strict=True),
-            "Queried": zip(queried),
-            "Taste": zip(tastes),
-            "Trusted": zip(trusted),
-            "Disagreement": disagreement,
-        }
-        if self._written is None:
-            clear_relations(self.store, rows)
-        for name, listed in rows.items():
-            observe(self.store, name, listed)
-        self._written = self.mark()
+        observe(self.store, "State", zip(steps, positions, names[previous], strict=True))
+        observe(self.store, "Predicted", zip(steps, names[actions], strict=True))
+        observe(self.store, "Margin", zip(steps, margins, strict=True))
+        observe(self.store, "Queried", zip(unwritten("Queried", trace.queried)))
+        observe(self.store, "Taste", zip(unwritten("Taste", trace.tastes)))
+        observe(self.store, "Trusted", zip(unwritten("Trusted", trace.trusted)))
+        observe(self.store, "Disagreement", unwritten("Disagreement", trace.disagreement))
 
     def _is_edited(self, name: str) -> bool:
         return name in self._snapshots and self._snapshots[name] is not snapshot(self.store, name)

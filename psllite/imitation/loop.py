@@ -7,14 +7,19 @@ import numpy as np
 
 from psllite._util.arrays import Indices, Mask
 from psllite.imitation.answers.log import Answer
-from psllite.imitation.difference import AppleTasting, DifferenceClassifier, is_trusted
-from psllite.imitation.history import History
-from psllite.imitation.selection import Coin, LeastSure
+from psllite.imitation.history import Trace
+from psllite.imitation.selection import (
+    AppleTasting,
+    Coin,
+    DifferenceClassifier,
+    LeastSure,
+    is_trusted,
+)
 from psllite.imitation.setting import Setting
 from psllite.imitation.tagger.policy import States
 from psllite.imitation.tagger.tagger import Tagger
 from psllite.imitation.tagger.training import Examples, Trainer, likeliest, train_on_tags
-from psllite.imitation.text.labels import NO_LABEL
+from psllite.imitation.text.schemes import NO_LABEL
 
 Ask = Callable[[int, int], None]
 """Adds an answer to the log, given a word's position and the action to suggest; or raises."""
@@ -29,8 +34,8 @@ class Loop:
     So its state is a function of the seed and the answers, whichever words those are about.
     """
 
-    def __init__(self, setting: Setting, history: History) -> None:
-        self._setting, self._history, self._method = setting, history, setting.method
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self._method, self.trace = setting, setting.method, Trace()
         self._corpus, self._inputs = setting.corpus, setting.inputs
         self._log, self._advice = setting.log, setting.advice
         self.policy = setting.new_policy()
@@ -63,7 +68,7 @@ class Loop:
 
     def copy(self) -> "Loop":
         """A checkpoint between batches."""
-        shared = (self._setting, self._corpus, self._log, self._advice, self._history, self._inputs)
+        shared = (self.setting, self._corpus, self._log, self._advice, self._inputs)
         memo = {id(each): each for each in (*shared, self._inputs.vectors)}
         return copy.deepcopy(self, memo)
 
@@ -104,23 +109,23 @@ class Loop:
         states = self.policy.roll_out(self._inputs, rest, actions[rest])
         chances = self._difference.disagreement(rest, states.previous)
         trusted = np.flatnonzero(is_trusted(guesses, rest, chances) & ~answered[rest])
-        steps = (trusted + self._history.steps).tolist()
-        self._history.trusted += steps
-        self._history.disagreement += zip(steps, chances[trusted].tolist(), strict=True)
-        self._history.add(states)
+        steps = (trusted + self.trace.steps).tolist()
+        self.trace.trusted += steps
+        self.trace.disagreement += zip(steps, chances[trusted].tolist(), strict=True)
+        self.trace.add(states)
         taught = np.isin(np.arange(len(actions)), rest[trusted])
         train_on_tags(self.policy, self._inputs, actions, taught, answered, self._generator)
 
     def show_advice(self) -> None:
         """Have the classifiers see the heuristic's tags as they are now, or the vote."""
         self._advice.learn(self._hedged)
-        self._setting.show_advice()
+        self.setting.show_advice()
         if self._difference is not None:
             self._difference.see(self._inputs, self._advice.actions)
 
     def tagger(self) -> Tagger:
         """From the answers that have been taken."""
-        setting = self._setting
+        setting = self.setting
         if self._method.refit:
             return setting.tagger(setting.refitted(*self.teach()))
         return setting.tagger(self.policy.frozen(setting.penalties))
@@ -165,13 +170,13 @@ class Loop:
         return True
 
     def _label(self, positions: Indices, ask: Ask) -> None:
-        first, mixed = self._history.steps, list[int]()
+        first, mixed = self.trace.steps, list[int]()
         states = self.policy.roll_out(self._inputs, positions)
         try:
             if self._beta:
                 states, mixed = self._mix(states, first, ask)
         finally:
-            self._history.add(states)
+            self.trace.add(states)
         chosen = self._selection.select(states, self._mask())
         if mixed:
             # The expert's moves are paid for, so they are examples too.
@@ -198,7 +203,7 @@ class Loop:
 
     def _note_taste(self, step: int, position: int, was_wrong: bool) -> None:
         if isinstance(self._selection, LeastSure) and position in self._selection.tastes:
-            self._history.tastes.append(step)
+            self.trace.tastes.append(step)
             if was_wrong:
                 self._selection.count_mistake(position)
 
@@ -222,7 +227,7 @@ class Loop:
             self._take(answer, position)
             if answer.source == "asked":
                 if answer.position == position:
-                    self._history.queried.append(step)
+                    self.trace.queried.append(step)
                 elif self._method.passes is None:
                     # An answer about another word takes this turn; a later pass may return.
                     break
@@ -246,18 +251,18 @@ class Loop:
         self, step: int, position: int, previous: int, action: int, disagreement: float, ask: Ask
     ) -> None:
         """LeaQI: take the heuristic's tag where the expert is expected to agree with it."""
-        self._history.disagreement.append((step, disagreement))
+        self.trace.disagreement.append((step, disagreement))
         tag = self._advice.actions.item(position)
         agree = tag != NO_LABEL and disagreement < 0.5 and not self._answered[position]
         taste = agree and self._method.tasting
         taste = taste and self._generator.random() < self._tasting.chance(tag)
         if agree and not taste:
-            self._history.trusted.append(step)
+            self.trace.trusted.append(step)
             label = tag
         else:
             label = self._expert_action(step, position, action, ask)
             if taste:
-                self._history.tastes.append(step)
+                self.trace.tastes.append(step)
             if label == NO_LABEL:
                 return
             self._differences += position, previous, int(label != tag)
@@ -286,7 +291,7 @@ class Loop:
         self._examples += examples[examples[:, 2] >= 0].ravel().tolist()
         self._examples += likeliest(self.policy, self._inputs, states, edges).ravel().tolist()
         if self._unvisited:
-            steps = self._history.steps + np.searchsorted(states.positions, self._unvisited)
-            self._history.queried += steps.tolist()
-            self._history.add(states)
+            steps = self.trace.steps + np.searchsorted(states.positions, self._unvisited)
+            self.trace.queried += steps.tolist()
+            self.trace.add(states)
         self._others, self._unvisited, self._others_from = [], [], None

@@ -1,4 +1,4 @@
-"""A labelling project: it asks the expert for the loop, and restarts it when an answer changes."""
+"""A labelling project: it asks the expert, reviews answers, and retrains when one changes."""
 
 import math
 from collections import deque
@@ -6,13 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from psllite.asking import Reply
+from psllite.asking.replies import go_over
 from psllite.imitation.answers.log import Answer
+from psllite.imitation.answers.quality import CrossValidation
 from psllite.imitation.answers.questions import Expert, GoldExpert, Question, as_answer, span_around
 from psllite.imitation.history import History
 from psllite.imitation.loop import Loop
 from psllite.imitation.setting import Setting
-from psllite.imitation.text.labels import OUTSIDE
+from psllite.imitation.text.schemes import OUTSIDE, Span
 
 # An undo trains again from the last checkpoint, which is about this many words back.
 _CHECKPOINT_STEPS = 5000
@@ -41,12 +45,11 @@ class Project:
 
     def __post_init__(self) -> None:
         self.log, self.corpus = self.setting.log, self.setting.corpus
-        self._checkpoints: deque[tuple[Loop, list[int]]] = deque(maxlen=2)
+        self._checkpoints: deque[Loop] = deque(maxlen=2)
         self._limit = math.inf if self.budget is None else self.budget
 
-    def train(self, after_batch: Callable[[], object] = lambda: None, asking: bool = True) -> None:
+    def train(self, after_batch: Callable[[], object] = lambda: None) -> None:
         """Run the loop from its start: over the answers so far, and then with new questions."""
-        self._limit = self._limit if asking else 0
         self.log.take_stale()
         self._restart(-1)
         while True:
@@ -57,9 +60,52 @@ class Project:
                 self._restart(changed.entry)
         self.loop.finish()
         if self.history.is_live:
-            self.history.write()
+            self.history.write(self.loop.trace)
 
-    def question(
+    def earlier_answers(self, find: str | None = None) -> list[Question]:
+        """Ranked by the chance that a tagger gives them which has not seen their sentence.
+
+        Skips come last. ``find`` keeps the answers whose words hold that text, in any case.
+        """
+        log, corpus = self.log, self.corpus
+        folds = CrossValidation(self.loop)
+        chance = folds.chances_of_answers()
+        best = folds.best(np.unique(corpus.sentence_of[[one.position for one in log.entries]]))
+        expected = corpus.by_sentence([log.labels[action] for action in best.tolist()])
+        ranked = []
+        for answer in log.in_force():
+            words = sorted(log.tags_of(answer))
+            text = " ".join(corpus.words[word] for word in words)
+            if find is None or find.casefold() in text.casefold():
+                ranked.append((min(chance.get(word, 2.0) for word in words), answer))
+        ranked.sort(key=lambda pair: pair[0])
+        questions = []
+        for number, (_, (position, reply, *_)) in enumerate(ranked, 1):
+            tags, index = expected[corpus.sentence_of[position]], int(corpus.index[position])
+            span = None
+            if isinstance(reply, Span) or (reply is None and self.spans):
+                span = span_around(log.scheme.read(tags), index, reply)
+            more: dict[str, Any] = {"number": number, "budget": len(ranked), "review": True}
+            questions.append(self._question(position, tags[index], span=span, answer=reply, **more))
+        return questions
+
+    def review(self, expert: Expert, find: str | None) -> None:
+        """A skip keeps an answer, and an undo goes back to the one before."""
+
+        def change(question: Question, reply: object) -> bool:
+            position = int(self.corpus.starts[question.sentence]) + question.index
+            answer = Answer(position, as_answer(reply), question.suggestion, "changed")
+            self.log.check(answer, "the expert's")
+            is_changed = answer.reply not in (None, question.answer)
+            if is_changed:
+                self.log.add(answer)
+            return is_changed
+
+        go_over(self.earlier_answers(find), expert, change, self.log.undo)
+        self._limit = 0
+        self.train()
+
+    def _question(
         self, position: int, suggestion: str, review: bool = False, **more: Any
     ) -> Question:
         sentence, tags = int(self.corpus.sentence_of[position]), self.setting.advice.tags
@@ -77,7 +123,8 @@ class Project:
         return question
 
     def _run(self, after_batch: Callable[[], object]) -> None:
-        history, next_checkpoint = self.history, self.history.steps + _CHECKPOINT_STEPS
+        history, trace = self.history, self.loop.trace
+        next_checkpoint = trace.steps + _CHECKPOINT_STEPS
         try:
             while self.loop.step(self._ask):
                 self._follow_store()
@@ -86,24 +133,18 @@ class Project:
                 if history.is_live and history.read_heuristic():
                     self.loop.show_advice()
                     self._checkpoints.clear()
-                    history.write()
-                if history.steps >= next_checkpoint and not isinstance(self.expert, GoldExpert):
-                    self._checkpoints.append((self.loop.copy(), history.mark()))
-                    next_checkpoint = history.steps + max(_CHECKPOINT_STEPS, history.steps // 50)
+                    history.write(trace)
+                if trace.steps >= next_checkpoint and not isinstance(self.expert, GoldExpert):
+                    self._checkpoints.append(self.loop.copy())
+                    next_checkpoint = trace.steps + max(_CHECKPOINT_STEPS, trace.steps // 50)
         except _NoMoreQuestions:
             self.loop.follow_heuristic()
 
     def _restart(self, entry: int) -> None:
         """Go back to a loop that has not yet taken this entry of the log."""
-        while self._checkpoints and self._checkpoints[-1][0].taken > entry:
+        while self._checkpoints and self._checkpoints[-1].taken > entry:
             self._checkpoints.pop()
-        if self._checkpoints:
-            checkpoint, mark = self._checkpoints[-1]
-            self.loop = checkpoint.copy()
-            self.history.rewind(mark)
-        else:
-            self.loop = Loop(self.setting, self.history)
-            self.history.rewind()
+        self.loop = self._checkpoints[-1].copy() if self._checkpoints else Loop(self.setting)
         if self.setting.advice.several:
             self.loop.show_advice()
 
@@ -134,7 +175,7 @@ class Project:
 
     def _question_about(self, position: int, suggestion: int) -> Question:
         if not self.spans:
-            return self.question(position, self.log.labels[suggestion])
+            return self._question(position, self.log.labels[suggestion])
         positions = self.corpus.positions(self.corpus.sentence_of[[position]])
         actions = self.loop.roll_out_with_answers(positions).actions
         tags = [self.log.labels[each] for each in actions]
@@ -143,14 +184,14 @@ class Project:
         tags = [OUTSIDE if is_known else tag for tag, is_known in zip(tags, known, strict=True)]
         index = int(self.corpus.index[position])
         span = span_around(self.log.scheme.read(tags), index)
-        return self.question(position, tags[index], span=span)
+        return self._question(position, tags[index], span=span)
 
     def _follow_store(self) -> None:
         """Take the answers that were put in a live store, and bring that up to date."""
         if self.history.is_live:
             self.history.read_answers()
             self._check_training()
-            self.history.write()
+            self.history.write(self.loop.trace)
 
     def _check_training(self) -> None:
         if (entry := self.log.take_stale()) is not None:

@@ -19,7 +19,6 @@ from psllite.imitation.answers.importing import import_tags
 from psllite.imitation.answers.log import AnswerLog
 from psllite.imitation.answers.quality import Estimate, estimate
 from psllite.imitation.answers.questions import Expert, GoldExpert, Question
-from psllite.imitation.answers.review import earlier_answers, review
 from psllite.imitation.heuristics.advice import Advice
 from psllite.imitation.heuristics.lists import Heuristic, Several
 from psllite.imitation.history import History
@@ -30,8 +29,7 @@ from psllite.imitation.tagger.archive import View
 from psllite.imitation.tagger.features import Features, Vectors, featurise
 from psllite.imitation.tagger.tagger import Tagger
 from psllite.imitation.tagger.vectors import as_vectors
-from psllite.imitation.text.labels import OUTSIDE, label_set, warn_unknown
-from psllite.imitation.text.schemes import Scheme
+from psllite.imitation.text.schemes import OUTSIDE, Scheme, label_set, warn_unknown
 from psllite.imitation.text.sentences import Corpus, Sentence, Sentences
 from psllite.store import Store
 
@@ -54,7 +52,7 @@ class Run:
         """The words and the run's history, as relations: the live store, if there is one."""
         history = self._project.history
         if not history.is_live:
-            history.write()
+            history.write(self._project.loop.trace)
         return history.store
 
     @property
@@ -64,19 +62,18 @@ class Run:
 
     def estimate(self) -> Estimate | None:
         """The tagger's score on new text, judged from the answers; None while they are too few."""
-        return estimate(self._project)
+        return estimate(self._project.loop)
 
     @checked_keywords
     def answers(self, *, find: str | None = None) -> list[Question]:
         """The questions with their ``answer``, first those that the tagger most disagrees with."""
-        return earlier_answers(self._project, find)
+        return self._project.earlier_answers(find)
 
     @checked_keywords
     def review(self, expert: Expert, *, find: str | None = None) -> "Run":
         """Put `answers` to an expert again. The run with the changes replaces this one."""
         check_callable("expert", expert)
-        review(self._project, expert, find)
-        self._project.train(asking=False)
+        self._project.review(expert, find)
         return _finished(self._project)
 
     def distilled(self) -> Tagger:
@@ -193,12 +190,13 @@ def imitate(
         import_tags(start_from, log)
 
     def after_batch() -> None:
+        trace = project.loop.trace
         if settings.passes is None:
-            progress("training", len(history.queried), budget)
+            progress("training", len(trace.queried), budget)
         else:
-            progress("training", history.steps, settings.passes * len(corpus))
+            progress("training", trace.steps, settings.passes * len(corpus))
         if watch is not None:
-            watch(len(history.queried), lambda: project.loop.tagger())
+            watch(len(trace.queried), lambda: project.loop.tagger())
 
     project.train(after_batch)
     return _finished(project)
@@ -211,9 +209,9 @@ def _finished(project: Project) -> Run:
         tagger=project.loop.tagger(),
         queries=project.log.questions,
         labelled=project.log.labelled,
-        tastes=len(project.history.tastes),
+        tastes=len(project.loop.trace.tastes),
         words=len(project.corpus),
-        steps=project.history.steps,
+        steps=project.loop.trace.steps,
         quit=project.quit,
         _project=project,
     )

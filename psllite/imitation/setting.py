@@ -23,8 +23,7 @@ from psllite.imitation.tagger.features import (
 from psllite.imitation.tagger.policy import LinearPolicy, Policy, States
 from psllite.imitation.tagger.tagger import Tagger
 from psllite.imitation.tagger.training import train_afresh, train_on_tags
-from psllite.imitation.text.labels import OUTSIDE
-from psllite.imitation.text.schemes import Scheme
+from psllite.imitation.text.schemes import OUTSIDE, Scheme
 
 _RATE = 0.06
 # The *head start* is the first weight of a heuristic's tag. A clear vote has 1 more, and a

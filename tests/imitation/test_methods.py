@@ -7,9 +7,8 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 from psllite.errors import DataError, OptionError, PSLError, PSLWarning
 from psllite.imitation import Dictionary, Sentence, Span, imitate
-from psllite.imitation.difference import AppleTasting, DifferenceClassifier
 from psllite.imitation.methods import METHODS
-from psllite.imitation.selection import Coin, LeastSure
+from psllite.imitation.selection import AppleTasting, Coin, DifferenceClassifier, LeastSure
 from psllite.imitation.tagger.features import featurise
 from psllite.imitation.tagger.policy import LinearPolicy, States
 from psllite.imitation.tagger.training import Trainer

@@ -9,11 +9,9 @@ from psllite._util.formats import json_records
 from psllite._util.text import read_text
 from psllite.errors import DataError
 from psllite.imitation.answers.export import CONLL_START, PERSON, TAGGER
-from psllite.imitation.text.labels import OUTSIDE
 from psllite.imitation.text.reading import read_sentences
-from psllite.imitation.text.schemes import Scheme
-from psllite.imitation.text.sentences import squeezed
-from psllite.imitation.text.tokens import offsets, tokenise
+from psllite.imitation.text.schemes import OUTSIDE, Scheme
+from psllite.imitation.text.sentences import offsets, squeezed, tokenise
 
 Record = dict[str, Any]
 

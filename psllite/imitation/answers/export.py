@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 from psllite._util.atomic import write_atomically
 from psllite._util.paths import as_path
 from psllite.imitation.answers.log import AnswerLog
-from psllite.imitation.text.labels import OUTSIDE
-from psllite.imitation.text.schemes import Scheme, Span
-from psllite.imitation.text.sentences import Sentence
-from psllite.imitation.text.tokens import offsets
+from psllite.imitation.text.schemes import OUTSIDE, Scheme, Span
+from psllite.imitation.text.sentences import Sentence, offsets
 
 PERSON, TAGGER = "person", "tagger"
 CONLL_START = "-DOCSTART- -X- O O"

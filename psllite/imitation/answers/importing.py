@@ -15,8 +15,7 @@ from psllite._util.display import counted
 from psllite.errors import DataError
 from psllite.imitation.answers.documents import Document, Mark, read_documents
 from psllite.imitation.answers.log import Answer, AnswerLog
-from psllite.imitation.text.labels import OUTSIDE
-from psllite.imitation.text.schemes import Span
+from psllite.imitation.text.schemes import OUTSIDE, Span
 from psllite.imitation.text.sentences import squeezed
 
 

@@ -18,8 +18,7 @@ from psllite._util.arrays import Indices, Mask
 from psllite._util.spelling import did_you_mean
 from psllite.asking.journal import Journal, Line, Source
 from psllite.errors import DataError
-from psllite.imitation.text.labels import NO_LABEL, OUTSIDE, Tags
-from psllite.imitation.text.schemes import Scheme, Span
+from psllite.imitation.text.schemes import NO_LABEL, OUTSIDE, Scheme, Span, Tags
 from psllite.imitation.text.sentences import Corpus
 
 

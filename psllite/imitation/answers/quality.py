@@ -6,22 +6,18 @@ in for the truth where there is no answer.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from psllite._util.arrays import Floats, Indices
 from psllite.errors import DataError
+from psllite.imitation.loop import Loop
 from psllite.imitation.setting import Setting
 from psllite.imitation.tagger.decoding import best_actions
 from psllite.imitation.tagger.features import Inputs, numbered
 from psllite.imitation.tagger.training import train_afresh
-from psllite.imitation.text.labels import OUTSIDE
-from psllite.imitation.text.schemes import readable_scheme
+from psllite.imitation.text.schemes import OUTSIDE, readable_scheme
 from psllite.imitation.text.scoring import METRICS, metric_for
-
-if TYPE_CHECKING:
-    from psllite.imitation.project import Project
 
 _FOLDS = 5
 _LEAST_CHANCE = 1e-12
@@ -47,13 +43,13 @@ class Estimate:
 class CrossValidation:
     """For each fifth of the sentences, a policy that has seen only the answers in the others."""
 
-    def __init__(self, project: "Project", entries: int | None = None) -> None:
+    def __init__(self, loop: Loop, entries: int | None = None) -> None:
         """``entries`` keeps to that many of the first answers."""
-        self._setting = setting = project.setting
+        self._setting = setting = loop.setting
         corpus, log = setting.corpus, setting.log
         generator = np.random.default_rng(setting.seed)
         self._fold = generator.permutation(len(corpus.sentences))[corpus.sentence_of] % _FOLDS
-        states, labels = project.loop.teach()
+        states, labels = loop.teach()
         self.positions = np.flatnonzero(log.actions >= 0)
         self.previous = states.previous[self.positions]
         usable = np.ones(len(corpus), np.bool_)
@@ -82,14 +78,21 @@ class CrossValidation:
         chances = self.probabilities(self._setting.inputs, self.positions, self.previous)
         return chances, self._setting.log.actions[self.positions]
 
+    def chances_of_answers(self) -> dict[int, float]:
+        """By position, the probability of the expert's action."""
+        chances, actions = self.at_answers()
+        return dict(
+            zip(self.positions.tolist(), chances[range(len(actions)), actions], strict=True)
+        )
+
     def best(self, sentences: Indices) -> Indices:
         setting = self._setting
         transitions = setting.scheme().transitions(setting.labels)
         return best_actions(self, setting.inputs, transitions, firsts=_firsts(setting, sentences))
 
 
-def estimate(project: "Project") -> Estimate | None:
-    setting, log, corpus = project.setting, project.log, project.corpus
+def estimate(loop: Loop) -> Estimate | None:
+    setting, log, corpus = loop.setting, loop.setting.log, loop.setting.corpus
     metric = metric_for(setting.labels)
     try:
         readable_scheme(setting.labels)
@@ -106,7 +109,7 @@ def estimate(project: "Project") -> Estimate | None:
     def tags(actions: Indices) -> list[list[str]]:
         return [names[actions[corpus.starts[n] : corpus.starts[n + 1]]].tolist() for n in sample]
 
-    folds = CrossValidation(project)
+    folds = CrossValidation(loop)
     # As they are, the probabilities flatter the tagger. Calibrated on hard words, they are too
     # doubtful of easy ones. The truth is mostly between the two.
     calibrations = [_UNSCALED, _calibration(setting, folds)]
@@ -119,7 +122,7 @@ def estimate(project: "Project") -> Estimate | None:
     now, gain = scores(folds), None
     asked = [number for number, answer in enumerate(log.entries) if answer.source == "asked"]
     if len(asked) >= _RECENT:
-        gain = float(np.mean(now) - np.mean(scores(CrossValidation(project, asked[-_RECENT]))))
+        gain = float(np.mean(now) - np.mean(scores(CrossValidation(loop, asked[-_RECENT]))))
     low, high = max(0.0, min(now) - _MARGIN), min(100.0, max(now) + _MARGIN)
     return Estimate(metric=metric, score=float(np.mean(now)), low=low, high=high, gain=gain)
 

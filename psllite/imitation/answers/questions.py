@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from psllite.asking import Reply
 from psllite.imitation.answers.log import Answer, AnswerLog
-from psllite.imitation.text.labels import OUTSIDE
-from psllite.imitation.text.schemes import Span
+from psllite.imitation.text.schemes import OUTSIDE, Span
 from psllite.imitation.text.sentences import gold_tags
 
 if TYPE_CHECKING:

@@ -18,9 +18,9 @@ from psllite.imitation.heuristics.lists import (
     heuristic_tags,
     sentence_tags,
 )
-from psllite.imitation.heuristics.rules import ModelHeuristic
+from psllite.imitation.rules import ModelHeuristic
 from psllite.imitation.tagger.features import actions_of
-from psllite.imitation.text.labels import NO_LABEL, Tags
+from psllite.imitation.text.schemes import NO_LABEL, Tags
 from psllite.store import Store
 
 

@@ -25,8 +25,7 @@ from psllite.imitation.tagger.features import (
     shapes_of,
     shifted,
 )
-from psllite.imitation.text.labels import NO_LABEL, OUTSIDE, Tags
-from psllite.imitation.text.schemes import Scheme
+from psllite.imitation.text.schemes import NO_LABEL, OUTSIDE, Scheme, Tags
 from psllite.imitation.text.sentences import Corpus
 
 _RATE = 1.5

@@ -3,18 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from psllite._util.checks import check_choice, check_count, checked_keywords
 from psllite.errors import DataError, OptionError
 from psllite.imitation.tagger.features import hashed
-from psllite.imitation.text.labels import Tags
-from psllite.imitation.text.reading import read_sentences, read_word_tags
-from psllite.imitation.text.rows import read_names
-from psllite.imitation.text.schemes import Scheme, Span
-from psllite.imitation.text.sentences import Corpus, as_cells, composed, excerpt
-from psllite.imitation.text.tokens import tokenise
+from psllite.imitation.text.reading import read_names, read_sentences, read_word_tags
+from psllite.imitation.text.schemes import Scheme, Span, Tags
+from psllite.imitation.text.sentences import Corpus, as_cells, composed, excerpt, tokenise
 
 Heuristic = Callable[[Sequence[str]], Sequence[str | None]]
 """From a sentence's words to a tag for each, or None where it has no opinion."""
@@ -55,9 +51,6 @@ class Dictionary:
         _check_words(words)
         get = self._tags.get
         return [get(word) or get(word.lower(), self._default) for word in words]
-
-    def _settings(self) -> dict[str, Any]:
-        return {"tags": self._tags, "default": self._default}
 
 
 class Gazetteer:
@@ -118,13 +111,6 @@ class Gazetteer:
 
     def _folded(self, words: Sequence[str]) -> tuple[str, ...]:
         return tuple(map(str.casefold, words) if self._ignore_case else words)
-
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "names": self._names,
-            "scheme": asdict(self._scheme),
-            "ignore_case": self._ignore_case,
-        }
 
 
 class Column:

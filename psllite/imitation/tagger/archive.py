@@ -31,12 +31,13 @@ from psllite.imitation.heuristics.lists import (
     StandIn,
     checked_several,
 )
-from psllite.imitation.heuristics.rules import ModelHeuristic
+from psllite.imitation.rules import ModelHeuristic
 from psllite.imitation.tagger.features import VERSION, Features, Vectors
 from psllite.imitation.tagger.policy import LinearPolicy, Weights
 from psllite.imitation.tagger.vectors import ModelVectors
 from psllite.imitation.text.schemes import Scheme
 from psllite.imitation.text.sentences import as_cells
+from psllite.language import format_rules
 from psllite.model import Model
 
 _FORMAT = "psllite tagger"
@@ -215,13 +216,15 @@ def _described(heuristic: Heuristic | Several | None) -> dict[str, Any] | None:
     if type(heuristic) is Column:
         return {"kind": "column", "number": heuristic.number}
     if type(heuristic) is Dictionary:
-        return {"kind": "dictionary", **heuristic._settings()}
+        return {"kind": "dictionary", "tags": heuristic._tags, "default": heuristic._default}
     if type(heuristic) is Gazetteer:
-        return {"kind": "gazetteer", **heuristic._settings()}
-    if type(heuristic) is ModelHeuristic and (settings := heuristic._settings()):
-        base = _described(heuristic._base)
-        if base != _CODE:
-            return {"kind": "model", "base": base, **settings}
+        matching = {"scheme": asdict(heuristic._scheme), "ignore_case": heuristic._ignore_case}
+        return {"kind": "gazetteer", "names": heuristic._names, **matching}
+    if type(heuristic) is ModelHeuristic:
+        model, base = heuristic._model, _described(heuristic._base)
+        if heuristic._store is None and not model.functions and base != _CODE:
+            rules = format_rules(model.rules)
+            return {"kind": "model", "base": base, "rules": rules, "labels": heuristic._labels}
     return _CODE
 
 

@@ -18,7 +18,7 @@ from psllite._util.arrays import Indices
 from psllite._util.progress import Progress, silent
 from psllite.errors import DataError
 from psllite.imitation.tagger.vectors import ModelVectors
-from psllite.imitation.text.labels import NO_LABEL
+from psllite.imitation.text.schemes import NO_LABEL
 from psllite.imitation.text.sentences import Corpus, excerpt
 
 Hashes = NDArray[np.uint32]

@@ -14,17 +14,16 @@ from psllite._util.progress import Progress, silent
 from psllite.errors import DataError, OptionError
 from psllite.imitation.heuristics.hedge import Panel
 from psllite.imitation.heuristics.lists import Heuristic, Several, heuristic_tags
+from psllite.imitation.rules import constrained_actions
 from psllite.imitation.tagger import archive
 from psllite.imitation.tagger.archive import View
-from psllite.imitation.tagger.constraints import constrained_actions
 from psllite.imitation.tagger.decoding import OUTSIDE_PENALTY, best_actions, path_scores
 from psllite.imitation.tagger.features import Features, Inputs, Vectors, featurise, with_vote
 from psllite.imitation.tagger.policy import LinearPolicy, Policy
 from psllite.imitation.tagger.vectors import as_vectors
-from psllite.imitation.text.labels import OUTSIDE, warn_unknown
+from psllite.imitation.text.schemes import OUTSIDE, warn_unknown
 from psllite.imitation.text.scoring import METRICS, metric_for
-from psllite.imitation.text.sentences import Corpus, Sentences, as_sentences, gold_tags
-from psllite.imitation.text.tokens import split_text
+from psllite.imitation.text.sentences import Corpus, Sentences, as_sentences, gold_tags, split_text
 from psllite.model import Model
 from psllite.store import Store
 

@@ -1,12 +1,16 @@
-"""Reading sentences: token-per-line files, CoNLL-U and plain text."""
+"""Reading sentences and word lists: token-per-line files, CoNLL-U and plain text."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
+from typing import IO, Any
 
+from psllite import tables
 from psllite._util.checks import check_choice, checked_keywords
 from psllite._util.diagnostics import warn
+from psllite._util.paths import as_path
 from psllite.errors import DataError, Location, OptionError
 from psllite.imitation.text.columns import (
     DOCUMENT,
@@ -18,10 +22,9 @@ from psllite.imitation.text.columns import (
     token_rows,
     without_comments,
 )
-from psllite.imitation.text.rows import NOT_JSON, File, open_file, rows_of
-from psllite.imitation.text.sentences import Sentence
-from psllite.imitation.text.tokens import split_text, tokenise
-from psllite.tables import Row, Source, Text
+from psllite.imitation.text.sentences import Sentence, split_text, tokenise
+from psllite.tables import TAB, Grid, Row, Source, Table, Text
+from psllite.tables.cells import constant_text, is_blank, is_collection
 
 FORMATS = ("columns", "conllu", "text")
 
@@ -30,6 +33,14 @@ _CONLLU_WIDTH, _CONLLU_FORM, _CONLLU_UPOS = 10, 2, 4
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]+"\s*:')
 _LONGEST_SENTENCE = 2000
 _MANY_TAGS = 20
+
+
+File = str | os.PathLike[str] | IO[Any]
+
+_NOT_JSON = "is JSON; write a word and its tag on each line instead"
+
+# Prose has commas too, but a space and words follow them, and a full stop.
+_LAST_CELL = re.compile(r"\S*[^\s.!?]|\S?| +[A-Z][A-Z_$-]*")
 
 
 @checked_keywords
@@ -55,7 +66,7 @@ def read_sentences(
             raise OptionError(f"column {number} is named twice")
     if file_format is not None:
         check_choice("file format", file_format, FORMATS)
-    source = open_file(path, encoding)
+    source = _open_file(path, encoding)
     sentences = _parse(source, file_format, given)
     if not sentences:
         raise DataError(f"{source.name} holds no sentences")
@@ -64,8 +75,8 @@ def read_sentences(
 
 def read_word_tags(file: File, encoding: str | None = None) -> dict[str, str]:
     """Rows of a word and its tag. Of several tags for a word, the first counts."""
-    source, tags = open_file(file, encoding), dict[str, str]()
-    rows, columns = below_header(rows_of(source)[0])
+    source, tags = _open_file(file, encoding), dict[str, str]()
+    rows, columns = below_header(_rows_of(source)[0])
     for line, cells in filter(lambda row: row.cells, rows):
         if len(cells) != 2 or not all(map(str.strip, cells)):
             raise DataError(
@@ -82,8 +93,8 @@ def _parse(file: Source, file_format: str | None, given: Columns) -> list[Senten
     if text is not None and file_format == "text":
         return split_text(text)
     if text and file_format is None and _JSON.match(text):
-        raise DataError(f"{source} {NOT_JSON}")
-    rows, separator = rows_of(file)
+        raise DataError(f"{source} {_NOT_JSON}")
+    rows, separator = _rows_of(file)
     file_format = file_format or _format_of(rows, separator, source, bool(given))
     if file_format == "text":
         return split_text(text or "\n".join(" ".join(row.cells) for row in rows))
@@ -182,3 +193,67 @@ def _sentences(rows: list[Row], columns: Columns, source: str) -> list[Sentence]
         heuristic = [None if tag in NO_TAG else tag for tag in guesses]
         sentences.append(Sentence(words, None if missing else tags or None, heuristic or None))
     return sentences
+
+
+def _open_file(file: File, encoding: str | None) -> Source:
+    if not hasattr(file, "read"):
+        as_path(file)
+    return tables.read(file, "the open file", {"encoding": encoding})
+
+
+def _rows_of(source: Source) -> tuple[list[Row], str]:
+    """The rows, with an empty one for each gap, and their separator. A blank token is " "."""
+    if isinstance(source, Table):
+        return _named_rows(source), TAB
+    grid, separator, lines = source, TAB, None
+    if not isinstance(grid, Grid):
+        separator = _separator(grid)
+        lines = grid.content.split("\n") if separator == " " else None
+        grid = grid.cut(separator, bool(grid.quoted_cell) if separator == TAB else separator != " ")
+    rows: list[Row] = []
+    for line, cells in grid.rows():
+        if rows and line > rows[-1].line + 1:
+            rows.append(Row(line - 1, []))
+        if lines and len(cells) == grid.width - 1 and lines[line - 1][0] == " ":
+            cells = [" ", *cells]
+        # Not any white space: a no-break space is part of a token.
+        rows.append(Row(line, [cell.strip(" ") or cell[:1] for cell in cells]))
+    return rows, separator
+
+
+def read_names(file: File, encoding: str | None = None) -> list[str]:
+    """A name a line, as typed or as a spreadsheet saves one column."""
+    source = _open_file(file, encoding)
+    if isinstance(source, Text):
+        source = source.cut(TAB, bool(source.quoted_cell))
+    names = []
+    for line, cells in _rows_of(source)[0]:
+        if len(cells := [cell for cell in cells if cell.strip()]) > 1:
+            problem = f"expected one name, not the columns {cells!r:.80}"
+            raise DataError(problem, Location(source.name, line))
+        if name := "".join(cells).strip().strip(",;"):
+            names.append(re.sub(r'^"(.+)"$', lambda match: match[1].replace('""', '"'), name))
+    if not names:
+        raise DataError(f"{source.name} holds no names")
+    return names
+
+
+def _separator(text: Text) -> str:
+    """Tokens include commas and the like, so a separator must be on most lines, and end in tags."""
+    separator = text.separators[0]
+    sample = [line for line in text.sample if not line.startswith("-DOCSTART-")]
+    found = [line for line in sample if separator in line.strip(" ")]
+    tails = [line.rstrip(f" {separator}").rpartition(separator)[2] for line in found]
+    tagged = sum(map(bool, map(_LAST_CELL.fullmatch, tails))) >= 0.8 * len(found)
+    usual = 2 * len(found) > len(sample) and (tagged or separator == TAB)
+    return separator if usual or text.declared else " "
+
+
+def _named_rows(table: Table) -> list[Row]:
+    rows = [Row(0, list(map(str, table.names)))] if table.width > 1 and table.names else []
+    for at in range(len(table)):
+        if any(map(is_collection, cells := table.cells(at))):
+            raise DataError(f"{table.name} holds lists, or {_NOT_JSON}")
+        texts = ["" if is_blank(cell) else constant_text(cell) for cell in cells]
+        rows.append(Row(table.lines[at] if table.lines else at + 1, texts if any(texts) else []))
+    return rows

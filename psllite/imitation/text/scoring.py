@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from psllite._util.checks import checked_keywords
 from psllite.errors import DataError
-from psllite.imitation.text.labels import OUTSIDE
-from psllite.imitation.text.schemes import readable_scheme
+from psllite.imitation.text.schemes import OUTSIDE, readable_scheme
 
 Tags = Iterable[Sequence[str]]
 

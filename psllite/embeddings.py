@@ -1,10 +1,12 @@
-"""Running the tokenizer and the network."""
+"""Vectors of texts and of words in context, from a transformer in ONNX form that the user names."""
 
 import hashlib
 import json
+import mmap
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,6 @@ from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats
 from psllite._util.extras import import_extra
-from psllite.embeddings.files import PURPOSE, find, side_files
 from psllite.errors import OptionError
 
 Matrix = NDArray[np.float32]
@@ -24,6 +25,11 @@ _INTEGERS = {"tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(bool)
 _LIKE_ROBERTA = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer")
 
 
+_PURPOSE = "An embedding model"
+# A tensor's external_data entry as protobuf writes it: the key "location", then the value's length.
+_SIDE_FILE = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
+
+
 class Embedder:
     """``model`` is a folder, or a name on the Hugging Face Hub, that holds ``tokenizer.json`` and
     ``onnx/model.onnx`` or ``model.onnx``. ``threads=0`` uses every core.
@@ -31,11 +37,11 @@ class Embedder:
 
     def __init__(self, model: str, threads: int = 1) -> None:
         self._model, self._threads = model, threads
-        self._vocabulary = find(model, "tokenizer.json")[1]
-        name, self._network = find(model, "onnx/model.onnx", "model.onnx")
+        self._vocabulary = _find(model, "tokenizer.json")[1]
+        name, self._network = _find(model, "onnx/model.onnx", "model.onnx")
         beside = PurePosixPath(name).parent
         self._side_files = [
-            find(model, str(beside / side))[1] for side in side_files(self._network, model)
+            _find(model, str(beside / side))[1] for side in _side_files(self._network, model)
         ]
         self.embed = lru_cache(maxsize=2**16)(self._embed)
         self._pieces = lru_cache(maxsize=2**16)(self._encode)
@@ -125,20 +131,18 @@ class Embedder:
     @cached_property
     def _config(self) -> dict[str, Any]:
         try:
-            path = find(self._model, "config.json")[1]
+            path = _find(self._model, "config.json")[1]
         except OptionError:
             return {}
         return self._loaded(lambda: dict(json.loads(path.read_bytes())))
 
     @cached_property
     def _tokenizer(self) -> Any:
-        tokenizers = import_extra("tokenizers", "embeddings", PURPOSE)
+        tokenizers = import_extra("tokenizers", "embeddings", _PURPOSE)
 
         def load() -> Any:
-            whole = json.loads(self._vocabulary.read_bytes()) | {
-                "truncation": None,
-                "padding": None,
-            }
+            whole = json.loads(self._vocabulary.read_bytes())
+            whole |= {"truncation": None, "padding": None}
             tokenizer = tokenizers.Tokenizer.from_str(json.dumps(whole))
             # From tokenizers 1.0 on, only a compiled tokenizer encodes.
             return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
@@ -147,7 +151,7 @@ class Embedder:
 
     @cached_property
     def _session(self) -> Any:
-        runtime = import_extra("onnxruntime", "embeddings", PURPOSE)
+        runtime = import_extra("onnxruntime", "embeddings", _PURPOSE)
         options = runtime.SessionOptions()
         options.intra_op_num_threads = self._threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -168,3 +172,34 @@ def load_embedder(model: str) -> Embedder:
     embedder = Embedder(model)
     embedder.embed("a")
     return embedder
+
+
+def _side_files(network: Path, model: str) -> list[str]:
+    """The files, beside the network's own, in which it keeps weights."""
+    if not network.stat().st_size:
+        return []
+    with network.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        found = {data[at.end() : at.end() + ord(at[1])] for at in _SIDE_FILE.finditer(data)}
+    names = sorted(name.decode(errors="replace") for name in found)
+    for name in map(PurePosixPath, names):
+        if name.is_absolute() or ".." in name.parts:
+            raise OptionError(f"the embedding model {model!r} names {name}, outside its folder")
+    return names
+
+
+def _find(model: str, *names: str) -> tuple[str, Path]:
+    """The first of these files that the model has: its name, and where it is on disk."""
+    cause = "there is no such file"
+    if Path(model).is_dir():
+        for name in names:
+            if Path(model, name).is_file():
+                return name, Path(model, name)
+    else:
+        hub = import_extra("huggingface_hub", "embeddings", _PURPOSE)
+        # What is on disk comes first, so that a model stays the same, and works offline.
+        for on_disk, name in ((on_disk, name) for on_disk in (True, False) for name in names):
+            try:
+                return name, Path(hub.hf_hub_download(model, name, local_files_only=on_disk))
+            except Exception as error:  # the hub's errors share no parent with its HTTP client's
+                cause = str(error).strip().partition("\n")[0]
+    raise OptionError(f"cannot get {' or '.join(names)} of the embedding model {model!r}: {cause}")
