@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _SOLVES = ("infer", "decide", "marginals")
 _FIRST_LEARNING, _LEARNING_GROWTH = 10, 1.5  # in questions
+_ROUGH_TOLERANCE = 1e-3  # between questions, which halves the longest waits
 _MOST_TIED = 500  # targets in a component, beyond which a 0/1 solve may keep a person waiting
 
 
@@ -108,11 +109,10 @@ class _ModelLoop(Loop):
         self.run()
         self._learn_from(len(self.log.asked()))
         result = self.result
-        if self._solving != self._options.solve:
-            self._solving = self._options.solve
+        if self._solving == "infer":  # so far it was rough, or stood in for a 0/1 answer
             model = type(self._model)(result.rules, functions=self._model.functions)
             with collect(hold=True):
-                result = self._solve(model, result.potentials.given_store)
+                result = self._solve(model, result.potentials.given_store, is_last=True)
         # The loop's solves keep quiet, but what falls short in the last one must be said.
         return result if result.status == "optimal" else result._warned()
 
@@ -200,11 +200,15 @@ class _ModelLoop(Loop):
                 store.set(items.name, items.atom(item, option), float(is_true), "truth")
         return model.learn(store, method=method, seed=self._seed, **self._options.grounding)
 
-    def _solve(self, model: Model, store: Store) -> Result:
+    def _solve(self, model: Model, store: Store, is_last: bool = False) -> Result:
         options = self._options
-        more = {"time_limit": options.time_limit, "progress": options.progress}
-        seed = {} if self._solving == "infer" else {"seed": self._seed}
-        result: Result = getattr(model, self._solving)(store, **options.grounding, **more, **seed)
+        solve = options.solve if is_last else self._solving
+        more: dict[str, Any] = {"time_limit": options.time_limit, "progress": options.progress}
+        if solve != "infer":
+            more["seed"] = self._seed
+        elif not is_last:
+            more["tolerance"] = _ROUGH_TOLERANCE
+        result: Result = getattr(model, solve)(store, **options.grounding, **more)
         return result
 
     def _hear(self, heuristic: Expert) -> Tasting:

@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from psllite._util.atomic import write_atomically
 from psllite._util.paths import as_path
+from psllite.errors import DataError
 from psllite.imitation.answers.log import AnswerLog
 from psllite.imitation.text.schemes import OUTSIDE, Scheme, Span
-from psllite.imitation.text.sentences import Sentence, offsets
+from psllite.imitation.text.sentences import Sentence, excerpt, offsets
 
 PERSON, TAGGER = "person", "tagger"
 CONLL_START = "-DOCSTART- -X- O O"
@@ -49,6 +51,11 @@ def write_tagged(path: str | os.PathLike[str], sentences: Iterator[Tagged]) -> N
         if suffix not in JSON_SUFFIXES:
             file.write(f"{CONLL_START}\n")
             for sentence, tags, sources, _ in sentences:
+                if re.search("[\t\r\n]", "".join(sentence.words)):
+                    raise DataError(
+                        f"{path}: a word of {excerpt(sentence.words)} has a tab or a line break, "
+                        "which CoNLL cannot hold; export to a .jsonl file"
+                    )
                 rows = zip(sentence.words, sources, tags, strict=True)
                 file.write("\n" + "".join("\t".join(row) + "\n" for row in rows))
         elif suffix == ".json":

@@ -98,7 +98,8 @@ def estimate(loop: Loop) -> Estimate | None:
         readable_scheme(setting.labels)
     except DataError:
         metric = "accuracy"
-    if log.labelled < _LEAST_LABELS:
+    answered = np.unique(corpus.sentence_of[log.actions >= 0])
+    if log.labelled < _LEAST_LABELS or len(answered) < _FOLDS:
         return None
     generator = np.random.default_rng(setting.seed)
     order = generator.permutation(len(corpus.sentences))

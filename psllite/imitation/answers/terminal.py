@@ -188,7 +188,10 @@ def _progress(question: Question) -> str:
 def summary(counts: Mapping[str, int], estimate: Estimate | None) -> list[str]:
     lines = [f"labels by type: {_by_type(counts)}"]
     if estimate is None:
-        return [*lines, "there are too few answers to estimate the tagger's quality"]
+        return [
+            *lines,
+            "too few answers, or sentences with answers, to estimate the tagger's quality",
+        ]
     metric = "span F1" if estimate.metric == "f1" else estimate.metric
     lines += [
         f"estimated {metric} on new text of this kind: {estimate.score:.0f} "

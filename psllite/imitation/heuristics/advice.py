@@ -16,6 +16,7 @@ from psllite.imitation.heuristics.lists import (
     Heuristic,
     checked_several,
     heuristic_tags,
+    in_scheme,
     sentence_tags,
 )
 from psllite.imitation.rules import ModelHeuristic
@@ -40,15 +41,17 @@ class Advice:
 
     def hear(self, calls: CostlyCalls | None = None) -> None:
         """Have the heuristics tag every word. Without ``calls``, only rules are heard again."""
+        labels, scheme = self._log.labels, self._log.scheme
         if not self.several:
-            self.take(heuristic_tags(self._corpus, self.heuristic, training=True))
+            tags = heuristic_tags(self._corpus, self.heuristic, training=True)
+            self.take(tags and in_scheme(self._corpus, tags, labels, scheme))
             return
         for name, each in self.several.items():
             if isinstance(each, ModelHeuristic | Column | Dictionary | Gazetteer):
                 self.opinions[name] = heuristic_tags(self._corpus, each, training=True) or []
             elif calls is not None:
                 self.opinions[name] = self._costly_tags(name, each, calls)
-        self.panel = Panel(self._corpus, self.opinions.values(), self._log.labels, self._log.scheme)
+        self.panel = Panel(self._corpus, self.opinions.values(), labels, scheme)
         self.learn(np.full(len(self._corpus), NO_LABEL))
 
     def take(self, tags: Tags | None) -> None:

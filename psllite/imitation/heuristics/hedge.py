@@ -8,7 +8,7 @@ kernel has the clearest record. The heuristics then vote with those weights.
 where a heuristic has no opinion.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psllite._util.arrays import Floats, Indices
+from psllite.imitation.heuristics.lists import in_scheme
 from psllite.imitation.tagger.features import (
     Hashes,
     actions_of,
@@ -50,9 +51,11 @@ class Panel:
     """The opinions on a corpus, and the groups of alike words that each kernel makes."""
 
     def __init__(
-        self, corpus: Corpus, tags: Iterable[Tags], labels: Sequence[str], scheme: Scheme
+        self, corpus: Corpus, tags: Iterable[Tags], labels: tuple[str, ...], scheme: Scheme
     ) -> None:
-        opinions = np.stack([_opinions(corpus, each, labels, scheme) for each in tags], axis=1)
+        # A type that we lack is no opinion.
+        columns = [actions_of(in_scheme(corpus, each, labels, scheme), labels) for each in tags]
+        opinions = np.stack(columns, axis=1)
         outside = labels.index(OUTSIDE) if OUTSIDE in labels else NO_LABEL
         self.opinions, self._outside = opinions, outside
         self._awake = opinions != NO_LABEL
@@ -120,18 +123,6 @@ class Hedge:
         rows = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         is_known = self.keys[rows] == keys
         return self.counts[rows] * is_known, self.losses[rows] * is_known
-
-
-def _opinions(corpus: Corpus, tags: Tags, labels: Sequence[str], scheme: Scheme) -> Indices:
-    """Spans in another scheme are rewritten in ours. A type that we lack is no opinion."""
-    if OUTSIDE not in labels:
-        return actions_of(tags, labels)
-    theirs, rewritten = Scheme.of(sorted(filter(None, set(tags)))), list[str | None]()
-    for given in corpus.by_sentence([tag or OUTSIDE for tag in tags]):
-        is_ours = all(tag in labels for tag in given) and scheme.name != "IOB2"
-        is_kept = is_ours or scheme.name == "mixed"
-        rewritten += given if is_kept else scheme.write(theirs.read(given), len(given))
-    return np.where([tag is None for tag in tags], NO_LABEL, actions_of(rewritten, labels))
 
 
 def _kernel_keys(corpus: Corpus, opinions: Indices) -> Hashes:

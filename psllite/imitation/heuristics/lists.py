@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from psllite._util.checks import check_choice, check_count, checked_keywords
 from psllite.errors import DataError, OptionError
-from psllite.imitation.tagger.features import hashed
+from psllite.imitation.tagger.features import actions_of, hashed
 from psllite.imitation.text.reading import read_names, read_sentences, read_word_tags
-from psllite.imitation.text.schemes import Scheme, Span, Tags
+from psllite.imitation.text.schemes import NO_LABEL, OUTSIDE, Scheme, Span, Tags
 from psllite.imitation.text.sentences import Corpus, as_cells, composed, excerpt, tokenise
 
 Heuristic = Callable[[Sequence[str]], Sequence[str | None]]
@@ -212,3 +214,24 @@ def sentence_tags(heuristic: Heuristic, words: Sequence[str]) -> Sequence[str | 
             f"a heuristic must return a tag or None for each word, and did not for {excerpt(words)}"
         )
     return tags
+
+
+def in_scheme(corpus: Corpus, tags: Tags, labels: tuple[str, ...], scheme: Scheme) -> Tags:
+    """A heuristic's tags, with the spans that are not valid in the labels' scheme rewritten."""
+    if OUTSIDE not in labels or scheme.name == "mixed":
+        return tags
+    # No opinion gets the number after the last label, as the ends of a sentence do.
+    actions, follows = actions_of(tags, (*labels, "")), scheme.transitions(labels)
+    previous = np.where(corpus.index > 0, np.roll(actions, 1), len(labels))
+    ends_well = (corpus.following > 0) | follows[actions, -1]
+    is_valid = (actions != NO_LABEL) & follows[previous, actions] & ends_well
+    if is_valid.all():
+        return tags
+    theirs, rewritten = Scheme.of(sorted(filter(None, set(tags)))), list(tags)
+    for sentence in np.unique(corpus.sentence_of[~is_valid]):
+        start, stop = corpus.starts[sentence : sentence + 2]
+        spans = theirs.read([tag or OUTSIDE for tag in tags[start:stop]])
+        for position, tag in enumerate(scheme.write(spans, stop - start), start):
+            if tags[position] and tag in labels:
+                rewritten[position] = tag
+    return rewritten

@@ -25,7 +25,8 @@ Hashes = NDArray[np.uint32]
 Features = Callable[[Sequence[str]], Sequence[Iterable[str]]]
 Vectors = Callable[[Sequence[str]], ArrayLike]
 
-VERSION = 2
+# Version 2 adds the features of names. From 3 on, a heuristic's spans are in the tagger's scheme.
+VERSION = 3
 
 _REPEATED = re.compile(r"(.)(?=\1)")
 

@@ -13,7 +13,7 @@ from psllite._util.paths import as_path
 from psllite._util.progress import Progress, silent
 from psllite.errors import DataError, OptionError
 from psllite.imitation.heuristics.hedge import Panel
-from psllite.imitation.heuristics.lists import Heuristic, Several, heuristic_tags
+from psllite.imitation.heuristics.lists import Heuristic, Several, heuristic_tags, in_scheme
 from psllite.imitation.rules import constrained_actions
 from psllite.imitation.tagger import archive
 from psllite.imitation.tagger.archive import View
@@ -166,4 +166,6 @@ class Tagger:
                 "each word gets its most frequent heuristic tag from training instead",
             )
             tags = heuristic_tags(corpus, view.stand_in)
+        if tags and view.version > 2:
+            return in_scheme(corpus, tags, self.labels, view.scheme)
         return tags

@@ -230,3 +230,11 @@ def test_importing_again_keeps_a_span_that_was_shortened_since(tmp_path):
     imported(path, answers=answers).review(lambda one: Span(3, 4, "LOC"), find="York")
     with pytest.warns(PSLWarning, match="differs"):
         assert tags_of(imported(path, answers=answers)) == ["B-PER", "O", "O", "B-LOC", "O"]
+
+
+@pytest.mark.parametrize("word", ["a\tb", "a\nb"])
+def test_a_word_that_would_break_the_columns_is_not_exported(tmp_path, word):
+    run = imitate([Sentence([word, "Ann"], ["O", "PER"])], budget=2)
+    with pytest.raises(DataError, match="a tab or a line break"):
+        run.export(tmp_path / "out.conll")
+    assert not (tmp_path / "out.conll").exists()

@@ -129,6 +129,14 @@ def test_the_estimate_follows_the_true_score():
     assert imitate(map(retyped, train()), budget=120, ask="spans").estimate().high < good.low
 
 
+def test_one_long_sentence_leaves_nothing_to_cross_validate_on():
+    words, tags = zip(
+        *(pair for each in train()[:80] for pair in zip(each.words, each.tags, strict=True)),
+        strict=True,
+    )
+    assert imitate([Sentence(words, tags)], budget=150).estimate() is None
+
+
 def test_a_question_is_plain_data():
     questions = []
     with pytest.warns(match="no word"):

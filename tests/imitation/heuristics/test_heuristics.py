@@ -8,10 +8,12 @@ from psllite.imitation import (
     Dictionary,
     Gazetteer,
     ModelHeuristic,
+    Sentence,
     Tagger,
     imitate,
     span_f1,
 )
+from psllite.imitation.text.schemes import Scheme
 from tests.imitation.samples import FOLDER, FORMATS, LABELS, PLACES, held_out, rules, train
 
 SAVED = FORMATS / "tagger-1.npz"
@@ -108,3 +110,28 @@ def test_the_example_rules_improve_on_their_gazetteer():
     inferred = iter(tag for _, tag, _ in store.rows("Heuristic"))
     found = [[next(inferred) for _ in words] for words in everything]
     assert span_f1(gold, found) > span_f1(gold, list(map(PLACES, everything))) + 15
+
+
+@pytest.mark.parametrize("method", ["margin", "leaqi"])
+@pytest.mark.parametrize(
+    ("gold", "ours", "theirs"),
+    [
+        ("IO", "io", "bio"),
+        ("IOB2", "bio", "io"),
+        ("IOBES", "bioes", "bio"),
+        ("plain", "plain", "bio"),
+    ],
+)
+def test_a_heuristic_in_another_scheme_is_as_good_as_in_ours(tmp_path, method, gold, ours, theirs):
+    sentences = [
+        Sentence(each.words, Scheme(gold).write(Scheme("IOB2").read(each.tags), len(each.words)))
+        for each in train()
+    ]
+    tagged = []
+    for scheme in (ours, theirs):
+        places = Gazetteer({"LOC": FOLDER / "places.txt"}, scheme=scheme)
+        imitate(sentences, method=method, heuristic=places, budget=10).tagger.save(
+            tmp_path / scheme
+        )
+        tagged.append(Tagger.open(tmp_path / scheme).tag(held_out()))
+    assert tagged[0] == tagged[1]
