@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -20,11 +20,12 @@ from psllite.errors import DataError, OptionError
 
 if TYPE_CHECKING:
     from psllite.imitation import Run
-    from psllite.imitation.heuristics.lists import Heuristic
+    from psllite.imitation.heuristics.lists import Heuristic, Several
     from psllite.imitation.text.schemes import Scheme
 
 _DISPUTES_SHOWN = 10
 _READING = ("file_format", "word_column", "tag_column", "heuristic_column", "encoding")
+_HEURISTICS = ("gazetteer", "ignore_case", "dictionary", "heuristic_model", "named")
 
 reading_options = together(
     click.option(
@@ -122,18 +123,13 @@ def command(
     review: bool,
     find: str | None,
     exports: tuple[Path, ...],
-    gazetteer: tuple[str, ...],
-    ignore_case: bool,
-    dictionary: str | None,
-    heuristic_model: str | None,
-    named: tuple[str, ...],
     distil: bool,
     metric: str | None,
     as_json: bool,
     **settings: Any,
 ) -> None:
     """Train a tagger on TRAIN, asking an expert about few of its words."""
-    from psllite.imitation import ModelHeuristic, ask_at_terminal, imitate, read_sentences
+    from psllite.imitation import ask_at_terminal, imitate, read_sentences
     from psllite.imitation.run import labels_for, scheme_for
     from psllite.imitation.text.schemes import OUTSIDE, readable_scheme, warn_unknown
     from psllite.imitation.text.scoring import METRICS, metric_for
@@ -175,20 +171,8 @@ def command(
     if gold and metric == "f1":
         readable_scheme(chain(names, *gold))  # before any question is asked
     warn_unknown(chain(*gold), names, str(test), "they count as mistakes")
-    heuristics = _lists(names, scheme, gazetteer, ignore_case, dictionary, reading["encoding"])
-    if heuristic_model is not None:
-        # The rules build on a single list, and so take its place.
-        base = heuristics.popitem()[1] if len(heuristics) == 1 else None
-        heuristics["rules"] = ModelHeuristic(heuristic_model, names, base=base)
-    for entry in named:
-        name, _, source = entry.partition("=")
-        if not source or name in heuristics:
-            raise OptionError(
-                f"--heuristic takes a new NAME=SOURCE, such as model=4, not {entry!r}"
-            )
-        heuristics[name] = _named(source, names, filter(None, [train, test]), reading)
-    is_several = bool(named) or len(heuristics) > 1
-    heuristic = heuristics if is_several else next(iter(heuristics.values()), None)
+    sources = {name: settings.pop(name) for name in _HEURISTICS}
+    heuristic = _heuristic(names, scheme, list(filter(None, [train, test])), reading, **sources)
     if status or review:
         settings["budget"] = 0
     began = time.perf_counter()
@@ -260,36 +244,26 @@ def _progress(run: "Run", disputes: bool, find: str | None) -> tuple[dict[str, A
     return fields, lines
 
 
-def _named(
-    source: str, labels: Sequence[str], files: Iterable[str], reading: dict[str, Any]
-) -> "Heuristic":
-    from psllite.imitation import Column, Dictionary, ModelHeuristic
-
-    if source.isdecimal():
-        if int(source) == (2 if reading["tag_column"] is None else reading["tag_column"]):
-            raise OptionError(f"column {source} holds the gold tags; if not, give --tag-column")
-        return Column(int(source), *files, **reading)
-    if source.lower().endswith(".psl"):
-        return ModelHeuristic(source, labels)
-    return Dictionary.from_file(source, encoding=reading["encoding"])
-
-
-def _lists(
+def _heuristic(
     labels: Sequence[str],
     scheme: "Scheme",
-    gazetteer: Sequence[str],
+    files: Sequence[str],
+    reading: dict[str, Any],
+    gazetteer: tuple[str, ...],
     ignore_case: bool,
     dictionary: str | None,
-    encoding: str | None,
-) -> "dict[str, Heuristic]":
-    from psllite.imitation import Dictionary, Gazetteer
+    heuristic_model: str | None,
+    named: tuple[str, ...],
+) -> "Heuristic | Several | None":
+    """What the flags name: no heuristic, one, or several by name."""
+    from psllite.imitation import Column, Dictionary, Gazetteer, ModelHeuristic
     from psllite.imitation.text.reading import read_names
     from psllite.imitation.text.schemes import OUTSIDE
 
     if ignore_case and not gazetteer:
         raise OptionError("--ignore-case needs --gazetteer")
-    lists: dict[str, Heuristic] = {}
-    names: dict[str, list[str]] = {}
+    heuristics: dict[str, Heuristic] = {}
+    names, encoding = dict[str, list[str]](), reading["encoding"]
     for entry in gazetteer:
         kind, _, path = entry.partition("=")
         if not path:
@@ -297,8 +271,28 @@ def _lists(
         check_choice("type", kind, scheme.types(labels))
         names.setdefault(kind, []).extend(read_names(path, encoding))
     if names:
-        lists["gazetteer"] = Gazetteer(names, scheme=scheme, ignore_case=ignore_case)
+        heuristics["gazetteer"] = Gazetteer(names, scheme=scheme, ignore_case=ignore_case)
     if dictionary is not None:
         default = OUTSIDE if OUTSIDE in labels else None
-        lists["dictionary"] = Dictionary.from_file(dictionary, default=default, encoding=encoding)
-    return lists
+        heuristics["dictionary"] = Dictionary.from_file(
+            dictionary, default=default, encoding=encoding
+        )
+    if heuristic_model is not None:
+        # The rules build on a single list, and so take its place.
+        base = heuristics.popitem()[1] if len(heuristics) == 1 else None
+        heuristics["rules"] = ModelHeuristic(heuristic_model, labels, base=base)
+    for entry in named:
+        name, _, source = entry.partition("=")
+        if not source or name in heuristics:
+            raise OptionError(
+                f"--heuristic takes a new NAME=SOURCE, such as model=4, not {entry!r}"
+            )
+        if source.isdecimal():
+            if int(source) == (2 if reading["tag_column"] is None else reading["tag_column"]):
+                raise OptionError(f"column {source} holds the gold tags; if not, give --tag-column")
+            heuristics[name] = Column(int(source), *files, **reading)
+        elif source.lower().endswith(".psl"):
+            heuristics[name] = ModelHeuristic(source, labels)
+        else:
+            heuristics[name] = Dictionary.from_file(source, encoding=encoding)
+    return heuristics if named or len(heuristics) > 1 else next(iter(heuristics.values()), None)

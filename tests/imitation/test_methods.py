@@ -228,7 +228,7 @@ def test_wrong_arguments(options, message):
     ("options", "message"),
     [
         ({"heuristic": Dictionary({"Xanadu": "B-LOC"})}, "gives every word no tag"),
-        ({"method": "leaqi", "heuristic": Dictionary({"Oslo": "LOC"}, default="O")}, r"\(LOC\)"),
+        ({"method": "leaqi", "heuristic": Dictionary({"Oslo": "GPE"}, default="O")}, r"\(GPE\)"),
     ],
 )
 def test_a_heuristic_that_cannot_help_is_reported(options, message):

@@ -12,7 +12,6 @@ import numpy as np
 from psllite._util.arrays import Floats, Indices
 from psllite.errors import DataError
 from psllite.imitation.loop import Loop
-from psllite.imitation.setting import Setting
 from psllite.imitation.tagger.decoding import best_actions
 from psllite.imitation.tagger.features import Inputs, numbered
 from psllite.imitation.tagger.training import train_afresh
@@ -50,8 +49,6 @@ class CrossValidation:
         generator = np.random.default_rng(setting.seed)
         self._fold = generator.permutation(len(corpus.sentences))[corpus.sentence_of] % _FOLDS
         states, labels = loop.teach()
-        self.positions = np.flatnonzero(log.actions >= 0)
-        self.previous = states.previous[self.positions]
         usable = np.ones(len(corpus), np.bool_)
         if entries is not None:
             later = range(entries, len(log.entries))
@@ -65,6 +62,10 @@ class CrossValidation:
             others &= (log.actions >= 0) | ~np.isin(spellings, hidden)
             train_afresh(policy, setting.inputs, states, labels, generator, others)
             self._policies.append(policy.frozen(setting.penalties))
+        self._transitions = setting.scheme().transitions(setting.labels)
+        self._answered = answered = np.flatnonzero(log.actions >= 0)
+        self._previous, self._actions = states.previous[answered], log.actions[answered]
+        self._chances = self.probabilities(setting.inputs, answered, self._previous)
 
     def probabilities(self, inputs: Inputs, positions: Indices, previous: Indices) -> Floats:
         chances = np.empty((len(positions), len(self._setting.labels)))
@@ -73,22 +74,63 @@ class CrossValidation:
                 chances[rows] = policy.probabilities(inputs, positions[rows], previous[rows])
         return chances
 
-    def at_answers(self) -> tuple[Floats, Indices]:
-        """For each answered word, the probabilities and the expert's action."""
-        chances = self.probabilities(self._setting.inputs, self.positions, self.previous)
-        return chances, self._setting.log.actions[self.positions]
-
     def chances_of_answers(self) -> dict[int, float]:
         """By position, the probability of the expert's action."""
-        chances, actions = self.at_answers()
-        return dict(
-            zip(self.positions.tolist(), chances[range(len(actions)), actions], strict=True)
-        )
+        given = self._chances[range(len(self._actions)), self._actions]
+        return dict(zip(self._answered.tolist(), given, strict=True))
 
     def best(self, sentences: Indices) -> Indices:
-        setting = self._setting
-        transitions = setting.scheme().transitions(setting.labels)
-        return best_actions(self, setting.inputs, transitions, firsts=_firsts(setting, sentences))
+        firsts = self._firsts(sentences)
+        return best_actions(self, self._setting.inputs, self._transitions, firsts=firsts)
+
+    def calibration(self) -> Floats:
+        """The scaling under which the answers are likeliest, with a weak pull towards none."""
+        from scipy.optimize import minimize
+
+        rows = np.arange(len(self._actions))[:: len(self._actions) // _SAMPLE + 1]
+
+        def loss(flat: Floats) -> float:
+            logs = self._scaled(self._chances[rows], self._previous[rows], flat.reshape(2, 3))
+            pull = np.sum((flat - _UNSCALED.ravel()) ** 2) / 2
+            return float(pull - logs[np.arange(len(rows)), self._actions[rows]].sum())
+
+        return np.asarray(minimize(loss, _UNSCALED.ravel(), tol=0.01).x.reshape(2, 3))
+
+    def drawn(self, sentences: Indices, scaling: Floats, generator: np.random.Generator) -> Indices:
+        """Actions for these sentences: the expert's, and where there is none, a random draw."""
+        setting, positions = self._setting, self._firsts(sentences)
+        drawn, allowed = np.zeros(len(setting.corpus), np.int64), setting.log.allowed()
+        previous = np.full(len(positions), len(setting.labels))
+        while len(positions):
+            chances = self.probabilities(setting.inputs, positions, previous)
+            logs = self._scaled(chances, previous, scaling)
+            logs += 1e3 * self._transitions[previous, :-1] + 1e4 * allowed[positions]
+            drawn[positions] = (logs + generator.gumbel(size=logs.shape)).argmax(axis=1)
+            positions = positions[setting.corpus.following[positions] > 0] + 1
+            previous = drawn[positions - 1]
+        return drawn
+
+    def _firsts(self, sentences: Indices) -> Indices:
+        starts = self._setting.corpus.starts
+        return starts[sentences][starts[sentences] < starts[sentences + 1]]
+
+    def _scaled(self, chances: Floats, previous: Indices, scaling: Floats) -> Floats:
+        """Platt's scaling, as log-probabilities: of the odds on ``O``, and among the other tags.
+
+        ``scaling`` has a row for states outside a span, and one for those after a word in a span.
+        """
+        from scipy.special import log_expit, log_softmax, logsumexp
+
+        labels, logs = self._setting.labels, np.log(chances + _LEAST_CHANCE)
+        if OUTSIDE not in labels:
+            return np.asarray(log_softmax(scaling[0, 2] * logs, axis=1))
+        outside = labels.index(OUTSIDE)
+        is_inside = (previous != outside) & (previous < len(labels))
+        factor, shift, among = scaling[is_inside.astype(int)].T
+        others = np.delete(logs, outside, axis=1)
+        odds = factor * (logs[:, outside] - logsumexp(others, axis=1)) + shift
+        others = log_softmax(among[:, None] * others, axis=1) + log_expit(-odds)[:, None]
+        return np.insert(others, outside, log_expit(odds), axis=1)
 
 
 def estimate(loop: Loop) -> Estimate | None:
@@ -113,8 +155,8 @@ def estimate(loop: Loop) -> Estimate | None:
     folds = CrossValidation(loop)
     # As they are, the probabilities flatter the tagger. Calibrated on hard words, they are too
     # doubtful of easy ones. The truth is mostly between the two.
-    calibrations = [_UNSCALED, _calibration(setting, folds)]
-    truths = [tags(_drawn(setting, folds, sample, each, generator)) for each in calibrations]
+    calibrations = [_UNSCALED, folds.calibration()]
+    truths = [tags(folds.drawn(sample, each, generator)) for each in calibrations]
 
     def scores(folds: CrossValidation) -> list[float]:
         found = tags(folds.best(sample))
@@ -126,64 +168,3 @@ def estimate(loop: Loop) -> Estimate | None:
         gain = float(np.mean(now) - np.mean(scores(CrossValidation(loop, asked[-_RECENT]))))
     low, high = max(0.0, min(now) - _MARGIN), min(100.0, max(now) + _MARGIN)
     return Estimate(metric=metric, score=float(np.mean(now)), low=low, high=high, gain=gain)
-
-
-def _scaled(setting: Setting, chances: Floats, previous: Indices, scaling: Floats) -> Floats:
-    """Platt's scaling, as log-probabilities: of the odds on ``O``, and among the other tags.
-
-    ``scaling`` has a row for states outside a span, and one for those after a word in a span.
-    """
-    from scipy.special import log_expit, log_softmax, logsumexp
-
-    logs = np.log(chances + _LEAST_CHANCE)
-    if OUTSIDE not in setting.labels:
-        return np.asarray(log_softmax(scaling[0, 2] * logs, axis=1))
-    outside = setting.labels.index(OUTSIDE)
-    is_inside = (previous != outside) & (previous < len(setting.labels))
-    factor, shift, among = scaling[is_inside.astype(int)].T
-    others = np.delete(logs, outside, axis=1)
-    odds = factor * (logs[:, outside] - logsumexp(others, axis=1)) + shift
-    others = log_softmax(among[:, None] * others, axis=1) + log_expit(-odds)[:, None]
-    return np.insert(others, outside, log_expit(odds), axis=1)
-
-
-def _calibration(setting: Setting, folds: CrossValidation) -> Floats:
-    """The scaling under which the answers are likeliest, with a weak pull towards none."""
-    from scipy.optimize import minimize
-
-    chances, actions = folds.at_answers()
-    rows = np.arange(len(actions))[:: len(actions) // _SAMPLE + 1]
-
-    def loss(flat: Floats) -> float:
-        logs = _scaled(setting, chances[rows], folds.previous[rows], flat.reshape(2, 3))
-        pull = np.sum((flat - _UNSCALED.ravel()) ** 2) / 2
-        return float(pull - logs[np.arange(len(rows)), actions[rows]].sum())
-
-    return np.asarray(minimize(loss, _UNSCALED.ravel(), tol=0.01).x.reshape(2, 3))
-
-
-def _drawn(
-    setting: Setting,
-    folds: CrossValidation,
-    sentences: Indices,
-    scaling: Floats,
-    generator: np.random.Generator,
-) -> Indices:
-    """Actions for these sentences: the expert's, and where there is none, one drawn by chance."""
-    drawn, allowed = np.zeros(len(setting.corpus), np.int64), setting.log.allowed()
-    follows = setting.scheme().transitions(setting.labels)[:, :-1]
-    positions = _firsts(setting, sentences)
-    previous = np.full(len(positions), len(setting.labels))
-    while len(positions):
-        chances = folds.probabilities(setting.inputs, positions, previous)
-        logs = _scaled(setting, chances, previous, scaling)
-        logs += 1e3 * follows[previous] + 1e4 * allowed[positions]
-        drawn[positions] = (logs + generator.gumbel(size=logs.shape)).argmax(axis=1)
-        positions = positions[setting.corpus.following[positions] > 0] + 1
-        previous = drawn[positions - 1]
-    return drawn
-
-
-def _firsts(setting: Setting, sentences: Indices) -> Indices:
-    starts = setting.corpus.starts
-    return starts[sentences][starts[sentences] < starts[sentences + 1]]

@@ -190,7 +190,7 @@ def summary(counts: Mapping[str, int], estimate: Estimate | None) -> list[str]:
     if estimate is None:
         return [
             *lines,
-            "too few answers, or sentences with answers, to estimate the tagger's quality",
+            "too few answers, or answered sentences, for an estimate",
         ]
     metric = "span F1" if estimate.metric == "f1" else estimate.metric
     lines += [
