@@ -19,6 +19,7 @@ from psllite.relational import plans
 _MANY_ROWS = 1e7  # Below this, one solve of all rows is quicker than several of some.
 _ROWS_PER_ATOM = 8  # With fewer, the scans cost about as much as the rows.
 _SAMPLE_ROWS = 20_000
+_SMALL_COEFFICIENT = 0.01  # A scan takes a rule's excess for a truth value, and ignores tiny ones.
 _ROUNDING = 1e-12
 
 
@@ -37,9 +38,10 @@ def can_scan(form: Form) -> bool:
 
     A row with a negative weight bears on the answer even while it holds.
     """
-    has_targets = any(form.listing(slot.atom).open for slot in form.slots)
-    irregular = form.has_sums or form.has_numbers or form.has_gaps
-    return has_targets and not irregular and not _is_negative(form)
+    if form.has_sums or form.has_numbers or form.has_gaps or _is_negative(form):
+        return False
+    targets = (slot for slot in form.slots if form.listing(slot.atom).open)
+    return any(abs(form.evaluate(slot.coefficient)) >= _SMALL_COEFFICIENT for slot in targets)
 
 
 def may_be_lazy(form: Form) -> bool:
@@ -108,7 +110,8 @@ def needs_scan(form: Form, lazy_keys: Collection[str]) -> bool:
     if not can_scan(form):
         for slot in slots:
             if not _only_pushes_down(form, slot):
-                raise _unbounded(slot, "a sum, or a rule with data coefficients, may only cap it")
+                kinds = "a sum, or a rule with data coefficients or only tiny ones,"
+                raise _unbounded(slot, f"{kinds} may only cap it")
         return False
     needed = False
     for side in sides(form, lazy_keys) if slots else ():

@@ -118,6 +118,8 @@ class _Rounds:
         """Each round starts from the values that were given, since a rounding aims at those."""
         best: BooleanSolution | None = None  # of the rounds' answers that keep every hard rule
         with suppress(OutOfTimeError):
+            if math.isfinite(self.deadline.left):  # Only then can the rounds end at a worse answer.
+                best = self._priced_start()
             while True:
                 run = replace(self.run, deadline=self.deadline)
                 solution = self.question.solve(self.held.potentials.problem, self.held.start, run)
@@ -125,8 +127,7 @@ class _Rounds:
                 if solution.status is Status.TIME_LIMIT:
                     break
                 if solution.status is not Status.INFEASIBLE:
-                    # With few values to take, any row whose body is true may be the next to break.
-                    self._scan(_ROUNDING, _ROUNDING, -math.inf, solution.values)
+                    self._scan_boolean(solution.values)
                 last = solution.status is Status.INFEASIBLE or not self.scanned.violated
                 # A last round that was cut short may have done worse than an earlier one.
                 if last and (best is None or solution.status is not Status.FEASIBLE):
@@ -135,6 +136,18 @@ class _Rounds:
                 if last or self.deadline.passed:
                     break
         return best or cast(Outcome, self.question.unanswered(self.held.potentials.catalog.size))
+
+    def _scan_boolean(self, values: Floats) -> None:
+        """With few values to take, any row whose body is true may be the next to break."""
+        self._scan(_ROUNDING, _ROUNDING, -math.inf, values)
+
+    def _priced_start(self) -> BooleanSolution | None:
+        """The rounded start, if there is one that keeps every hard rule."""
+        start, problem = self.held.start, self.held.potentials.problem
+        if start is None or (given := self.question.priced(problem, start.values)) is None:
+            return None
+        self._scan_boolean(given.values)
+        return self._take_up_and_price(given, None)
 
     def _take_up_and_price(
         self, solution: BooleanSolution, best: BooleanSolution | None
@@ -149,7 +162,7 @@ class _Rounds:
             if sum(map(len, found.taken.values())) >= found.violated:
                 values = moved(solution.values, scanned, potentials.catalog)
                 objective = sum(Tally.of(block, values).cost for block in potentials.problem.blocks)
-            if best is None or objective < best.objective:
+            if best is None or objective <= best.objective:
                 best = replace(solution, status=Status.FEASIBLE, objective=objective)
         if best is None:
             return None

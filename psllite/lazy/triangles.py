@@ -276,7 +276,8 @@ class Triangle:
         ceiling = 0.0 if unlisted else max(self._highest(self._edges[2], x), 0.0)
         self._rank(x, least - ceiling)
         self._scratch[:, :, 0] = absent = 0.0 if unlisted else -HUGE
-        limits = least - ceiling, min(near, least), absent
+        wanted = max(min(near, least), -HUGE / 2)  # What is ruled out has −HUGE, and is never near.
+        limits = least - ceiling, wanted, absent
         most = max((rows for _, _, rows in self._parts), default=0)
         room = [(np.empty((most, 2), np.int32), np.empty(most)) for _ in range(self._lanes)]
 

@@ -6,10 +6,11 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from psllite._util.arrays import Indices
+from psllite._util.arrays import Floats, Indices
 from psllite._util.diagnostics import collect, warn
 from psllite._util.progress import silent
 from psllite.discrete import BooleanSolution, DecideOptions, find_boolean_conflict, nearest
+from psllite.discrete.rows import boolean_rows
 from psllite.grounding import Potentials
 from psllite.grounding.incremental.update import reground
 from psllite.problem import Outcome, Problem, Start, Status
@@ -31,6 +32,14 @@ class BooleanQuestion(Question[S]):
 
     def conflict(self, problem: Problem, solution: S, time_limit: float | None) -> Indices:
         return find_boolean_conflict(problem, time_limit)
+
+    def priced(self, problem: Problem, values: Floats) -> BooleanSolution | None:
+        """These values, rounded, as an answer without a proof. None if they break a hard row."""
+        positive, constant = with_positive_weights(problem)
+        rows, values = boolean_rows(positive), (values > 0.5).astype(float)
+        if rows.broken(values).any():
+            return None
+        return _shifted(BooleanSolution.of(values, rows.cost(values), 0.0, 0.0, "start"), constant)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import pytest
 from psllite import Model, PSLWarning, RuleError, Store
 from psllite.problem import Deadline, Status
 from psllite.questions.decision import DecisionQuestion
+from tests.lazy.crowding import crowded
 
 RULES = """
     3: Similar(A, B) -> Same(A, B)
@@ -125,3 +126,45 @@ def test_a_round_that_is_cut_short_keeps_the_bound_of_the_round_before(monkeypat
         decision = model.decide(store, lazy="always")
     assert 0 < decision.gap == pytest.approx(1 - bounds[-1] / decision.objective)
     assert decision.gap < 1
+
+
+def chain_of_three(diagonal=None):
+    store = Store()
+    store.observe("Similar", [("a", "b"), ("b", "a"), ("b", "c")])
+    store.target("Same", list(permutations("abc", 2)))
+    if diagonal is not None:
+        store.observe("Same", {(name, name): diagonal for name in "abc"})
+    return store
+
+
+@pytest.mark.parametrize("diagonal", [None, 0])
+def test_a_compiled_scan_takes_no_row_that_a_condition_rules_out(diagonal):
+    whole = Model(RULES).decide(chain_of_three(diagonal))
+    with crowded():
+        lazy = Model(RULES).decide(chain_of_three(diagonal), lazy="always")
+    assert (lazy.status, lazy.objective) == ("optimal", pytest.approx(whole.objective))
+
+
+@pytest.mark.parametrize("unit", [1e7, 0.01, 1e-5, 1e-13])
+def test_the_units_of_a_rule_do_not_hide_its_violations(unit):
+    transitive = f"{unit} * Same(A, B) + {unit} * Same(B, C) - {unit} * Same(A, C) <= {unit}"
+    model = Model(["3: Similar(A, B) -> Same(A, B)", "1: !Same(A, B)", f"{5 / unit}: {transitive}"])
+    decision = model.decide(chain_of_three(1), lazy="always")
+    assert (decision.objective, decision["Same"]["a", "c"]) == (pytest.approx(4), 1)
+
+
+@pytest.mark.filterwarnings("ignore::psllite.PSLWarning")
+@pytest.mark.parametrize("is_transitive", [True, False])
+def test_a_start_is_kept_if_time_ends_before_a_round_keeps_the_hard_rules(
+    is_transitive, monkeypatch
+):
+    solve = DecisionQuestion.solve
+
+    def too_late(self, *arguments):
+        return replace(solve(self, *arguments), status=Status.TIME_LIMIT)
+
+    monkeypatch.setattr(DecisionQuestion, "solve", too_late)
+    start = {"Same": [("a", "b"), ("b", "a")] if is_transitive else [("a", "b"), ("b", "c")]}
+    decision = Model(RULES).decide(chain_of_three(), lazy="always", start=start, time_limit=60)
+    assert decision.status == ("feasible" if is_transitive else "time_limit")
+    assert decision.objective == (5 if is_transitive else None)
