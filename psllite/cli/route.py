@@ -47,6 +47,8 @@ def command(
 
     Without --cost, show accuracy against cost, beside each expert, a vote and a cascade.
     """
+    from threadpoolctl import threadpool_limits
+
     from psllite.experts.figures import new_figure
     from psllite.experts.routing import comparison, read_log, train
 
@@ -62,7 +64,8 @@ def command(
     check_distinct([log, test], [predictions, output])
     training, questions = read_log(log), read_log(test) if test else []
     comparison.check_held_out(training, questions)
-    with progress_bar() as progress:
+    # The matrices are too thin to gain from threads.
+    with progress_bar() as progress, threadpool_limits(1, user_api="blas"):
         if cost is None:
             figure = output and new_figure()  # a missing extra is reported before the work
             points = comparison.curve(training, questions, cap, progress)
@@ -72,9 +75,8 @@ def command(
             points = [comparison.scored(questions, answers, cost)] if questions else []
     report: dict[str, object] = {"training": len(training), "questions": len(questions)}
     if cost is not None and points:
-        report |= {
-            key: one for key, one in asdict(points[0]).items() if key not in ("kind", "name")
-        }
+        report |= asdict(points[0])
+        del report["kind"], report["name"]
         if points[0].cost > 1.1 * cost:
             spent = f"the test questions cost {points[0].cost:.3g} each, over 10% above {cost:g}"
             warn("over-cost", f"{spent}: they are dearer or harder than those of {log}")
@@ -99,9 +101,5 @@ def command(
 def _write(path: Path, questions: list[Question], answers: list[Prediction]) -> None:
     with write_atomically(path) as file:
         for question, one in zip(questions, answers, strict=True):
-            line = {
-                "answer": one.answer,
-                "asked": one.asked,
-                "confidence": round(one.confidence, 6),
-            }
-            file.write(json.dumps({"id": question.id, **line}) + "\n")
+            line = {"id": question.id, "answer": one.answer, "asked": one.asked}
+            file.write(json.dumps({**line, "confidence": round(one.confidence, 6)}) + "\n")

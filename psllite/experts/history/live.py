@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from psllite._util.arrays import Floats
+from psllite._util.arrays import Floats, Indices
 from psllite._util.formats import stored_version
 from psllite.errors import DataError
 from psllite.experts.history import evidence, relations
@@ -21,6 +21,9 @@ FORMAT = 1
 _KEY = "experts"
 _WRITE_EVERY = 5000  # candidates; a bulk write costs a fraction of so many single ones
 _TARGETS = 500  # the latest candidates of each step, which get evidence and targets
+
+_Part = tuple[Candidates, Indices, Floats]
+"""A step's rows, the numbers of some episodes, and their (episodes, E) costs."""
 
 
 def header_of(store: Store, *, required: bool = False) -> dict[str, Any]:
@@ -54,8 +57,7 @@ class LiveHistory:
         ]
         facts = (name for step in steps for name in (*step.facts, *step.action_facts))
         self._facts = {name.upper(): name for name in facts}
-        self._unwritten: list[list[Candidates]] = [[] for _ in steps]
-        self._spent: list[tuple[str, str, str, float]] = []
+        self._unwritten: list[list[_Part]] = [[] for _ in steps]
         self._unwritten_rows = self._unforgotten = 0
         header = header_of(store)
         self.former: list[dict[str, Any]] = header.get("process", self.shape)
@@ -65,7 +67,7 @@ class LiveHistory:
                 f"{_without_experts(self.former)}, but this one has {_without_experts(self.shape)}"
             )
         self._ledger.check_free([] if header else [*HISTORY, *EVIDENCE])
-        self.learner: dict[str, Any] = header.get("learner") or {}
+        self.learner: dict[str, Any] = header.get("learner", {})
         self._read(header)
         self._check_free(["Price"] if any(step.prices for step in steps) else [])
         self._read_prices(but_given=True)
@@ -142,8 +144,8 @@ class LiveHistory:
         if self._priced != self.store.revision("Price"):
             self._read_prices()
 
-    def publish(self, learner: dict[str, Any] | None) -> None:
-        """Leave in the metadata what resuming needs. Evidence is written only for a learner."""
+    def publish(self, learner: dict[str, Any]) -> None:
+        """Leave in the metadata what resuming needs."""
         header: dict[str, Any] = {
             "format": FORMAT,
             "process": self.shape,
@@ -157,7 +159,7 @@ class LiveHistory:
             for column, values in history.roster.plain().items():
                 header.setdefault(column, {})[history.step.name] = values
         self.store.metadata[_KEY] = header
-        if self._stale and learner:
+        if self._stale:
             self.store.defer(EVIDENCE, self._write_evidence)
             self._stale = False
 
@@ -193,16 +195,11 @@ class LiveHistory:
         self._unforgotten += max(map(len, by_step))
         self._stale = True
 
-    def _queue(self, index: int, rows: Candidates, episodes: Any, costs: Floats) -> None:
-        history, paid = self.histories[index], ~np.isnan(costs)
-        for at, expert, cost in zip(*np.nonzero(paid), costs[paid].tolist(), strict=True):
-            self._spent.append(
-                (history.step.name, str(episodes[at]), history.experts[expert], cost)
-            )
-        self._unwritten[index].append(rows)
-        self._unwritten_rows += len(rows) or 1
+    def _queue(self, index: int, rows: Candidates, episodes: Indices, costs: Floats) -> None:
         if self._unwritten_rows >= _WRITE_EVERY:
             self._write()
+        self._unwritten[index].append((rows, episodes, costs))
+        self._unwritten_rows += len(rows) or 1
         self.store.defer(self._ledger.names, self._write)
 
     def forget(self) -> None:
@@ -237,11 +234,12 @@ class LiveHistory:
         unwritten, self._unwritten = self._unwritten, [[] for _ in self.histories]
         if not any(unwritten):
             return
-        spent, self._spent, self._unwritten_rows = self._spent, [], 0
-        atoms.add_rows(self.store, "Spent", spent)
+        self._unwritten_rows = 0
         for history, parts in zip(self.histories, unwritten, strict=True):
             if parts:
-                relations.write(self.store, history, Candidates.join(parts))
+                rows, episodes, costs = zip(*parts, strict=True)
+                relations.write(self.store, history, Candidates.join(rows))
+                relations.write_spent(self.store, history, *map(np.concatenate, (episodes, costs)))
         self._ledger.watch(self._ledger.names)
 
     def _write_evidence(self) -> None:

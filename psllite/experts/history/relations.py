@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from psllite._util.arrays import Floats
+from psllite._util.arrays import Floats, Indices
 from psllite.experts.history.candidates import UNASKED, Candidates
 from psllite.experts.history.vocabulary import HISTORY, SILENCE
 from psllite.experts.history.window import History
@@ -62,6 +62,13 @@ def write(store: Store, history: History, rows: Candidates) -> None:
             atoms.add_array(store, name, [*axes, names], np.moveaxis(column, 0, -1))
     atoms.add_array(store, "Outcome", [names, _OUTCOMES], rows.outcomes)
     write_observed(store, history, rows)
+
+
+def write_spent(store: Store, history: History, episodes: Indices, costs: Floats) -> None:
+    """Add what these episodes paid, from (episodes, E)."""
+    if not np.isnan(costs).all():
+        axes = [history.step.name], list(map(str, episodes.tolist())), history.experts
+        atoms.add_array(store, "Spent", axes, costs[None])
 
 
 def write_observed(

@@ -27,8 +27,7 @@ from psllite.experts.learners.trust import TrustModel
 from psllite.experts.process import Process, Step
 from psllite.experts.running.calls import Request, acall_all, call_all
 from psllite.experts.running.episode import Episode
-from psllite.experts.running.feedback import Waiting
-from psllite.experts.running.rewards import Lesson, Reward, assess
+from psllite.experts.running.rewards import Lesson, Reward, Waiting, assess
 from psllite.experts.running.step_run import Trust
 from psllite.experts.running.voting import Cut, cuts_by_step
 from psllite.experts.sequential.calibrator import Calibrator

@@ -258,6 +258,15 @@ class Hedge(CalibratedLearner):
                 self._hedge.warm_up(history)
         return self._hedge
 
+    def learn_log(self, rows: Candidates) -> None:
+        """For a process of one step: learn from a router's log, which has a row an episode."""
+        with self._editing():
+            (history,) = self._live.histories
+            history.roster.reported += np.nansum(rows.costs, axis=0), (rows.costs >= 0).sum(axis=0)
+            self._live.add([rows], [rows.costs])
+            self._hedge.warm_up(history)
+        self.refit()
+
     @property
     def weights(self) -> dict[str, dict[tuple[str, str, str], float]]:
         """For each step, the share of v that each (expert, meta-dependency, kernel) holds."""

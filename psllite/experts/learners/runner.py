@@ -66,11 +66,11 @@ class Runner:
 
     def _context(self, state: Any, index: int, ahead: int, explore: bool) -> Context:
         count = self.live.runs[explore] + index
-        rng = np.random.default_rng([self.seed, explore, count])
+        seed = self.seed, explore, count
         identify = self.live.histories[0].step.identify
         if identify and (name := identify(state)) is not None:
             count = name % 2**32 if isinstance(name, int) else zlib.crc32(ascii(name).encode())
-        return Context(self.live.episodes + ahead + index, explore, rng, count * _GOLDEN % 1)
+        return Context(self.live.episodes + ahead + index, explore, seed, count * _GOLDEN % 1)
 
     def _is_metered(self, explore: bool) -> bool:
         """The plan alone keeps to the cost, unless there are calls that it did not foresee."""

@@ -9,18 +9,17 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from psllite._util.arrays import Floats
 from psllite.errors import DataError, OptionError
-from psllite.experts.history.candidates import objects
-from psllite.experts.history.live import LiveHistory
+from psllite.experts.history.candidates import Candidates, objects
 from psllite.experts.kernels import Kernel, extract
 from psllite.experts.learners.hedge import Hedge
-from psllite.experts.process import Process, Step
+from psllite.experts.process import Process, Step, all_kernels
 from psllite.experts.routing.log import Question, Table, agree
 from psllite.experts.running.actions import labels
 from psllite.experts.running.calls import Response, Unavailable, is_async
-from psllite.store import Store
 
 STEP = "answer"
 _BUCKETS = 128
@@ -126,21 +125,16 @@ def trained(questions: Sequence[Question], table: Table, **options: Any) -> Hedg
     dearest = dict(zip(table.experts, np.nanmax(table.costs, axis=0).tolist(), strict=True))
     prices = dearest if options.get("cap") else {}
     process = routing_process(table.experts, kernels_for(questions), {}, prices)
-    live = LiveHistory(process, Store(), 1)
-    (history,) = live.histories
-    rows = history.blank(len(questions))
+    kernels = all_kernels(process.steps[0])
+    rows = Candidates.blank(len(questions), len(kernels), (0, len(table.experts), 0))
     rows.episode = np.arange(len(questions))
     rows.row[:] = rows.slot[:] = 0
-    for number, kernel in enumerate(history.kernels):
+    for number, kernel in enumerate(kernels):
         rows.features[:, number] = objects(extract(kernel, question) for question in questions)
     rows.actions, rows.labels = table.actions, objects(map(labels, table.options))
     rows.rewards = rows.worth = table.worth
     rows.costs, rows.confidences = table.costs, table.confidences
-    history.roster.reported[:] = (
-        np.nansum(table.costs, axis=0),
-        (~np.isnan(table.costs)).sum(axis=0),
-    )
-    live.attach()
-    live.add([rows], [table.costs])
-    live.publish(None)
-    return Hedge(process, store=live.store, cut=0.0, forget=True, **options)
+    learner = Hedge(process, cut=0.0, forget=True, **options)
+    with threadpool_limits(1, user_api="blas"):  # the matrices are too thin to gain from threads
+        learner.learn_log(rows)
+    return learner

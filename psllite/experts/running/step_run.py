@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate, combinations
 from numbers import Real
 from typing import Any
@@ -38,10 +39,14 @@ class Context:
 
     number: int  # the one that it would get if it were learned from next
     explore: bool
-    rng: np.random.Generator
+    seed: Sequence[int]
     luck: float  # spread evenly over [0, 1) among the inputs
     spent: float = 0.0  # on the earlier steps
     debited: float = 0.0  # from the learner's account, before the calls were made
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
 
 
 @dataclass(frozen=True)

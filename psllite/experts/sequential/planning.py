@@ -55,18 +55,32 @@ def track_record(rows: Candidates) -> tuple[Floats, Floats]:
 
 
 def subsets(rows: Candidates, skills: Floats, limits: Limits, absent: Mask) -> list[Subset]:
-    """The affordable sets of a few experts: those least often beaten on both price and worth."""
+    """The affordable sets of the experts on the shortlist."""
     worth, counts = track_record(rows)
     worth = worth + skills.std(axis=0)  # a specialist is judged where it is at home
     known = np.flatnonzero((counts >= _FEWEST) & (limits.bounds <= limits.cap) & ~absent)
-    price, worth = limits.prices[known], worth[known]
-    beaten = ((price[:, None] >= price) & (worth[:, None] < worth)).sum(axis=1)
-    dearer = price > price.min(initial=np.inf)
-    cheapest = np.arange(len(known)) == np.lexsort((-worth, dearer))[:1].sum()
-    experts = sorted(known[np.lexsort((-worth, beaten, ~cheapest))][:_SHORTLIST].tolist())
+    if len(known) > _SHORTLIST:
+        known = known[_shortlist(limits.prices[known], worth[known])]
+    experts = sorted(known.tolist())
     sizes = range(1, min(len(experts), limits.calls) + 1)
     sets = (subset for size in sizes for subset in combinations(experts, size))
     return [subset for subset in sets if limits.prices[list(subset)].sum() <= limits.cap]
+
+
+def _shortlist(prices: Floats, worth: Floats) -> list[int]:
+    """The cheapest expert, then those that most raise the worth on offer at each price.
+
+    Places that are left go to the experts least often beaten on both price and worth.
+    """
+    paid = prices[prices > 0] if prices.any() else np.ones(1)
+    offers = worth[:, None] * (prices[:, None] <= np.geomspace(paid.min(), 3 * paid.max(), 100))
+    beaten = ((prices[:, None] >= prices) & (worth[:, None] < worth)).sum(axis=1)
+    chosen = [int(np.lexsort((-worth, prices))[0])]
+    while len(chosen) < _SHORTLIST:
+        gains = np.maximum(offers - offers[chosen].max(axis=0), 0).sum(axis=1)
+        order = np.lexsort((-worth, beaten, -gains)).tolist()
+        chosen.append(next(expert for expert in order if expert not in chosen))
+    return chosen
 
 
 @dataclass(frozen=True)

@@ -97,3 +97,24 @@ def test_a_log_in_which_nothing_is_right_is_refused():
     line = Question(gold="B", experts={"a": Response("The answer is B.", cost=1)})
     with pytest.raises(DataError, match=r"no answer in the log is right.*'The answer is B.'.*'B'"):
         train([line] * 30, cost=1)
+
+
+def test_among_many_models_those_at_middle_prices_are_not_overlooked():
+    """Each model is dearer and better than the last, and only six can be planned with."""
+    skills = [0.3, 0.75, 0.78, 0.81, 0.84, 0.87, 0.9, 0.93, 0.96]
+    prices = [1, 4, 20, 100, 150, 200, 250, 300, 350]
+
+    def question(number):
+        luck = random.Random(number).random()
+        experts = {
+            f"m{at}": Response("right" if luck < skill else f"wrong {at}", cost=price)
+            for at, (skill, price) in enumerate(zip(skills, prices, strict=True))
+        }
+        return Question(number, gold="right", experts=experts)
+
+    questions = [question(number) for number in range(600)]
+    test = questions[300:]
+    point = scored(test, train(questions[:300], cost=5).route_many(test), 5)
+    alone = sum(one.experts["m1"].action == "right" for one in test) / len(test)
+    assert point.cost <= 5.5
+    assert point.accuracy >= alone
