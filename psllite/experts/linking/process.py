@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from psllite.experts.kernels import Kernel
 from psllite.experts.linking.documents import Document, Mention, Span, entity_key, links
 from psllite.experts.linking.kernels import likely_names, setting, shape
@@ -33,11 +35,16 @@ class Spotted:
         """Tells documents apart in the rules' relations, whatever their ids."""
         return hashlib.blake2b(self.text.encode(errors="replace"), digest_size=8).hexdigest()
 
-    def nesting(self, span: Span) -> str:
-        others = [other for other in self.spans if other != span]
-        inner = any(start <= span[0] and span[1] <= end for start, end in others)
-        outer = any(span[0] <= start and end <= span[1] for start, end in others)
-        return ("neither", "inner", "outer", "both")[inner + 2 * outer]
+    @cached_property
+    def nesting(self) -> dict[Span, str]:
+        """Whether each span lies inside another, has another inside it, both or neither."""
+        # In this order a span comes after all that hold it.
+        spans = sorted(self.spans, key=lambda span: (span[0], -span[1]))
+        ends = np.array([end for _, end in spans])
+        inner = np.r_[False, np.maximum.accumulate(ends)[:-1] >= ends[1:]]
+        outer = np.r_[np.minimum.accumulate(ends[::-1])[::-1][1:] <= ends[:-1], False]
+        kinds = ("neither", "inner", "outer", "both")
+        return {span: kinds[kind] for span, kind in zip(spans, inner + 2 * outer, strict=True)}
 
 
 def _overlap(first: Span, second: Span) -> bool:
@@ -48,7 +55,7 @@ def _form(state: Spotted, span: Span, entity: str) -> dict[tuple[str, str], floa
     return {
         ("shape", shape(state.text[span[0] : span[1]])): 1.0,
         ("setting", setting(state.text, span)): 1.0,
-        ("nesting", state.nesting(span)): 1.0,
+        ("nesting", state.nesting[span]): 1.0,
     }
 
 

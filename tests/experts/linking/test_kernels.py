@@ -7,6 +7,7 @@ from psllite.errors import MissingExtraError, OptionError
 from psllite.experts.kernels import encode, extract, similarities
 from psllite.experts.linking import Document
 from psllite.experts.linking.kernels import kernel_names, make_kernels, minhash, setting
+from psllite.experts.linking.process import Spotted
 
 
 def alike(name, first, second, embeddings=None):
@@ -92,3 +93,15 @@ def test_kernels_are_checked():
         kernel_names(["minhsh"], False, None)
     with pytest.raises(OptionError, match="needs a model"):
         kernel_names(["embedding"], False, None)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 30])
+def test_nesting_is_that_of_comparing_every_pair(count):
+    draws = np.random.default_rng(count).integers([0, 1], [20, 6], (count, 2)).tolist()
+    spans = tuple(sorted({(start, start + length) for start, length in draws}))
+    nesting = Spotted(Document("a", "x" * 30), spans).nesting
+    for span in spans:
+        others = set(spans) - {span}
+        inner = any(start <= span[0] and span[1] <= end for start, end in others)
+        outer = any(span[0] <= start and end <= span[1] for start, end in others)
+        assert nesting[span] == ("neither", "inner", "outer", "both")[inner + 2 * outer]
