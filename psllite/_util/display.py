@@ -1,6 +1,5 @@
 """Counts and tables, for a terminal and for a notebook."""
 
-import html
 from collections.abc import Sequence
 
 from psllite.errors import printable
@@ -40,6 +39,7 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 def html_table(header: Sequence[str], rows: Sequence[Sequence[object]], caption: str = "") -> str:
     """A table in which every cell stays text, unless it is `Html`."""
+    import html  # Its table of entities would slow every command's start.
 
     def cell(tag: str, value: object) -> str:
         side = "right" if isinstance(value, int | float) else "left"

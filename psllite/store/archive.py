@@ -22,7 +22,7 @@ from psllite._util.inputs import note_read
 from psllite._util.paths import as_path
 from psllite._util.text import read_bytes
 from psllite.errors import DataError
-from psllite.store import loading, signature
+from psllite.store import signature
 from psllite.store.atoms import Atoms, Partition
 from psllite.store.constants import ArgumentType, Constants
 from psllite.store.relation import Relation
@@ -147,7 +147,7 @@ def _relation(
     relation.places = {name: int(at) for name, at in dict(record.get("places", {})).items()}
     if not record["settled"]:
         filled = [part for part in Partition if any(len(one.editors[part]) for one in readings)]
-        relation.loads = [(part, loading.Stored(readings, part)) for part in filled]
+        relation.loads = [(part, signature.Stored(readings, part)) for part in filled]
         relation.arities = [reading.arity for reading in readings] if filled else ()
     return relation
 

@@ -1,6 +1,5 @@
 """The atoms of one partition of one relation."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property, reduce
 from itertools import pairwise
@@ -33,7 +32,6 @@ class Partition(StrEnum):
     TRUTH = "truth"
 
 
-@dataclass(frozen=True, eq=False)
 class Atoms:
     """A read-only snapshot: ``ids`` has shape (arity, n), and ``values`` has shape (n,).
 
@@ -41,13 +39,10 @@ class Atoms:
     its indexes still serve. Its values may differ.
     """
 
-    ids: Ids
-    values: Floats
-    base: "Atoms | None" = field(default=None, repr=False)
-    scans: list[Key] = field(default_factory=list, repr=False)  # By every copy of its store.
-
-    def __post_init__(self) -> None:
-        self.ids.flags.writeable = self.values.flags.writeable = False
+    def __init__(self, ids: Ids, values: Floats, base: "Atoms | None" = None) -> None:
+        ids.flags.writeable = values.flags.writeable = False
+        self.ids, self.values, self.base = ids, values, base
+        self.scans = 0  # By every copy of its store.
 
     def __len__(self) -> int:
         return len(self.values)
@@ -230,8 +225,8 @@ class AtomsEditor:
         return reduce(np.maximum, found)
 
     def _scan(self, key: Key) -> int | None:
-        if len(self._base.scans) < _SCANS_BEFORE_HASHING:
-            self._base.scans.append(key)
+        if self._base.scans < _SCANS_BEFORE_HASHING:
+            self._base.scans += 1
         elif (row := int(self._by_hash(np.array(key, np.int32)[:, None])[0])) < 0:
             return None
         elif row not in self._removed and tuple(self._ids[:, row].tolist()) == key:

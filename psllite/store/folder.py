@@ -12,31 +12,18 @@ from psllite._util.paths import as_path
 from psllite._util.spelling import did_you_mean, nearest
 from psllite._util.text import read_bytes
 from psllite.errors import DataError, Location, OptionError, PSLError, RuleError
+from psllite.store.atoms import Partition
 from psllite.store.roles import UserData
 from psllite.store.store import Store
 from psllite.tables import ReadingOptions
-from psllite.tables.options import TABLE_SUFFIXES, checked
+from psllite.tables.options import TABLE_SUFFIXES, checked, suffix_of
 from psllite.tables.table import DoubtfulTable
 
-_STEM = re.compile(r"(.+)_(obs|observed|observations|targets?|truth)", re.IGNORECASE)
-_LOADERS = {"ob": Store.observe, "ta": Store.target, "tr": Store.truth}
-_OTHER_TABLES = (
-    ".xls",
-    ".xlsm",
-    ".ods",
-    ".feather",
-    ".arrow",
-    ".dat",
-    ".zip",
-    ".bz2",
-    ".xz",
-    ".zst",
-)
+_STEM = r"(?i)(.+)_(obs|observed|observations|targets?|truth)"
+_PARTITIONS = {"ob": Partition.OBSERVED, "ta": Partition.TARGET, "tr": Partition.TRUTH}
+_OTHER_TABLES = ".xls .xlsm .ods .feather .arrow .dat .zip .bz2 .xz .zst".split()  # noqa: SIM905
 # What may follow a predicate's name. In friend_of_obs, another predicate is meant.
-_PART_OF_ITS_DATA = re.compile(
-    r"[\W_]+(\d|(obs|observed|observations|targets?|truth|copy|part)(?![a-z])).*", re.IGNORECASE
-)
-_CONFIG_KEY = re.compile(rb'"(rules|predicates)"')
+_PART_OF_ITS_DATA = r"[\W_]+(\d|(obs|observed|observations|targets?|truth|copy|part)(?![a-z])).*"
 
 
 class Use(NamedTuple):
@@ -83,19 +70,22 @@ def load_folder(path: Path, uses: Mapping[str, Use], options: ReadingOptions) ->
     tables = {file: found for file in files if (found := _table_of(file, uses))}
     _check_strays([file for file in files if file not in tables], tables, uses)
     store, doubtful = Store(), []
-    workbooks = {file for file in tables if _unpacked(file).suffix.lower() == ".xlsx"}
+    workbooks = {file for file in tables if suffix_of(file) == ".xlsx"}
 
     def load(file: Path) -> None:
         use, partition = tables[file]
         own = options if file in workbooks or not workbooks else options | {"sheet": None}
-        (Store.table if use.wide else _LOADERS[partition])(store, use.name, file, **own)
+        if not use.wide:
+            store._load(use.name, partition, file, own)
+        elif partition is Partition.OBSERVED:
+            store.table(use.name, file, **own)
+        else:
+            raise DataError(f"{file}: a table with named columns only holds observations")
 
     # The header over a single column shows only against the constants of the other tables.
     for file in sorted(tables, key=lambda file: tables[file][0].arity == 1):
-        use, partition = tables[file]
+        use, _ = tables[file]
         if use.wide:
-            if partition != "ob":
-                raise DataError(f"{file}: a table with named columns only holds observations")
             load(file)
             continue
         store.expect_numbers(use.name, use.numbers)
@@ -124,9 +114,8 @@ def load_every_table(path: Path, options: ReadingOptions) -> Store:
     """With no rules to name the predicates. Each arity is that of the predicate's tables."""
     store = Store()
     for file in _files_in(path):
-        if _unpacked(file).suffix.lower() in TABLE_SUFFIXES:
-            name, partition = _name_and_partition(_unpacked(file).stem)
-            _LOADERS[partition](store, name, file, **options)
+        if suffix_of(file) in TABLE_SUFFIXES:
+            store._load(*_name_and_partition(_stem_of(file)), file, options)
     return store
 
 
@@ -139,19 +128,20 @@ def _files_in(path: Path) -> list[Path]:
     return [file for file in files if not file.name.startswith((".", "~$"))]
 
 
-def _unpacked(file: Path) -> Path:
-    return file.with_suffix("") if file.suffix.lower() == ".gz" else file
+def _stem_of(file: Path) -> str:
+    return (file.with_suffix("") if file.suffix.lower() == ".gz" else file).stem
 
 
-def _name_and_partition(stem: str) -> tuple[str, str]:
-    match = _STEM.fullmatch(stem)
-    return (match[1], match[2][:2].lower()) if match else (stem, "ob")
+def _name_and_partition(stem: str) -> tuple[str, Partition]:
+    match = re.fullmatch(_STEM, stem)
+    return (match[1], _PARTITIONS[match[2][:2].lower()]) if match else (stem, Partition.OBSERVED)
 
 
-def _table_of(file: Path, uses: Mapping[str, Use]) -> tuple[Use, str] | None:
+def _table_of(file: Path, uses: Mapping[str, Use]) -> tuple[Use, Partition] | None:
     """The predicate and the partition that a file is read into, if any."""
-    stem, suffix = _unpacked(file).stem, _unpacked(file).suffix.lower()
-    name, partition = (stem, "ob") if stem.upper() in uses else _name_and_partition(stem)
+    stem, suffix = _stem_of(file), suffix_of(file)
+    bare = stem.upper() in uses
+    name, partition = (stem, Partition.OBSERVED) if bare else _name_and_partition(stem)
     # A bare smokes.json may be the model's config.
     is_table = suffix in TABLE_SUFFIXES or (suffix == ".json" and name != stem)
     return (uses[name.upper()], partition) if is_table and name.upper() in uses else None
@@ -166,15 +156,15 @@ def _has_other_arity(file: Path, arity: int, options: ReadingOptions) -> bool:
 
 
 def _check_strays(
-    strays: Sequence[Path], tables: Mapping[Path, tuple[Use, str]], uses: Mapping[str, Use]
+    strays: Sequence[Path], tables: Mapping[Path, tuple[Use, Partition]], uses: Mapping[str, Use]
 ) -> None:
     """Refuse each file that would not be read, if it seems meant to be."""
-    stems = {_unpacked(file).stem.upper() for file in tables}
+    stems = {_stem_of(file).upper() for file in tables}
     filled = {(use.name, partition) for use, partition in tables.values()}
     for file in strays:
-        stem, suffix = _unpacked(file).stem, _unpacked(file).suffix.lower()
+        stem = _stem_of(file)
         name, partition = _name_and_partition(stem)
-        if suffix not in TABLE_SUFFIXES:
+        if suffix_of(file) not in TABLE_SUFFIXES:
             stem = file.name.partition(".")[0]
             # The source of a table that is read, or a copy of it, may lie beside it.
             if stem.upper() not in stems and _is_other_table(file, stem, uses):
@@ -189,9 +179,9 @@ def _check_strays(
                 f"{example}_targets or {example}_truth, join it to that table, or move it away"
             )
         else:
-            needed = (use for use in uses.values() if not use.derived or partition == "tr")
+            needed = (use for use in uses.values() if not use.derived or partition == "truth")
             # A bare labels.txt may be anything, unless Label has no table at all.
-            parts = list(_LOADERS) if name == stem else [partition]
+            parts = list(Partition) if name == stem else [partition]
             lacking = [
                 use.name for use in needed if all((use.name, part) not in filled for part in parts)
             ]
@@ -212,13 +202,13 @@ def _is_other_table(file: Path, stem: str, uses: Mapping[str, Use]) -> bool:
     if stem.upper() not in uses:
         return _name_and_partition(stem)[0].upper() in uses
     if file.suffix.lower() == ".json":
-        return not _CONFIG_KEY.search(read_bytes(file))
+        return not re.search(rb'"(rules|predicates)"', read_bytes(file))
     return file.suffix.lower() in _OTHER_TABLES
 
 
 def _named_in(stem: str, uses: Mapping[str, Use]) -> Use | None:
     """The predicate in a name such as ``friend_obs_2``, ``friend (1)`` or ``friend_2_obs``."""
     for key, use in uses.items():
-        if stem.upper().startswith(key) and _PART_OF_ITS_DATA.fullmatch(stem[len(key) :]):
+        if stem.upper().startswith(key) and re.fullmatch(_PART_OF_ITS_DATA, stem[len(key) :], re.I):
             return use
     return None

@@ -11,11 +11,8 @@ from psllite.store.atoms import LARGE, NEARLY_ALL, Atoms, AtomsEditor, Key
 class LayeredAtoms(Atoms):
     """Two snapshots read as one. Asking for all ``ids`` or ``values`` joins them."""
 
-    head: Atoms
-    tail: Atoms
-
     def __init__(self, head: Atoms, tail: Atoms) -> None:
-        vars(self).update(head=head, tail=tail, base=None, scans=[])
+        self.head, self.tail, self.base, self.scans = head, tail, None, 0
 
     def __len__(self) -> int:
         return len(self.head) + len(self.tail)

@@ -2,25 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats, Ids
-from psllite._util.distinct import factorize, first_listings, first_repeat
+from psllite._util.distinct import first_listings, first_repeat
 from psllite.errors import DataError, Diagnostic
 from psllite.store import named, symmetry
 from psllite.store.atoms import Atoms, Partition
 from psllite.store.constants import ArgumentType
 from psllite.store.relation import Relation
-from psllite.store.roles import UserData
 from psllite.store.suspicious import suspicious
 from psllite.store.values import values_in
 from psllite.tables import Table
 from psllite.tables.cells import excerpt, is_whole, ungrouped
-from psllite.tables.columns import Column, NumberColumn
 
 ROLES = {
     Partition.OBSERVED: "observed",
@@ -30,33 +27,6 @@ ROLES = {
 
 _EXCLUDES = {Partition.OBSERVED: Partition.TARGET, Partition.TARGET: Partition.OBSERVED}
 _PLAIN_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,8})\n)*+")
-
-
-@dataclass(frozen=True)
-class Stored:
-    """The atoms of one partition, under each arity that fits them, to be loaded again."""
-
-    readings: Sequence[Relation]
-    partition: Partition
-
-    def arities(self) -> Sequence[int]:
-        return [reading.arity for reading in self.readings]
-
-    def table(self, relation: Relation) -> Table:
-        old = next((one for one in self.readings if one.arity == relation.arity), None)
-        if old is None:
-            arity = self.readings[0].arity
-            raise DataError(f"{relation.name} has arity {arity} in the data, not {relation.arity}")
-        atoms = old.atoms(self.partition)
-        columns: list[Column] = []
-        for ids, constants in zip(atoms.ids, old.decode(atoms.ids), strict=True):
-            codes, first = factorize(ids)
-            columns.append(Column(constants[first].tolist(), codes))
-        return Table(f"{old.name} ({self.partition})", [*columns, NumberColumn(atoms.values)])
-
-
-Data = UserData | Stored
-Load = tuple[Partition, Data]
 
 
 def add(
@@ -103,20 +73,6 @@ def set_atom(
             relation.whole[position] = True
             relation.whole[-1 - position] |= relation.symmetric
     relation.targeted |= partition is Partition.TARGET
-
-
-def refilled(
-    old: Relation, types: Sequence[ArgumentType], loads: Sequence[Load]
-) -> tuple[Relation, list[Diagnostic]]:
-    """A relation like ``old`` with other types, filled from ``loads``; and what to warn of."""
-    new = Relation(old.name, types, old.constants)
-    new.forced_open, new.targeted = old.forced_open, old.targeted
-    new.numeric, new.symmetric = old.numeric, old.symmetric
-    new.typed = old.typed
-    new.numeric_guessed, new.number_arguments = old.numeric_guessed, old.number_arguments
-    if new.arity == old.arity:
-        new.heading, new.places = old.heading, old.places
-    return new, [one for part, data in loads for one in add(new, part, data.table(new))]
 
 
 def _check_partition(relation: Relation, partition: Partition) -> None:
@@ -185,10 +141,8 @@ def _check_role(relation: Relation, partition: Partition, table: Table, ids: Ids
 
 
 def _check_absent(relation: Relation, part: Partition, table: Table, ids: Ids, why: str) -> None:
-    if (
-        len(editor := relation.editors[part])
-        and not (absent := np.isnan(editor.values_of(ids))).all()
-    ):
+    editor = relation.editors[part]
+    if len(editor) and not (absent := np.isnan(editor.values_of(ids))).all():
         row = absent.argmin()
         atom = relation.atom(ids[:, row].tolist())
         raise table.error(row, f"{atom} is already {ROLES[part]}; {why}")

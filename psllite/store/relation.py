@@ -16,11 +16,10 @@ from psllite.store.atoms import Atoms, AtomsEditor, Key, Partition
 from psllite.store.constants import ArgumentType, Constants
 from psllite.store.layers import Editor, copy_of
 from psllite.store.symmetry import order_key
-from psllite.tables.cells import constant_text, is_constant
-from psllite.tables.objects import as_row
+from psllite.tables.cells import as_row, constant_text, is_constant
 
 if TYPE_CHECKING:
-    from psllite.store.loading import Load
+    from psllite.store.signature import Load
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,400}")
 _PARTITIONS = {partition.value: partition for partition in Partition}
@@ -121,6 +120,16 @@ class Relation:
     def atom(self, key: Sequence[int]) -> str:
         """An atom as a message shows it."""
         return f"{self.name}({', '.join(repr(self.constants.text(number)) for number in key)})"
+
+    def emptied(self, types: Sequence[ArgumentType]) -> "Relation":
+        """A relation with no atoms and these types, but with all else that is declared."""
+        other = copy.copy(self)
+        other.types, other.whole = tuple(types), [False] * len(types)
+        other.editors = {part: AtomsEditor(Atoms.empty(len(types))) for part in Partition}
+        other.loads, other.arities, other.other_readings = None, (), {}
+        if other.arity != self.arity:
+            other.heading, other.places = [], {}
+        return other
 
     def copy(self, constants: Constants) -> "Relation":
         other = copy.copy(self)

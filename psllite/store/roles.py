@@ -17,7 +17,7 @@ from psllite.tables import TAB, Grid, ReadingOptions, Table, Text
 from psllite.tables.cells import excerpt, is_blank, is_number, parse_value
 from psllite.tables.columns import NumberColumn, column_of
 from psllite.tables.headers import is_value_name
-from psllite.tables.options import checked, chosen_columns
+from psllite.tables.options import checked, chosen_columns, picks_by_name
 from psllite.tables.sources import named_table
 
 
@@ -93,8 +93,7 @@ class UserData:
         """The predicate tells which columns need numbers, and so helps to find the header."""
         order: Sequence[int] = range(grid.width)
         if self._picking:
-            picked = [*(self._options.get("columns") or ()), self._options.get("value")]
-            if not grid.head or any(isinstance(column, str) for column in picked):
+            if not grid.head or picks_by_name(self._options):
                 return tables.table_in(grid)
             order = chosen_columns(
                 grid.name, (), max(grid.width, len(grid.head[0].cells)), self._options

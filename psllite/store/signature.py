@@ -5,17 +5,45 @@ from collections.abc import Sequence
 from typing import Any
 
 from psllite._util.checks import check_choice
+from psllite._util.distinct import factorize
 from psllite.errors import DataError, Diagnostic, LimitError, OptionError
 from psllite.store import loading
 from psllite.store.atoms import Partition
 from psllite.store.constants import ArgumentType
 from psllite.store.relation import Relation
-from psllite.tables import RowError
+from psllite.store.roles import UserData
+from psllite.tables import RowError, Table
 from psllite.tables.cells import is_collection, is_whole
+from psllite.tables.columns import Column, NumberColumn
 
 MAX_ARITY = 1000
 
 Types = tuple[ArgumentType, ...]
+
+
+class Stored:
+    """The atoms of one partition, under each arity that fits them, to be loaded again."""
+
+    def __init__(self, readings: Sequence[Relation], partition: Partition) -> None:
+        self.readings, self.partition = readings, partition
+
+    def arities(self) -> Sequence[int]:
+        return [reading.arity for reading in self.readings]
+
+    def table(self, relation: Relation) -> Table:
+        old = next((one for one in self.readings if one.arity == relation.arity), None)
+        if old is None:
+            arity = self.readings[0].arity
+            raise DataError(f"{relation.name} has arity {arity} in the data, not {relation.arity}")
+        atoms = old.atoms(self.partition)
+        columns: list[Column] = []
+        for ids, constants in zip(atoms.ids, old.decode(atoms.ids), strict=True):
+            codes, first = factorize(ids)
+            columns.append(Column(constants[first].tolist(), codes))
+        return Table(f"{old.name} ({self.partition})", [*columns, NumberColumn(atoms.values)])
+
+
+Load = tuple[Partition, UserData | Stored]
 
 
 def default_types(name: str, arity: int) -> Types:
@@ -48,14 +76,17 @@ def with_types(relation: Relation, types: Types) -> tuple[Relation, list[Diagnos
 
 
 def _read_again(relation: Relation, types: Types) -> tuple[Relation, list[Diagnostic]]:
-    if relation.loads is not None:
-        other, warnings = loading.refilled(relation, types, relation.loads)
-        other.loads, other.arities = relation.loads, relation.arities
-        return other, warnings
-    if len(types) != relation.arity:
-        raise DataError(f"{relation.name} has arity {relation.arity} in the data, not {len(types)}")
-    filled = [part for part, rows in relation.editors.items() if len(rows)]
-    return loading.refilled(relation, types, [(p, loading.Stored([relation], p)) for p in filled])
+    loads = relation.loads
+    if loads is None:
+        if len(types) != relation.arity:
+            raise DataError(
+                f"{relation.name} has arity {relation.arity} in the data, not {len(types)}"
+            )
+        loads = [(p, Stored([relation], p)) for p, rows in relation.editors.items() if len(rows)]
+    new = relation.emptied(types)
+    warnings = [one for part, data in loads for one in loading.add(new, part, data.table(new))]
+    new.loads, new.arities = relation.loads, relation.arities
+    return new, warnings
 
 
 def redeclared(
@@ -77,7 +108,7 @@ def redeclared(
     elif relation.symmetric and not wanted.symmetric and not relation.empty:
         raise DataError(f"{relation.name} already holds its atoms as symmetric; clear it first")
     elif types is None and relation.loads is not None:
-        other, warnings = loading.refilled(wanted, relation.types, [])
+        other, warnings = wanted.emptied(relation.types), []
         other.loads = []
         for load in relation.loads:
             other, _ = add_guessing(other, *load)
@@ -95,7 +126,7 @@ def with_arity(relation: Relation, arity: int) -> tuple[Relation, list[Diagnosti
 
 
 def add_guessing(
-    relation: Relation, partition: Partition, data: loading.Data
+    relation: Relation, partition: Partition, data: UserData | Stored
 ) -> tuple[Relation, list[Diagnostic]]:
     """Add data under the likeliest arity that fits it and all that came before."""
     assert relation.loads is not None

@@ -25,8 +25,7 @@ from psllite.store.relation import Relation, partition_named
 from psllite.store.roles import UserData
 from psllite.store.values import allowed
 from psllite.tables import ReadingOptions, read_table
-from psllite.tables.cells import excerpt, parse_value
-from psllite.tables.objects import as_row
+from psllite.tables.cells import as_row, excerpt, parse_value
 from psllite.tables.options import checked
 
 _NAME = re.compile(r"\w+", re.ASCII)

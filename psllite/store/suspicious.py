@@ -14,6 +14,7 @@ from psllite.store.constants import ArgumentType
 from psllite.store.relation import Relation
 from psllite.tables import Table
 from psllite.tables.cells import ERROR_CELLS, parse_value
+from psllite.tables.columns import Column
 from psllite.tables.headers import ENOUGH_ROWS, is_value_name
 from psllite.tables.table import Header
 
@@ -21,10 +22,8 @@ _SAMPLE = 20
 _TYPED_ROWS = 5000  # No one types a longer file by hand.
 _DIGITS = re.compile("[0-9]+")
 _WHOLE_AS_FLOAT = re.compile(r"-?\d+\.0|-?\d\.\d+[eE]\+\d\d")
-_FORMATTED_INTEGER = re.compile(
-    r"\d+(\.0)?|\d([.,]\d+)?E\+\d\d|[1-9]\d{0,2}([.,\s]\d{3})+|#\S+[!?A]"
-)
-_FRACTION = re.compile(r"0?\.\d+|0,\d*[1-9]\d*|[\d.,]+ ?%|\d([.,]\d+)?[eE]-\d+")
+_FORMATTED_INTEGER = r"\d+(\.0)?|\d([.,]\d+)?E\+\d\d|[1-9]\d{0,2}([.,\s]\d{3})+|#\S+[!?A]"
+_FRACTION = r"0?\.\d+|0,\d*[1-9]\d*|[\d.,]+ ?%|\d([.,]\d+)?[eE]-\d+"
 
 
 def suspicious(relation: Relation, table: Table, ids: Ids, known: int) -> Iterator[Diagnostic]:
@@ -77,13 +76,18 @@ def _about_numbers(relation: Relation, table: Table, at: int, ids: Ids) -> Itera
             f"{argument} is the text {texts[0]!r}, which does not match {float(texts[0]):.0f}; "
             f"save ids as integers, or {way_out}",
         )
-    elif column.trimmed and (code := _reformatted_id(texts, column.cells)) is not None:
+    elif column.trimmed and (code := _reformatted_id(texts, column)) is not None:
         yield table.doubt(
             "inexact-ids",
             column.first_row(code),
             f"{argument} is the text {column.cells[code]!r} among integers, and matches none of "
             f"them; save ids as plain integers, or {way_out}",
         )
+
+
+def _is_digits(column: Column) -> bool:
+    """Whether a file's column holds plain ids, as most do."""
+    return column.trimmed and "".join(column.cells).encode().isdigit()
 
 
 def _is_named_for_values(table: Table, at: int) -> bool:
@@ -97,7 +101,8 @@ def _is_named_for_values(table: Table, at: int) -> bool:
 
 def _respelt(relation: Relation, table: Table, ids: Ids) -> Diagnostic | None:
     """A constant that occurs once, and is a usual one but for its case, width or a full stop."""
-    if len(table) > _TYPED_ROWS:
+    arguments = table.columns[: relation.arity]
+    if len(table) > _TYPED_ROWS or all(map(_is_digits, arguments)):
         return None
     distinct, counts = np.unique(ids, return_counts=True)
     texts = relation.constants.texts(distinct).tolist()
@@ -116,12 +121,13 @@ def _respelt(relation: Relation, table: Table, ids: Ids) -> Diagnostic | None:
     )
 
 
-def _reformatted_id(first: Sequence[str], cells: Sequence[str]) -> int | None:
+def _reformatted_id(first: Sequence[str], column: Column) -> int | None:
     """Which of a column's distinct cells is an integer id written as 1.001E+03 or 1,001."""
-    if not any(map(str.isdigit, first)) or _DIGITS.fullmatch("".join(cells)):
+    if not any(map(str.isdigit, first)) or _is_digits(column):
         return None
+    cells = column.cells
     odd = [code for code, cell in enumerate(cells) if not _DIGITS.fullmatch(cell)]
-    formatted = odd and all(_FORMATTED_INTEGER.fullmatch(cells[code]) for code in odd)
+    formatted = odd and all(re.fullmatch(_FORMATTED_INTEGER, cells[code]) for code in odd)
     return odd[0] if formatted else None
 
 
@@ -129,7 +135,7 @@ def _are_values(texts: list[str], table: Table, position: int, relation: Relatio
     last = position == table.width - 1
     if not all(0 <= parse_value(text, None) <= 1 for text in texts):
         return last and relation.numeric and not np.isnan(table.columns[-1].numbers).any()
-    if not any(map(_FRACTION.fullmatch, texts)):
+    if not any(re.fullmatch(_FRACTION, text) for text in texts):
         return False
     return table.width == relation.arity or not (
         table.valued or (table.columns[-1].numbers % 1).any()

@@ -16,7 +16,7 @@ from psllite.tables.headers import is_name, is_spoilt
 # A cosine or a sum of probabilities, even in 32-bit floats, passes 0 or 1 by less than this.
 ROUNDING = 1e-6
 
-_MARKED = re.compile(r"[,\s'’−]|\.\d*\.")
+_MARKED = r"[,\s'’−]|\.\d*\."
 
 
 def allowed(values: Any, relation: Relation) -> Any:
@@ -67,7 +67,7 @@ def _advice(table: Table, relation: Relation, values: Floats, row: int) -> str:
 
 def _amounts(table: Table, column: Column) -> Floats:
     """Numbers of any size, as written in a file: there, a point or a comma may mark thousands."""
-    if column.decimal != "," and not _MARKED.search("|".join(column.cells)):
+    if column.decimal != "," and not re.search(_MARKED, "|".join(column.cells)):
         return column.numbers
     numbers, decimal = [], column.decimal or decimal_mark(column.cells)
     for code, cell in enumerate(column.cells):

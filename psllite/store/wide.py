@@ -21,7 +21,7 @@ from psllite.tables.sources import named_table
 if TYPE_CHECKING:
     from psllite.store.store import Store
 
-_WHOLE = re.compile(r"-?\d+\.0")
+_WHOLE = r"-?\d+\.0"
 
 
 def add_table(store: Store, name: str, table: Table) -> None:
@@ -97,7 +97,7 @@ def _ids(column: Column, constants: Constants, decimal: str | None) -> Ids:
     texts = [constant_text(cell) if is_constant(cell) else "" for cell in column.cells]
     if decimal and _has_numbers(column, ",."):
         texts = [ungrouped(text, decimal) for text in texts]
-    if column.trimmed and "" in texts and all(map(_WHOLE.fullmatch, filter(None, texts))):
+    if column.trimmed and "" in texts and all(re.fullmatch(_WHOLE, t) for t in texts if t):
         # pandas writes a column of integers as floats if it has gaps.
         texts = [text.removesuffix(".0") for text in texts]
     return constants.intern(texts).take(column.codes)

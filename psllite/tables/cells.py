@@ -4,9 +4,10 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,16 @@ def is_whole(value: object) -> bool:
 def is_collection(cell: object) -> bool:
     """Whether it holds several cells. A record of a NumPy array does, and text does not."""
     return not isinstance(cell, str | bytes) and isinstance(cell, Iterable | np.void)
+
+
+def as_row(cells: Any) -> Sequence[Any]:
+    """The cells of a row; a bare constant stands for itself alone."""
+    if isinstance(cells, tuple | list):
+        return cells
+    if isinstance(cells, np.ndarray):
+        return list(cells.ravel().tolist())
+    ordered = is_collection(cells) and not isinstance(cells, Set | Mapping)
+    return list(cells) if ordered else (cells,)
 
 
 def is_constant(cell: object) -> bool:

@@ -154,6 +154,13 @@ class NumberColumn(Column):
         return self._array.astype(float)
 
 
+def text_column(cells: Sequence[str], decimal: str | None) -> Column:
+    """A column of the fields of a file."""
+    code_of: dict[str, int] = {}
+    codes = np.array([code_of.setdefault(cell, len(code_of)) for cell in cells], np.int32)
+    return Column([cell.strip() for cell in code_of], codes, trimmed=True, decimal=decimal)
+
+
 def column_of(cells: Sequence[Any] | NDArray[Any]) -> Column:
     """A column that holds its own copy of some cells."""
     if isinstance(cells, np.ndarray):

@@ -4,16 +4,15 @@ DuckDB's reader takes longer to split the same files than this takes to split an
 """
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
 from psllite._util.arrays import Ids, Indices
 from psllite._util.distinct import GOLDEN, factorize
-from psllite.tables.columns import Column
+from psllite.tables.columns import Column, text_column
 
 _NEWLINE = ord("\n")
-_WELL_QUOTED = re.compile(r'[^"]*|"(?:[^"]|"")*+"')
+_WELL_QUOTED = r'[^"]*|"(?:[^"]|"")*+"'
 _LONGEST_HASHED = 128
 _MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
 
@@ -47,7 +46,7 @@ def split(
             columns.append(text_column([data[span].decode() for span in spans], decimal))
         starts = stops + 1
     for column in columns if quoted else ():
-        if not all(map(_WELL_QUOTED.fullmatch, column.cells)):
+        if not all(map(re.compile(_WELL_QUOTED).fullmatch, column.cells)):
             return []
         column.cells = list(map(_unquoted, column.cells))
     return columns
@@ -55,13 +54,6 @@ def split(
 
 def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"').strip() if cell.startswith('"') else cell
-
-
-def text_column(cells: Sequence[str], decimal: str | None) -> Column:
-    """A column of the fields of a file."""
-    code_of: dict[str, int] = {}
-    codes = np.array([code_of.setdefault(cell, len(code_of)) for cell in cells], np.int32)
-    return Column([cell.strip() for cell in code_of], codes, trimmed=True, decimal=decimal)
 
 
 def _by_hashing(data: bytes, starts: Indices, lengths: Indices) -> tuple[bytes, Ids] | None:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from itertools import dropwhile, islice
 from typing import NamedTuple
 
-from psllite.tables.fields import text_column
+from psllite.tables.columns import text_column
 from psllite.tables.options import ReadingOptions
 from psllite.tables.table import Table
 
@@ -96,4 +96,4 @@ def usual_width(widths: Sequence[int]) -> int:
 
 
 def _indent(cells: Sequence[str]) -> int:
-    return next(at for at, cell in enumerate(cells) if cell.strip())
+    return 0 if cells[0].strip() else next(at for at, cell in enumerate(cells) if cell.strip())

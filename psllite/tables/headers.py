@@ -29,9 +29,7 @@ _NAMES = _VALUE_NAMES.union(
     user item word""".split(),  # noqa: SIM905
 )
 # What stands in a cell that should hold a number: NA, #DIV/0!, about 0.5.
-_SPOILT = re.compile(
-    r"^(nan?|n/a|null|none|nil|missing|inf(inity)?|yes|no|error)$|^#\S+[!?A]$|\b\d[.,]?\d*$", re.I
-)
+_SPOILT = r"^(nan?|n/a|null|none|nil|missing|inf(inity)?|yes|no|error)$|^#\S+[!?A]$|\b\d[.,]?\d*$"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _DIGITS = re.compile(r"\d+")
 
@@ -135,7 +133,7 @@ def is_name(cell: str) -> bool:
 
 
 def is_spoilt(cell: str) -> bool:
-    return bool(_SPOILT.search(cell))
+    return bool(re.search(_SPOILT, cell, re.IGNORECASE))
 
 
 def is_value_name(name: object) -> bool:

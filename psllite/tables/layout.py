@@ -15,11 +15,11 @@ from psllite.errors import DataError, Location
 from psllite.tables import headers
 from psllite.tables.cells import excerpt, is_number, parse_value, ungrouped
 from psllite.tables.grid import TAB, Grid
-from psllite.tables.options import folded
+from psllite.tables.options import folded, picks_by_name
 from psllite.tables.table import Header, Table
 
 _MOST_TITLES = 20
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_TOTALS = ("total", "totals", "sum")
 
 
 def table_in(
@@ -42,10 +42,8 @@ class _Layout:
     def __init__(self, grid: Grid, numeric: Sequence[int], names: Collection[str]) -> None:
         self.grid, self.numeric, self.width, self.names = grid, numeric, grid.width, names
         self.rows = [cells for _, cells in grid.head]
-        picked = [*(grid.options.get("columns") or ()), grid.options.get("value")]
-        self.told = grid.options.get("header")
-        if self.told is None and any(isinstance(column, str) for column in picked):
-            self.told = True
+        told = grid.options.get("header")
+        self.told = True if told is None and picks_by_name(grid.options) else told
 
     def table(self, may_be_linqs: bool) -> Table:
         first, top = self._top()
@@ -182,8 +180,8 @@ class _Layout:
 def _ends_in_totals(table: Table) -> bool:
     """Whether the last row is called a total, and one of its numbers is the sum of its column."""
     label, *cells = table.cells(len(table) - 1)
-    is_total = _TOTAL.fullmatch(label) and all(map(is_number, filter(None, cells)))
-    if len(table) < 2 or not is_total:
+    is_total = label.lower().removeprefix("grand ").removesuffix(":") in _TOTALS
+    if len(table) < 2 or not (is_total and all(map(is_number, filter(None, cells)))):
         return False
     for column, decimal in product(table.columns[1:], ".,"):
         amounts = [parse_value(ungrouped(cell, decimal)) for cell in column.cells]

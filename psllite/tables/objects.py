@@ -1,5 +1,6 @@
-"""Rows, mappings, arrays and graphs, as tables."""
+"""Whatever a program passes as data: rows, mappings, arrays, graphs and frames."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
@@ -8,21 +9,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from psllite._util.formats import json_values
 from psllite.errors import DataError, OptionError
-from psllite.tables.cells import excerpt, is_collection
+from psllite.tables import frames
+from psllite.tables.cells import as_row, excerpt, is_collection
 from psllite.tables.columns import column_of
 from psllite.tables.options import ReadingOptions
 from psllite.tables.table import Table, check_size
 
 
-def as_row(cells: Any) -> Sequence[Any]:
-    """The cells of a row; a bare constant stands for itself alone."""
-    if isinstance(cells, tuple | list):
-        return cells
-    if isinstance(cells, np.ndarray):
-        return list(cells.ravel().tolist())
-    ordered = is_collection(cells) and not isinstance(cells, Set | Mapping)
-    return list(cells) if ordered else (cells,)
+def table_of(data: Any, name: str, options: ReadingOptions) -> Table | None:
+    """None for an open file."""
+    if (table := frames.table_of(data, name)) is not None or hasattr(data, "read"):
+        return table
+    if networkx := sys.modules.get("networkx"):
+        views = networkx.classes.reportviews
+        if isinstance(data, networkx.Graph):
+            return _edges(data, name, options)
+        if isinstance(data, views.NodeView):
+            data = list(map(_node, data))
+        elif isinstance(data, views.OutEdgeView | views.OutEdgeDataView):
+            data = [(*map(_node, edge[:2]), *edge[2:]) for edge in data]
+    if isinstance(data, Mapping) and not isinstance(data, Set):
+        return _mapping(data, name)
+    if isinstance(data, np.ndarray):
+        return _array(data, name)
+    if isinstance(data, Iterable) and not isinstance(data, bytes):
+        return table_of_rows(data, name)
+    raise DataError(
+        f"{name}: cannot read data of type {type(data).__name__}; give rows, an array, "
+        "a data frame, a graph, a query, a path or an open file"
+    )
 
 
 def table_of_rows(data: Iterable[Any], name: str, lines: Sequence[int] | None = None) -> Table:
@@ -47,7 +64,7 @@ def table_of_rows(data: Iterable[Any], name: str, lines: Sequence[int] | None = 
     return Table.of_rows(name, rows, width, names=names if len(names) == width else (), lines=lines)
 
 
-def table_of_mapping(data: Mapping[Any, Any], name: str) -> Table:
+def _mapping(data: Mapping[Any, Any], name: str) -> Table:
     """Keys and their values, or else names and their columns."""
     if data and all(map(is_collection, data.values())):
         columns = [column_of(list(cells)) for cells in data.values()]
@@ -60,7 +77,7 @@ def table_of_mapping(data: Mapping[Any, Any], name: str) -> Table:
     return Table(name, [*keys.columns, column_of(list(data.values()))], valued=True)
 
 
-def table_of_array(data: NDArray[Any], name: str) -> Table:
+def _array(data: NDArray[Any], name: str) -> Table:
     if data.dtype.names and data.ndim == 1:
         return Table(name, [column_of(data[key]) for key in data.dtype.names], data.dtype.names)
     if data.ndim not in (1, 2):
@@ -71,7 +88,7 @@ def table_of_array(data: NDArray[Any], name: str) -> Table:
     return Table(name, list(map(column_of, np.atleast_2d(array.T))))
 
 
-def table_of_edges(graph: Any, name: str, options: ReadingOptions) -> Table:
+def _edges(graph: Any, name: str, options: ReadingOptions) -> Table:
     """A row an edge; an undirected edge holds both ways."""
     if options.get("columns") is not None:
         raise OptionError(f"{name}: a graph has no columns; value names an edge attribute")
@@ -81,15 +98,27 @@ def table_of_edges(graph: Any, name: str, options: ReadingOptions) -> Table:
         if attribute is not None and attribute not in attributes:
             raise DataError(f"{name}: the edge {(start, end)!r} has no attribute {attribute!r}")
         value = 1.0 if attribute is None else attributes[attribute]
-        rows.append((node(start), node(end), value))
+        rows.append((_node(start), _node(end), value))
         if not graph.is_directed() and start != end:
-            rows.append((node(end), node(start), value))
+            rows.append((_node(end), _node(start), value))
     if attribute is None and graph.is_multigraph():
         rows = list(dict.fromkeys(rows))
     names = ("source", "target", attribute)
     return replace(table_of_rows(rows, f"{name}, edges"), names=names, valued=True)
 
 
-def node(key: object) -> object:
+def _node(key: object) -> object:
     """A node of a graph as one cell, though it be a tuple."""
     return str(key) if isinstance(key, tuple | frozenset) else key
+
+
+def json_table(text: str, name: str) -> Table:
+    """A row is an object, a list or a bare constant. One list of all the rows will do too."""
+    records = list(json_values(text, name))
+    rows = [row for _, row in records]
+    if len(rows) == 1 and isinstance(rows[0], dict) and all(map(is_collection, rows[0].values())):
+        raise DataError(f'{name} has no record for each row; in pandas, save with orient="records"')
+    only = rows[0] if len(rows) == 1 and isinstance(rows[0], list) else None
+    if only is not None and (name.lower().endswith(".json") or all(map(is_collection, only))):
+        return table_of_rows(only, name)
+    return table_of_rows(rows, name, [line for line, _ in records])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import PurePath
 from typing import TypedDict
 
 from psllite._util.checks import check_choice, check_count
@@ -42,6 +43,16 @@ class ReadingOptions(TypedDict, total=False):
     sheet: str | None
     columns: Sequence[str | int] | None
     value: str | int | None
+
+
+def suffix_of(name: object) -> str:
+    """A file's extension in lower case, under any ``.gz``."""
+    return PurePath(str(name).lower().removesuffix(".gz")).suffix
+
+
+def picks_by_name(options: ReadingOptions) -> bool:
+    picked = [*(options.get("columns") or ()), options.get("value")]
+    return any(isinstance(column, str) for column in picked)
 
 
 def name_of(separator: str) -> str:

@@ -1,34 +1,44 @@
-"""Whatever a user passes as data."""
+"""Taking in a source: a program's objects, or a path or an open file of any format.
 
+The readers of all but text are imported where they are used, as most runs need none of them.
+"""
+
+import gzip
+import io
 import os
-import sys
-from collections.abc import Iterable, Mapping, Set
+import re
+import zlib
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from psllite._util.diagnostics import report
+from psllite._util.text import MAX_FILE_BYTES, decode, read_bytes, read_stream
 from psllite.errors import DataError, OptionError
-from psllite.tables import frames, objects
 from psllite.tables.cells import excerpt
 from psllite.tables.grid import TAB, Grid
 from psllite.tables.layout import table_in
-from psllite.tables.options import TEXT_OPTIONS, ReadingOptions
+from psllite.tables.options import TABLE_SUFFIXES, TEXT_OPTIONS, ReadingOptions, suffix_of
 from psllite.tables.table import Table
 from psllite.tables.text import Text
+
+_JSON_START = r'\s*(\{\s*"|\[\s*["\[{])'
 
 Source = Text | Grid | Table
 
 
 def read(data: Any, name: str, options: ReadingOptions) -> Source:
     """What ``data`` holds now; later changes do not reach it. ``name`` is for messages."""
-    if (table := frames.table_of(data, name)) is None:
-        if isinstance(data, str | os.PathLike) or hasattr(data, "read"):
-            from psllite.tables.files import read_file
+    if isinstance(data, str | os.PathLike):
+        return _in_file(read_bytes(data, limit=MAX_FILE_BYTES), str(data), Path(data), options)
+    from psllite.tables.objects import table_of
 
-            return read_file(data, name, options)
-        table = _table_of(data, name, options)
+    if (table := table_of(data, name, options)) is None:
+        name = data.name if isinstance(getattr(data, "name", None), str) else name
+        content, decoded = _contents(data, name)
+        return _in_file(
+            content, name, None, options | {"encoding": "utf-8"} if decoded else options
+        )
     for option in (*TEXT_OPTIONS, "sheet"):
         if options.get(option) is not None:
             raise OptionError(f"{name}: the option {option} is only for text files and workbooks")
@@ -58,22 +68,37 @@ def named_table(source: Source, options: ReadingOptions) -> Table:
     return source
 
 
-def _table_of(data: Any, name: str, options: ReadingOptions) -> Table:
-    if networkx := sys.modules.get("networkx"):
-        views = networkx.classes.reportviews
-        if isinstance(data, networkx.Graph):
-            return objects.table_of_edges(data, name, options)
-        if isinstance(data, views.NodeView):
-            data = list(map(objects.node, data))
-        elif isinstance(data, views.OutEdgeView | views.OutEdgeDataView):
-            data = [(*map(objects.node, edge[:2]), *edge[2:]) for edge in data]
-    if isinstance(data, Mapping) and not isinstance(data, Set):
-        return objects.table_of_mapping(data, name)
-    if isinstance(data, np.ndarray):
-        return objects.table_of_array(data, name)
-    if isinstance(data, Iterable) and not isinstance(data, bytes):
-        return objects.table_of_rows(data, name)
-    raise DataError(
-        f"{name}: cannot read data of type {type(data).__name__}; give rows, an array, "
-        "a data frame, a graph, a query, a path or an open file"
-    )
+def _in_file(content: bytes, name: str, path: Path | None, options: ReadingOptions) -> Source:
+    """Text, a workbook, JSON Lines or Parquet, packed by gzip or not."""
+    suffix = suffix_of(name)
+    unnamed = path is None and suffix not in TABLE_SUFFIXES
+    if content.startswith(b"\x1f\x8b"):
+        path, content = None, _contents(gzip.GzipFile(fileobj=io.BytesIO(content)), name)[0]
+    # PAR1 is also a gene, but no text holds a zero byte.
+    if suffix == ".parquet" or (content[:4] == content[-4:] == b"PAR1" and b"\0" in content):
+        from psllite.tables.frames import read_parquet
+
+        return read_parquet(path or content, name)
+    if content.startswith(b"PK\x03\x04"):
+        from psllite.tables.workbooks import read_sheet
+
+        return read_sheet(content, name, options)
+    if options.get("sheet") is not None:
+        raise OptionError(f"{name}: the option sheet is only for workbooks")
+    text = decode(content, name, options.get("encoding"), compose=False)
+    if text.startswith("```") and (body := text.rstrip()).endswith("\n```"):
+        text = body[body.index("\n") : -3]  # Copied with its code fence.
+    if suffix in (".jsonl", ".ndjson", ".json") or (unnamed and re.match(_JSON_START, text)):
+        from psllite.tables.objects import json_table
+
+        return json_table(text, name)
+    return Text(name, text, options)
+
+
+def _contents(file: Any, name: str) -> tuple[bytes, bool]:
+    try:
+        return read_stream(file, name, MAX_FILE_BYTES)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DataError(f"{name} is a damaged gzip file ({error})") from None
+    except (OSError, ValueError) as error:
+        raise DataError(f"cannot read {name}: {error}") from None

@@ -1,7 +1,7 @@
 """Columns of equal length that know where their rows came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from operator import itemgetter
 from typing import Any
@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from psllite._util.arrays import Indices
+from psllite._util.records import record
 from psllite.errors import DataError, Diagnostic, LimitError, Location, Severity
 from psllite.tables.columns import Column, column_of
+from psllite.tables.options import suffix_of
 
 MAX_COLUMNS = 10_000
 MAX_ROWS = 200_000_000
@@ -42,7 +44,7 @@ class DoubtfulTable(DataError):
     warning: Diagnostic  # for a caller that knows it to be a LINQS table
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Table:
     """``lines`` gives each row's line in a file, and ``names`` the columns' names if they have any.
 
@@ -126,7 +128,7 @@ class Table:
 
     def doubted(self, code: str, row: int | None, message: str) -> "Table":
         """`doubt`, about the layout: there, the file's name must be that of a LINQS table too."""
-        exported = self.name.lower().removesuffix(".gz").endswith(_EXPORTED)
+        exported = suffix_of(self.name) in _EXPORTED
         warning = replace(self, literal=self.literal and not exported).doubt(code, row, message)
         return replace(self, warnings=(*self.warnings, warning))
 

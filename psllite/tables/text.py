@@ -12,19 +12,19 @@ from psllite.errors import DataError, Location
 from psllite.tables import fields
 from psllite.tables.cells import excerpt
 from psllite.tables.grid import HEAD_ROWS, TAB, Grid, Row, filled, usual_width
-from psllite.tables.options import ReadingOptions
+from psllite.tables.options import ReadingOptions, suffix_of
 from psllite.tables.table import MAX_COLUMNS, Table, check_size
 
 _MOST_TITLES = 5
 _LINE = re.compile(r".*\n|.+")
 _EXCEL_HINT = re.compile(r'\s*"?sep=([^\n])(?:(?<!\t)")? *(?:\n|$)', re.IGNORECASE)
-_SEPARATING_COMMA = re.compile(r"(?<!\d),\S|,[^\d\s]")
+_SEPARATING_COMMA = r"(?<!\d),\S|,[^\d\s]"
 # A cell in quotes, which may span lines. One that starts with a break is rather a lone quote.
 _IN_QUOTES = r'"(?![\t\n])(?:[^"]|"")*+"'
-_WITH_QUOTE = re.compile(rf'(?<![^\t\n])(?:{_IN_QUOTES}(?![^\t\n])|[^\t\n"]*+"[^\t\n]*)')
-_QUOTED_CELL = re.compile(rf"(?<![^\t\n,;|]) ?{_IN_QUOTES}(?![^\t\n,;|])")
+_WITH_QUOTE = rf'(?<![^\t\n])(?:{_IN_QUOTES}(?![^\t\n])|[^\t\n"]*+"[^\t\n]*)'
+_QUOTED_CELL = rf"(?<![^\t\n,;|]) ?{_IN_QUOTES}(?![^\t\n,;|])"
 _SAMPLED = 10**6
-_WRAPPED = re.compile(r'\s*"(?:[^"]|"")*+"\s*')
+_WRAPPED = r'\s*"(?:[^"]|"")*+"\s*'
 
 
 class Text:
@@ -36,7 +36,7 @@ class Text:
     def __init__(self, name: str, written: str, options: ReadingOptions) -> None:
         self.name, self.options, self.written = name, options, written
         content = unicodedata.normalize("NFC", written)
-        self.is_csv = name.lower().removesuffix(".gz").endswith(".csv")
+        self.is_csv = suffix_of(name) == ".csv"
         skip = options.get("skip_rows") or 0
         *skipped, rest = content.split("\n", min(skip, len(content)))
         # Skipped lines stay as empty ones, so that the others keep their numbers.
@@ -51,7 +51,7 @@ class Text:
         first = _first_lines(self.content)
         if any(line.count('"') % 2 for line in first):  # A cell may span lines.
             start = self.content.lstrip("\n")[:_SAMPLED]
-            first = _first_lines(_QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), start))
+            first = _first_lines(re.sub(_QUOTED_CELL, lambda at: at[0].replace("\n", " "), start))
         return [line for line in first if line[:2] != "# " or TAB in line.strip()] or first
 
     @property
@@ -78,7 +78,7 @@ class Text:
         if tabbed and tabbed >= best:
             return [TAB]
         found = [separator for separator, score in scores.items() if score == best > 0]
-        if found[1:] and not _SEPARATING_COMMA.search("\n".join(self.sample)):
+        if found[1:] and not re.search(_SEPARATING_COMMA, "\n".join(self.sample)):
             found = [separator for separator in found if separator != ","]
         return found or [" "]
 
@@ -101,8 +101,8 @@ class Text:
 
         Programs quote where they must, or else everywhere, and leave no quote bare.
         """
-        cells = _WITH_QUOTE.findall(self.content) if '"' in self.content else []
-        if not cells or not all(map(_WRAPPED.fullmatch, cells)):
+        cells = re.findall(_WITH_QUOTE, self.content) if '"' in self.content else []
+        if not cells or not all(map(re.compile(_WRAPPED).fullmatch, cells)):
             return None
         needed = (cell for cell in cells if re.search('^$|[",;\t\n]', cell.strip()[1:-1]))
         lines = sum(map(bool, map(str.strip, self.content.split("\n"))))

@@ -22,7 +22,7 @@ from psllite import Store
 from psllite._util.diagnostics import collect
 from psllite.errors import DataError, LimitError, OptionError
 from psllite.store import read_folder
-from psllite.tables import files, workbooks
+from psllite.tables import sources, workbooks
 
 PIPES = [("well", "tank", 0.9), ("tank", "pond", 0.25)]
 
@@ -313,7 +313,7 @@ def test_sheets(read):
 
 
 def test_limits_hold_after_unpacking(read, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(sources, "MAX_FILE_BYTES", 1000)
     monkeypatch.setattr(workbooks, "MAX_FILE_BYTES", 1000)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
