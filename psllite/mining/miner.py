@@ -25,6 +25,7 @@ from psllite.ranking.features import Formula
 from psllite.ranking.graph import Graph, Label
 from psllite.ranking.reading import NoFeatureError, Reader, chooses_one, formula_of
 from psllite.store import Relation, Store
+from psllite.tables.cells import is_constant
 
 _FEWEST_FACTS = 12
 _TABLE_ENTRIES = 600_000  # for one table of every head together
@@ -104,7 +105,7 @@ def _wanted(
         heads += [label for label in found if label not in heads]
     if relations is not None:
         known = {label.pattern[1] or "" for label in heads if len(label.pattern) == 3}
-        texts = [relations] if isinstance(relations, str) else list(map(str, relations))
+        texts = [str(relations)] if is_constant(relations) else list(map(str, relations))
         for text in texts:
             if text not in known:
                 raise OptionError(f"no fact has the relation {text!r}{did_you_mean(text, known)}")

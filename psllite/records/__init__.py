@@ -6,10 +6,9 @@
 
 from psllite.records.blocking import candidates, count_candidates, sample_others
 from psllite.records.clustering import cluster
-from psllite.records.comparing import compare
-from psllite.records.comparisons import code, date, exact, number, text
+from psllite.records.comparisons import code, compare, date, exact, number, text
+from psllite.records.frames import read
 from psllite.records.linking import Linkage, link
-from psllite.records.reading import read
 from psllite.records.reasons import Reasons
 from psllite.records.scoring import scores
 

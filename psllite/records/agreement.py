@@ -7,14 +7,14 @@ evidence. Learning finds what a level is worth, so one that means nothing in a c
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from psllite._util.arrays import Floats, Indices
-from psllite._util.distinct import factorize
-from psllite.records.columns import Cells
+from psllite.errors import OptionError
+from psllite.records.cells import Cells, Codes
 from psllite.records.comparisons import pair_scores
 from psllite.records.vectors import Vectors, feature_counts
 
@@ -31,8 +31,7 @@ _MARGIN_STEP = 0.05
 MARGIN = tuple(f"{step * _MARGIN_STEP:.2f}" for step in range(19))
 # Typos are counted in values of these lengths. In a shorter one, a letter changes the meaning.
 _ONE_TYPO, _TWO_TYPOS, _LONGEST_TYPED = 4, 6, 40
-
-Codes = NDArray[np.int8]
+_MOST_FUNCTION_LEVELS = 100
 
 
 class Levels(NamedTuple):
@@ -43,23 +42,15 @@ class Levels(NamedTuple):
 
 
 def of_values(cells: Cells, left: Indices, right: Indices, amounts: bool) -> Levels:
-    names = AMOUNT if amounts and cells.numbers is not None else TEXT
-    a, b = cells.codes[left], cells.codes[right]
-    present = (a >= 0) & (b >= 0)
-    codes = np.full(len(a), -1, np.int8)
-    same, holders = present & (a == b), np.bincount(cells.codes[cells.codes >= 0])
-    codes[same] = names.index(_SAME[0]) + np.searchsorted(_CROWDS, holders)[a[same]]
-    unequal = np.flatnonzero(present & ~same)
-    which, first = factorize(a[unequal] * len(cells.values) + b[unequal])
-    a, b = a[unequal[first]], b[unequal[first]]
-    if cells.numbers is not None and amounts:
-        codes[unequal] = _of_amounts(cells.numbers[a], cells.numbers[b])[which]
-    elif len(a):
-        codes[unequal] = _of_texts(cells, a, b)[which]
-    return Levels(names, codes)
+    names, judge = TEXT, partial(_of_texts, cells)
+    if amounts and cells.numbers is not None:
+        names, judge = AMOUNT, partial(_of_amounts, cells.numbers)
+    of_equal = names.index(_SAME[0]) + np.searchsorted(_CROWDS, cells.holders)
+    return Levels(names, cells.levels(left, right, judge, of_equal))
 
 
-def _of_amounts(a: Floats, b: Floats) -> Indices:
+def _of_amounts(numbers: Floats, one: Indices, other: Indices) -> Indices:
+    a, b = numbers[one], numbers[other]
     apart = np.abs(a - b) / np.maximum(np.maximum(np.abs(a), np.abs(b)), 1e-300)
     return np.sum([apart <= most for most in _APART], axis=0)
 
@@ -101,12 +92,12 @@ def of_codes(cells: Cells, left: Indices, right: Indices) -> Levels:
         whole = len(ours) == len(words[one]) or len(theirs) == len(words[other])
         return 1 + 2 * whole + (max(map(len, ours + theirs)) >= _LONG_CODE)
 
+    def judge(a: Indices, b: Indices) -> Indices:
+        return np.array(list(map(level, a.tolist(), b.tolist())))
+
     coded = np.array([*map(bool, words), False])[cells.codes]
-    both = np.flatnonzero(coded[left] & coded[right])
-    codes = np.full(len(left), -1, np.int8)
-    a, b = cells.codes[left[both]].tolist(), cells.codes[right[both]].tolist()
-    codes[both] = list(map(level, a, b))
-    return Levels(CODES, codes)
+    with_codes = Cells(cells.values, np.where(coded, cells.codes, -1))
+    return Levels(CODES, with_codes.levels(left, right, judge))
 
 
 def of_margins(margins: Floats) -> Levels:
@@ -114,14 +105,19 @@ def of_margins(margins: Floats) -> Levels:
 
 
 def by_function(
-    function: Callable[[str, str], object], values: list[str], a: Indices, b: Indices
-) -> tuple[list[str], Indices]:
-    """The levels that a user's function names, and each pair's. It sees each two values once."""
-    present = np.flatnonzero((a >= 0) & (b >= 0))
-    which, first = factorize(a[present] * len(values) + b[present])
+    function: Callable[[str, str], object], field: str, cells: Cells, left: Indices, right: Indices
+) -> Levels:
+    """The levels that a user's function names. It sees each two values once."""
     names: dict[str, int] = {}
-    found = (function(values[a[pair]], values[b[pair]]) for pair in present[first])
-    numbers = [-1 if one is None else names.setdefault(str(one), len(names)) for one in found]
-    codes = np.full(len(a), -1)
-    codes[present] = np.array(numbers, np.int64)[which]
-    return list(names), codes
+
+    def judge(a: Indices, b: Indices) -> Indices:
+        found = (function(cells.values[i], cells.values[j]) for i, j in zip(a, b, strict=True))
+        return np.array([-1 if n is None else names.setdefault(str(n), len(names)) for n in found])
+
+    codes = cells.levels(left, right, judge)
+    if len(names) > _MOST_FUNCTION_LEVELS:
+        raise OptionError(
+            f"the function for {field} gave {len(names):,} levels, such as {next(iter(names))}; "
+            f"return one of at most {_MOST_FUNCTION_LEVELS}, for example by rounding"
+        )
+    return Levels(list(names), codes)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from psllite._util.arrays import Indices
+from psllite._util.arrays import Indices, spans, starts_of
 from psllite._util.checks import check_count, checked_keywords
-from psllite._util.distinct import factorize
+from psllite._util.distinct import pack
 from psllite.errors import LimitError, OptionError
-from psllite.records.frames import Frame, Records, folded, table_of
-from psllite.tables import Table
+from psllite.records.cells import folded
+from psllite.records.frames import Cleaner, Frame, Records, table_of
 
 Part = int | Callable[[str], object] | None
 Block = str | Sequence[str] | Mapping[str, Part]
@@ -35,11 +35,11 @@ def candidates(
     """
     check_count("limit", limit)
     known = Records(records, other, id)
-    return known.pairs(*np.divmod(blocked_pairs(known, on, limit), max(len(known), 1)))
+    return known.pairs(*known.split(blocked_pairs(known, on, limit)))
 
 
 def blocked_pairs(known: Records, on: Sequence[Block], limit: int = _LIMIT) -> Indices:
-    """In order, each as one number: its left row times the number of rows, plus its right row."""
+    """Their keys, in order."""
     blocks = [_Block(known, block) for block in _blocks(on)]
     if (total := sum(block.size for block in blocks)) > limit:
         worst = max(blocks, key=lambda block: block.size)
@@ -86,7 +86,7 @@ def sample_others(
     # Pairs are numbered row by row. A row's partners are the rows after it, or the other table's.
     rows = np.arange(len(known.tables[0]))
     first = np.full(len(rows), known.starts[1]) if known.linked else rows + 1
-    starts = np.concatenate([[0], np.cumsum(len(known) - first)])
+    starts = starts_of(len(known) - first)
     left, right = np.sort([left, right], axis=0)[:, left != right]
     taken = sorted_set(starts[left] + right - first[left])
     free = int(starts[-1]) - len(taken)
@@ -127,11 +127,9 @@ class _Block:
             f"{name}[:{part}]" if isinstance(part, int) else name for name, part in parts.items()
         )
         self.name, self._known = " and ".join(names) or "nothing", known
-        self._values = [known.values(name, _cleaner(part)) for name, part in parts.items()]
-        keys, rows = np.zeros(len(known), np.int64), np.arange(len(known))
-        for values, codes in self._values:
-            keys = factorize(keys * (len(values) + 1) + codes + 1)[0].astype(np.int64)
-            rows = rows[codes[rows] >= 0]
+        self._columns = [known.column(name, _cleaner(part)) for name, part in parts.items()]
+        codes = np.array([np.zeros(len(known)), *(c.codes for c in self._columns)], np.int32)
+        keys, rows = pack(codes), np.flatnonzero((codes >= 0).all(axis=0))
         order = rows[np.argsort(keys[rows], kind="stable")]
         self._left = order[order < len(known.tables[0])]
         self._order = order[order >= known.starts[1]]
@@ -142,18 +140,16 @@ class _Block:
         self.size = int(self._counts.sum())
 
     def pairs(self) -> Indices:
-        """Each as one number."""
-        offsets = self._first - (np.cumsum(self._counts) - self._counts)
-        right = self._order[np.arange(self.size) + np.repeat(offsets, self._counts)]
-        return np.repeat(self._left, self._counts) * len(self._known) + right
+        right = self._order[spans(self._first, self._counts)]
+        return self._known.keys(np.repeat(self._left, self._counts), right)
 
     def commonest(self) -> str:
         row = self._left[self._counts.argmax()]
-        key = ", ".join(repr(values[codes[row]]) for values, codes in self._values)
+        key = ", ".join(repr(cells.text(row)) for cells in self._columns)
         return f"a record with {key or 'any values'} has {self._counts.max():,} partners"
 
 
-def _cleaner(part: Part) -> Callable[[list[str], Table], list[str]]:
+def _cleaner(part: Part) -> Cleaner:
     def key(text: str) -> str:
         if not callable(part):
             return folded(text)[:part]

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices, starts_of
 from psllite._util.checks import check_range, checked_keywords
 from psllite._util.distinct import factorize, first_listings
 from psllite.errors import DataError, OptionError
-from psllite.records.frames import Coded, Frame, Records, table_of
+from psllite.records.frames import Frame, Records, table_of
 from psllite.records.native import merging
 from psllite.store.values import ROUNDING
 from psllite.tables.cells import excerpt
@@ -51,16 +51,7 @@ def cluster(
         raise barred.error(row, f"{excerpt(barred.cells(row)[:2])} must be linked, and cannot be")
     odds = np.append(odds, np.full(len(a), -math.inf))
     labels = grouped(groups, np.append(left, a), np.append(right, b), odds, unlisted)
-    return clusters_frame(known, labels)
-
-
-def clusters_frame(known: Records, labels: Indices) -> Frame:
-    rows = np.arange(len(known))
-    if not known.linked:
-        return known.frame({known.id: Coded(known.ids(0), rows), "cluster": labels})
-    side = Coded(("left", "right"), (rows >= known.starts[1]).astype(np.int64))
-    ids = Coded(np.concatenate([known.ids(0), known.ids(1)]), rows)
-    return known.frame({"table": side, known.id: ids, "cluster": labels})
+    return known.clusters(labels)
 
 
 def _log_odds(known: Records, probabilities: object) -> tuple[Indices, Indices, Floats]:
@@ -106,7 +97,7 @@ def grouped(
     order = np.argsort(owners, kind="stable")
     others = np.concatenate([right[kept], left[kept]]).astype(np.int32)[order]
     weights = np.tile(np.maximum(odds[kept], -merging.NEVER), 2)[order]
-    starts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=size))])
+    starts = starts_of(np.bincount(owners, minlength=size))
     del owners, order
     labels = merging.cluster(
         starts, others, weights, np.bincount(groups, minlength=size), math.log(1 / unlisted - 1)

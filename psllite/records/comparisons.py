@@ -1,8 +1,8 @@
-"""Ways for two values to be nearly the same."""
+"""The comparisons that a user chooses for a column, and how far pairs agree by them."""
 
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date as Day
 from functools import partial
@@ -14,12 +14,18 @@ from psllite._util.arrays import Floats, Indices, Mask
 from psllite._util.checks import checked_keywords
 from psllite._util.extras import import_extra
 from psllite.errors import DataError, OptionError
+from psllite.records.cells import Cells, Codes, folded
 from psllite.records.dates import iso_dates
-from psllite.records.frames import folded
+from psllite.records.frames import Cleaner, Coded, Frame, Records, table_of
 from psllite.tables import Table
 from psllite.tables.cells import constant_text, decimal_mark, parse_value, ungrouped
 
 Nearness = Callable[[list[str], Indices, Indices], tuple[Mask, Mask]]
+
+LEVELS = ("different", "similar", "close", "same rare", "same", "same common", "same very common")
+# The shares of the records above which a value stops being rare, is common, and is very common.
+_SHARES = (0.001, 0.01, 0.1)
+_RARE, _SAME = LEVELS.index("same rare"), LEVELS.index("same")
 
 
 def _folded(texts: list[str], table: Table) -> Sequence[str]:
@@ -33,7 +39,48 @@ class Comparison:
 
     near: Nearness | None
     common: bool
-    clean: Callable[[list[str], Table], Sequence[str]] = _folded
+    clean: Cleaner = _folded
+
+    def levels(self, cells: Cells, left: Indices, right: Indices) -> Codes:
+        """Each pair's position in `LEVELS`."""
+
+        def judge(a: Indices, b: Indices) -> Indices:
+            if self.near is None:
+                return np.zeros_like(a)
+            close, similar = self.near(cells.values, a, b)
+            return np.where(close, LEVELS.index("close"), similar)
+
+        by_share = _RARE + np.searchsorted(_SHARES, cells.holders / cells.holders.sum())
+        return cells.levels(left, right, judge, np.where(self.common, by_share, _SAME))
+
+
+@checked_keywords
+def compare(
+    records: object,
+    pairs: object,
+    fields: Mapping[str, Comparison],
+    *,
+    other: object = None,
+    id: str = "id",  # noqa: A002
+) -> Frame:
+    """A row for each pair and field: the two ids, ``field`` and ``level``.
+
+    There is no row where either value is missing. Agreeing on a rare value says more than on a
+    common one, so the level says which it was.
+    """
+    named = isinstance(fields, Mapping) and fields
+    if not named or not all(isinstance(one, Comparison) for one in fields.values()):
+        example = "{'name': records.text()}"
+        raise OptionError(f"fields maps columns to comparisons, as in {example}: {fields!r:.80}")
+    known = Records(records, other, id)
+    left, right = known.rows_of(table_of(pairs, "the pairs"))
+    columns = [
+        how.levels(known.column(name, how.clean), left, right) for name, how in fields.items()
+    ]
+    levels = np.stack(columns, axis=1)
+    pair, field = np.nonzero(levels >= 0)
+    found = {"field": Coded(list(fields), field), "level": Coded(LEVELS, levels[pair, field])}
+    return known.pairs(left[pair], right[pair], **found)
 
 
 @checked_keywords

@@ -1,33 +1,27 @@
-"""The pairs worth comparing, how far their fields agree, and a store that says so."""
+"""The pairs worth comparing, and how far their fields agree."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Ids, Indices, Mask
+from psllite._util.arrays import Indices, Mask
 from psllite._util.progress import Progress, silent
-from psllite.errors import OptionError
+from psllite.errors import DataError, OptionError
 from psllite.records import agreement
 from psllite.records.agreement import Levels
 from psllite.records.blocking import sorted_set
-from psllite.records.columns import Cells, Columns, Field
-from psllite.records.comparing import LEVELS, levels_of
-from psllite.records.comparisons import Comparison
-from psllite.records.frames import column_named, texts_of
-from psllite.store import Partition, Store
-from psllite.store.coded import add_coded
-from psllite.tables.options import folded as name_key
+from psllite.records.columns import Columns, Field
+from psllite.records.comparisons import LEVELS, Comparison
+from psllite.records.redundant import redundant_fields
 
 MARGIN, CODES = "(margin)", "(codes)"
 
 # A record's candidates in its own table, and in another. The larger of two tables needs fewer.
 _WITHIN, _BETWEEN, _FEWEST = 12, 5, 2
 _NEIGHBOURS = 10
-_MOST_FUNCTION_LEVELS = 100
 _FEWEST_BEST, _FEWEST_CLOSE = 12, 5
 # A best pair is plainly a match if this share of its cosine is margin.
 _PLAIN, _PLAIN_SHARE = 0.5, 0.3
@@ -37,7 +31,7 @@ _CLOSE = 0.6
 
 
 class Evidence:
-    """Pair i is of the rows ``left[i]`` < ``right[i]``, in order. ``levels`` is by field.
+    """Pair i is of the rows ``left[i]`` < ``right[i]``, in order of ``keys``.
 
     ``cosines`` are of the records' whole texts. A pair is ``best`` if each of its records is the
     other's nearest. Its *margin* is how far its cosine is above those of its records' other
@@ -49,37 +43,43 @@ class Evidence:
         self,
         columns: Columns,
         more: Indices,
-        fields: Mapping[str, Collection[str]] | None,
+        saved: Mapping[str, Collection[str]] | None,
         progress: Progress,
     ) -> None:
-        """``more`` are pairs to add, as keys. ``fields`` has a saved model's levels."""
+        """``more`` are pairs to add, as keys. ``saved`` has a saved model's levels."""
         self.columns, self.known = columns, columns.known
-        if fields is None:
-            self._find_pairs(None, more, progress)
-            self.fields = columns.fields(self.left[self.likely], self.right[self.likely])
-            names = [field.name for field in self.fields]
+        self._saved = saved or {}
+        if saved is None:
+            self._find_pairs((), more, progress)
+            self.fields = self._chosen_fields()
         else:
-            names = [name for name in fields if name not in (MARGIN, CODES)]
-            self.fields = list(map(columns.field_named, names))
-        # A column that the other table lacks only hides the partners, so the search leaves it out.
-        if fields is not None or columns.has_unpaired(self.fields):
-            self._find_pairs(self.fields, more, progress)
-        self._names, self._saved = names, fields or {}
+            self.fields = {n: columns.field_named(n) for n in saved if n not in (MARGIN, CODES)}
+        # A column that is not compared only hides the partners, so the search leaves it out.
+        if saved is not None or columns.has_unpaired(self.fields.values()):
+            self._find_pairs(self.fields.values(), more, progress)
         self._prose = [tuple(n for n in side if side[n].prose) for side in columns.cells]
-        self.levels = self._levels(self.left, self.right, self.margins, progress)
-        filled = sum(_mean(self.levels[name].codes[self.best] >= 0) for name in names)
-        self.broad = filled >= _BROAD
+        self.levels = self._levels(progress)
+        filled = sum(
+            np.count_nonzero(self.levels[name].codes[self.best] >= 0) for name in self.fields
+        )
+        self.broad = filled >= _BROAD * max(np.count_nonzero(self.best), 1)
         """Whether likely pairs have several fields to compare."""
         self.structured = self.broad and not any(self._prose)
 
-    def _levels(
-        self, left: Indices, right: Indices, margins: Floats, progress: Progress = silent
-    ) -> dict[str, Levels]:
+    def _chosen_fields(self) -> dict[str, Field]:
+        columns, likely = self.columns, (self.left[self.likely], self.right[self.likely])
+        fields = {field.name: field for field in columns.fields(*likely)}
+        if taken := fields.keys() & {MARGIN, CODES}:
+            raise DataError(f"link has a field of its own named {min(taken)}; rename the column")
+        redundant = redundant_fields({n: columns.of(f).codes for n, f in fields.items()}, *likely)
+        return {n: f for n, f in fields.items() if n not in redundant or columns.comparison(f)}
+
+    def _levels(self, progress: Progress) -> dict[str, Levels]:
         levels = {}
-        for done, (name, field) in enumerate(zip(self._names, self.fields, strict=True)):
+        for done, (name, field) in enumerate(self.fields.items()):
             progress("comparing", done, len(self.fields))
             saved = self._saved.get(name)
-            levels[name] = found = self._compared(field, left, right, saved)
+            levels[name] = found = self._compared(field, saved)
             if saved and _kind(found.names) != _kind(saved) and (found.codes >= 0).any():
                 raise OptionError(
                     f"the model has learned other levels for {name}, such as {min(saved)!r}; "
@@ -87,27 +87,25 @@ class Evidence:
                 )
         if all(self._prose):
             cells = self.columns.of(Field(self._prose[0], self._prose[-1]))
-            levels[CODES] = agreement.of_codes(cells, left, right)
-        return levels | {MARGIN: agreement.of_margins(margins)}
+            levels[CODES] = agreement.of_codes(cells, self.left, self.right)
+        return levels | {MARGIN: agreement.of_margins(self.margins)}
 
     def with_pairs(self, keys: Indices, kept: Indices | slice = slice(None)) -> Evidence:
         """The ``kept`` pairs and these. A new one is not near, so its cosine is taken for 0."""
         other = copy.copy(self)
-        other._keys = sorted_set(np.append(self._keys[kept], keys))
-        other.left, other.right = np.divmod(other._keys, len(self.known))
-        old = self.find(other._keys)
+        other.keys = sorted_set(np.append(self.keys[kept], keys))
+        other.left, other.right = self.known.split(other.keys)
+        old = self.find(other.keys)
         other.cosines = np.append(self.cosines, np.float32(0))[old]
-        other.margins, other.best = (
-            np.append(self.margins, 0)[old],
-            np.append(self.best, False)[old],
-        )
-        other.levels = self._levels(other.left, other.right, other.margins)
+        other.margins = np.append(self.margins, 0)[old]
+        other.best = np.append(self.best, False)[old]
+        other.levels = other._levels(silent)
         return other
 
     def random_keys(self, count: int) -> Indices:
         random, size, cut = np.random.default_rng(0), len(self.known), self.known.starts[1]
         left, right = random.integers(0, cut or size, count), random.integers(cut, size, count)
-        return self.keys(left, right)[left != right]
+        return self.known.keys(left, right)[left != right]
 
     def __len__(self) -> int:
         return len(self.left)
@@ -129,7 +127,7 @@ class Evidence:
             return self.best & self.close
         return self.best & (self.cosines >= np.median(self.cosines[self.best]))
 
-    def _find_pairs(self, fields: list[Field] | None, more: Indices, progress: Progress) -> None:
+    def _find_pairs(self, fields: Collection[Field], more: Indices, progress: Progress) -> None:
         size, cut = len(self.known), self.known.starts[1]
         vectors, searches = self.columns.vectors(fields), [(range(size), range(size), _WITHIN)]
         if self.known.linked:
@@ -145,9 +143,11 @@ class Evidence:
             crowding[rows.start : rows.stop] = cosines[:, :_NEIGHBOURS].mean(axis=1)
             first[rows.start : rows.stop] = nearest[:, 0]
             found = nearest[:, :wanted] >= 0
-            keys.append(self.keys(rows.start + np.nonzero(found)[0], nearest[:, :wanted][found]))
-        self._keys = sorted_set(np.concatenate(keys))
-        self.left, self.right = np.divmod(self._keys, max(size, 1))
+            keys.append(
+                self.known.keys(rows.start + np.nonzero(found)[0], nearest[:, :wanted][found])
+            )
+        self.keys = sorted_set(np.concatenate(keys))
+        self.left, self.right = self.known.split(self.keys)
         self.cosines = vectors.cosines(self.left, self.right)
         self.margins = self.cosines - (crowding[self.left] + crowding[self.right]) / 2
         self.best: Mask = (first[self.left] == self.right) & (first[self.right] == self.left)
@@ -157,94 +157,30 @@ class Evidence:
         if len(plain) > max(_FEWEST_CLOSE, _PLAIN_SHARE * self.best.sum()):
             self.perfect = float(np.clip(np.quantile(plain, 0.9) / 0.9, _LEAST_PERFECT, 1))
 
-    def keys(self, left: Indices, right: Indices | Ids) -> Indices:
-        return np.minimum(left, right) * len(self.known) + np.maximum(left, right)
+    def rows(self, side: str) -> Indices:
+        return self.left if side == "left" else self.right
 
     def find(self, keys: Indices) -> Indices:
         """The pairs' numbers, or -1 for one that is no candidate."""
-        at = np.searchsorted(self._keys, keys)
+        at = np.searchsorted(self.keys, keys)
         if not len(self):
             return at - 1
-        return np.where(self._keys[np.minimum(at, len(self) - 1)] == keys, at, -1)
+        return np.where(self.keys[np.minimum(at, len(self) - 1)] == keys, at, -1)
 
-    def _compared(
-        self, field: Field, left: Indices, right: Indices, saved: Collection[str] | None
-    ) -> Levels:
-        chosen = (self.columns.how.get(name_key(name)) for name in field.left + field.right)
-        how = next(filter(None, chosen), None)
-        if how is None or len(field.left + field.right) > 2:
+    def _compared(self, field: Field, saved: Collection[str] | None) -> Levels:
+        left, right = self.left, self.right
+        how = self.columns.comparison(field)
+        if how is None:
             cells = self.columns.of(field)
             amounts = cells.fractional if saved is None else _kind(saved) == agreement.AMOUNT
             return agreement.of_values(cells, left, right, amounts)
-        names = field.left + field.right
         if isinstance(how, Comparison):
-            values, codes = self.known.values_of(names, how.clean)
-            return Levels(LEVELS, levels_of(values, codes, how, left, right))
-        values, codes = self.known.values_of(names, lambda texts, _: texts)
-        levels, found = agreement.by_function(how, values, codes[left], codes[right])
-        if len(levels) > _MOST_FUNCTION_LEVELS:
-            raise OptionError(
-                f"the function for {field.name} gave {len(levels):,} levels, such as {levels[0]}; "
-                f"return one of at most {_MOST_FUNCTION_LEVELS}, for example by rounding"
-            )
-        return Levels(levels, found.astype(np.int8))
-
-    @cached_property
-    def ids(self) -> list[str]:
-        return self.known.id_texts()
-
-    def arguments(self, pairs: Indices) -> list[tuple[Sequence[str], Indices]]:
-        """The pairs' two ids, as `add_coded` takes them."""
-        return [self.named(side[pairs]) for side in (self.left, self.right)]
-
-    def named(self, rows: Indices) -> tuple[Sequence[str], Indices]:
-        used = np.bincount(rows, minlength=len(self.known)) > 0
-        return [self.ids[row] for row in np.flatnonzero(used).tolist()], (used.cumsum() - 1)[rows]
-
-    def store(
-        self,
-        pairs: Indices,
-        target: str,
-        kinds: Sequence[str],
-        fields: Collection[str],
-        used: Collection[str],
-    ) -> Store:
-        """The pairs as targets, and those of Agree, Left and Right that are ``used``."""
-        store = Store()
-        atoms = self.arguments(pairs.repeat(len(kinds)))
-        atoms.append((kinds, np.tile(np.arange(len(kinds)), len(pairs))))
-        add_coded(store, target, atoms, None, Partition.TARGET)
-        if "AGREE" in used:
-            store.declare("Agree", 4)
-            levels = [self.levels[field] for field in fields if field in self.levels]
-            codes = np.array([one.codes[pairs] for one in levels]).reshape(len(levels), len(pairs))
-            field, pair = np.nonzero(codes >= 0)
-            firsts = np.cumsum([0, *(len(one.names) for one in levels)])
-            names = Cells.of([n for one in levels for n in one.names], np.arange(firsts[-1]))
-            columns = [f for f in fields if f in self.levels], field
-            level = names.values, names.codes[firsts[field] + codes[field, pair]]
-            add_coded(store, "Agree", [*self.arguments(pairs[pair]), columns, level])
-        for side, predicate in enumerate(("Left", "Right")):
-            if predicate.upper() in used:
-                self._add_cells(store, predicate, side)
-        return store
-
-    def _add_cells(self, store: Store, predicate: str, side: int) -> None:
-        table, start = self.known.tables[-side], self.known.starts[side]
-        store.declare(predicate, 3)
-        for name in self.columns.names[-side]:
-            column = column_named(table, name)
-            cells = Cells.of(texts_of(column), column.codes)
-            rows = np.flatnonzero(cells.codes >= 0)
-            said = ([name], np.zeros_like(rows)), (cells.values, cells.codes[rows])
-            add_coded(store, predicate, [self.named(start + rows), *said])
+            return Levels(LEVELS, how.levels(self.known.cells(field, how.clean), left, right))
+        cells = self.known.cells(field, lambda texts, _: texts)
+        return agreement.by_function(how, field.name, cells, left, right)
 
 
 def _kind(levels: Collection[str]) -> Sequence[str] | None:
     """Which of our comparisons gives these levels."""
     kinds = agreement.TEXT, agreement.AMOUNT, LEVELS
     return next((kind for kind in kinds if set(kind) == set(levels)), None)
-
-
-def _mean(values: np.ndarray) -> float:
-    return float(np.mean(values)) if len(values) else 0.0

@@ -19,24 +19,22 @@ from psllite._util.diagnostics import collect
 from psllite._util.progress import Progress
 from psllite.model import Model
 from psllite.records import agreement
-from psllite.records.comparing import LEVELS
+from psllite.records.comparisons import LEVELS
 from psllite.records.evidence import MARGIN, Evidence
-from psllite.records.partners import SIDES, Partners
-from psllite.records.rules import Entries, LinkRules, contest, once_rules, own_rules, store_for
+from psllite.records.frames import SIDES
+from psllite.records.partners import Partners
+from psllite.records.rules import Entries, LinkRules
+from psllite.records.solving import contest, ids_of, once_rules, store_for
 from psllite.records.threshold import mostly_wrong, partnered_share, threshold
 from psllite.store import Partition
 from psllite.store.coded import add_coded
 
-_START = """
-20.0: Guess(A, B, T) -> Pair(A, B, T)
-"""
+_START = "20.0: Guess(A, B, T) -> Pair(A, B, T)"
 _NEARLY_ALL, _FEW_PAIRS = 0.9, 10
 _STEPS, _TOLERANCE = 25, 1e-3
 _MOST_PAIRS = 30_000
 # The kind "same" is smoothed this much more beside lookalikes, so that a handful cannot found it.
 _WARY = 10.0
-# At this share of second partners, the rule against them has half its weight.
-_HALF_WEIGHT = 0.15
 # Random pairs that join EM's sample where nothing competes, as a share of it.
 _STRANGERS = 0.5
 # A level that learning never met is this much rarer, in log, than the one whose worth it takes.
@@ -54,8 +52,7 @@ _GUESSED_PRIOR: Entries = {("same",): 1.3, ("different",): 0.3}
 def fit(evidence: Evidence, rules: LinkRules, known: Floats, progress: Progress) -> LinkRules:
     """``rules`` with learned tables. ``known`` is 1 or 0 for a settled pair, and else NaN."""
     declared = rules.sides("once")
-    own = (rule for name, rule in rules.own.items() if not name.endswith("rivals"))
-    rules = LinkRules([*own, *rules.others]).with_own("levels", "prior", "choice")
+    rules = rules.without_rivals().with_own("levels", "prior", "choice")
     if not evidence.enough:
         return _guessed(evidence, rules)
     partners = Partners(evidence)
@@ -65,12 +62,8 @@ def fit(evidence: Evidence, rules: LinkRules, known: Floats, progress: Progress)
         learned = _one_to_one(evidence, partners, learn)
     else:
         learned = learn(wary=not sides and partners.has_lookalikes())
-    learned = learned.with_tables(levels=_completed(evidence, learned))
-    for side in set(sides).difference(declared):
-        rule = own_rules(rules.target)[f"{side}_rivals"]
-        weight = round((rule.weight or 0.0) / (1 + partners.shares[side] / _HALF_WEIGHT), 2)
-        learned = learned.with_own(**{f"{side}_rivals": replace(rule, weight=weight)})
-    return learned
+    rivals = (f"{side}_rivals" for side in sides if side not in declared)
+    return learned.with_tables(levels=_completed(evidence, learned)).with_own(*rivals)
 
 
 def _one_to_one(
@@ -117,9 +110,8 @@ def _learned(
         guesses[evidence.best | evidence.close] = kinds.index("alike")
     fields = list(evidence.levels)
     if len(sides) == 2:
-        guesses[partners.plain if wary else evidence.likely | partners.standing_out] = kinds.index(
-            "same"
-        )
+        same = partners.plain if wary else evidence.likely | partners.standing_out
+        guesses[same] = kinds.index("same")
     else:
         guesses[partners.near_best(wary)] = kinds.index("same")
         if evidence.broad:
@@ -128,16 +120,16 @@ def _learned(
         # In large clusters all candidates are duplicates, so strangers show what differing is like.
         strangers = evidence.random_keys(int(_STRANGERS * len(pairs)))
         wider = evidence.with_pairs(strangers, pairs)
-        old = evidence.find(wider.keys(wider.left, wider.right))
+        old = evidence.find(wider.keys)
         guesses = np.append(guesses, kinds.index("different"))[old]
         known = np.append(known, np.nan)[old]
         evidence, pairs = wider, np.arange(len(wider))
     blank = [replace(rules.own[name], weights=()) for name in ("levels", "prior", "choice")]
     grounded = [*blank, *once_rules(evidence, sides, rules.target), *rules.others]
     store = store_for(evidence, rules.target, kinds, fields, grounded, pairs)
-    add_coded(store, "Guess", [*evidence.arguments(pairs), (kinds, guesses[pairs])])
+    add_coded(store, "Guess", [*ids_of(evidence, pairs), (kinds, guesses[pairs])])
     settled = pairs[_usable(evidence, known, bool(sides))[pairs]]
-    atoms = [*evidence.arguments(settled), (["same"], np.zeros_like(settled))]
+    atoms = [*ids_of(evidence, settled), (["same"], np.zeros_like(settled))]
     add_coded(store, rules.target, atoms, known[settled], Partition.TRUTH)
     with collect(hold=True):  # The user's rules are grounded again, and say it then.
         model = Model(grounded).learn(

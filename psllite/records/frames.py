@@ -2,30 +2,66 @@
 
 import re
 import sys
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psllite import tables
-from psllite._util.arrays import Indices
+from psllite._util.arrays import Ids, Indices
 from psllite._util.extras import import_extra
 from psllite.answers.values import Values
 from psllite.errors import DataError, OptionError
+from psllite.records.cells import Cells, side_by_side, stacked
+from psllite.records.dates import iso_dates
 from psllite.tables import ReadingOptions, Table
 from psllite.tables.cells import ERROR_CELLS, constant_text, is_blank
 from psllite.tables.columns import Column, column_of
-from psllite.tables.options import checked, position_of
+from psllite.tables.options import checked, chosen_columns, position_of
 
 Frame = Any
 """A pandas frame, or a Polars one where the records came as one."""
 
+Cleaner = Callable[[list[str], Table], Sequence[str]]
+"""Gives the equal values among a column's distinct texts one spelling."""
+
 MISSING = frozenset(
     ("", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "None", "\\N", "[]", "()", "{}", "set()")
 ).union(ERROR_CELLS)
+SIDES = ("left", "right")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+
+
+def read(
+    data: object,
+    *,
+    dates: Sequence[str] = (),
+    day_first: bool | None = None,
+    **options: Unpack[ReadingOptions],
+) -> Frame:
+    """A table with a header, from any file or query that a store takes, as a pandas frame.
+
+    Text stays text, and an empty cell is missing. The columns in ``dates`` become year-month-day.
+    ``day_first`` says how to read 03/04/1990, in a column where no other date shows it.
+    """
+    table = table_of(data, "the records", options)
+    if options.get("columns") is not None:
+        table = table.select(chosen_columns(table.name, table.names, table.width, options))
+    dated = [column_named(table, name) for name in ([dates] if isinstance(dates, str) else dates)]
+    columns = {}
+    for name, column in zip(table.names or range(table.width), table.columns, strict=True):
+        if name in columns and name != "":
+            raise table.error(0, f"two columns are named {name!r}")
+        if column in dated:
+            texts = iso_dates(texts_of(column), table, day_first)
+            columns[name] = Coded([text or None for text in texts], column.codes)
+        elif column.trimmed:
+            columns[name] = Coded([text or None for text in column.cells], column.codes)
+        else:
+            columns[name] = Coded(_cells_of(column), np.arange(len(column)))
+    return _pandas_frame(columns)
 
 
 def table_of(data: object, name: str, options: ReadingOptions | None = None) -> Table:
@@ -60,16 +96,6 @@ def _texts(column: Column) -> Sequence[str]:
     return ["" if is_blank(cell) else constant_text(cell) for cell in column.cells]
 
 
-def folded(text: str) -> str:
-    """In lower case, without accents, and with single spaces."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKD", text)
-        text = unicodedata.normalize(
-            "NFC", "".join(c for c in text if not "\u0300" <= c <= "\u036f")
-        )
-    return " ".join(text.casefold().split())
-
-
 class Records:
     """One table of records, or two. A record is a *row*, counted through both tables.
 
@@ -93,23 +119,17 @@ class Records:
     def linked(self) -> bool:
         return len(self.tables) > 1
 
-    def values(
-        self, field: object, clean: Callable[[list[str], Table], Sequence[str]]
-    ) -> tuple[list[str], Indices]:
-        """A field's distinct values once cleaned, and each row's; -1 where it is missing."""
-        return self.values_of((field, field), clean)
+    def cells(self, names: Sequence[Sequence[object]], clean: Cleaner) -> Cells:
+        """For all rows, as one column: the columns with these ``names``, given for each table."""
+        sides = []
+        for table, own in zip(self.tables, names, strict=False):
+            columns = [column_named(table, name) for name in own]
+            given = side_by_side([Cells(texts_of(c), c.codes.astype(np.int64)) for c in columns])
+            sides.append(Cells.of(clean(given.values, table), given.codes))
+        return stacked(sides)
 
-    def values_of(
-        self, names: Sequence[object], clean: Callable[[list[str], Table], Sequence[str]]
-    ) -> tuple[list[str], Indices]:
-        """`values`, of a field that has its own name in each table."""
-        code_of, codes = {"": -1}, []
-        for table, field in zip(self.tables, names, strict=False):
-            column = column_named(table, field)
-            cleaned = clean(texts_of(column), table)
-            own = [code_of.setdefault(text, len(code_of) - 1) for text in cleaned]
-            codes.append(np.array(own, np.int64)[column.codes])
-        return list(code_of)[1:], np.concatenate(codes)
+    def column(self, name: object, clean: Cleaner) -> Cells:
+        return self.cells([[name], [name]], clean)
 
     def rows_of(self, pairs: Table) -> tuple[Indices, Indices]:
         """The rows of the records that the first two columns name."""
@@ -127,12 +147,24 @@ class Records:
             found.append(rows + self.starts[side])
         return found[0], found[1]
 
-    def ids(self, side: int) -> NDArray[Any]:
-        return self._ids[side]
-
-    def id_texts(self) -> list[str]:
+    @cached_property
+    def ids(self) -> list[str]:
         """Each row's id, as the constant that stands for it in a store."""
         return [text for rows in self._rows for text in rows]
+
+    def keys(self, left: Indices, right: Indices | Ids) -> Indices:
+        """Each pair of rows as one number, which is the same in either order."""
+        return np.minimum(left, right) * len(self) + np.maximum(left, right)
+
+    def split(self, keys: Indices) -> tuple[Indices, Indices]:
+        """The lower and the higher row of each key."""
+        return np.divmod(keys, max(len(self), 1))
+
+    def clusters(self, labels: Indices) -> Frame:
+        rows = np.arange(len(self))
+        columns = {self.id: Coded(np.concatenate(self._ids), rows), "cluster": labels}
+        sides = Coded(SIDES, (rows >= self.starts[1]).astype(np.int64))
+        return self.frame({"table": sides} | columns if self.linked else columns)
 
     def pairs(self, left: Indices, right: Indices, names: Sequence[str] = (), **more: Any) -> Frame:
         ids = Coded(self._ids[0], left), Coded(self._ids[-1], right - self.starts[1])
@@ -140,39 +172,36 @@ class Records:
         return self.frame(dict(zip(names, ids, strict=True)) | more)
 
     def frame(self, columns: Mapping[Any, Any]) -> Frame:
-        return frame_like(self._given, columns)
+        polars = sys.modules.get("polars")
+        if polars and isinstance(self._given, polars.DataFrame | polars.LazyFrame):
+            return polars.DataFrame(_polars_series(polars, *pair) for pair in columns.items())
+        return _pandas_frame(columns)
 
 
-class Coded:
+class Coded(NamedTuple):
     """A column of an answer: ``cells[codes]``."""
 
-    def __init__(self, cells: Any, codes: NDArray[np.integer[Any]]) -> None:
-        self.cells, self.codes = cells, codes
+    cells: Any
+    codes: NDArray[np.integer[Any]]
 
 
-def frame_like(given: object, columns: Mapping[Any, Any]) -> Frame:
-    polars = sys.modules.get("polars")
-    if polars and isinstance(given, polars.DataFrame | polars.LazyFrame):
-        return polars.DataFrame(
-            polars.Series(str(name), np.asarray(cells.cells).tolist(), strict=False).gather(
-                cells.codes
-            )
-            if isinstance(cells, Coded)
-            else polars.Series(str(name), cells)
-            for name, cells in columns.items()
-        )
+def _polars_series(polars: Any, name: object, column: Any) -> Any:
+    if not isinstance(column, Coded):
+        return polars.Series(str(name), column)
+    cells = polars.Series(str(name), np.asarray(column.cells).tolist(), strict=False)
+    return cells.gather(column.codes)
+
+
+def _pandas_frame(columns: Mapping[Any, Any]) -> Frame:
     pandas = import_extra("pandas", "records", "psllite.records")
-    return pandas.DataFrame(
-        {
-            name: pandas.Series(cells.cells).array.take(cells.codes)
-            if isinstance(cells, Coded)
-            else cells
-            for name, cells in columns.items()
-        }
-    )
+    spelt_out = {
+        name: pandas.Series(one.cells).array.take(one.codes) if isinstance(one, Coded) else one
+        for name, one in columns.items()
+    }
+    return pandas.DataFrame(spelt_out)
 
 
-def cells_of(column: Column) -> NDArray[Any]:
+def _cells_of(column: Column) -> NDArray[Any]:
     """Each row's cell, as an integer if all are."""
     cells = np.fromiter(column.cells, object, len(column.cells))
     if all(type(cell) is int and abs(cell) < 2**63 for cell in column.cells):
@@ -197,4 +226,4 @@ def _ids(table: Table, name: object) -> tuple[dict[str, int], NDArray[Any]]:
         if rows.setdefault(texts[code], row) != row:
             other = table.place(rows[texts[code]])
             raise table.error(row, f"the {name} {texts[code]!r} is also that of {other}")
-    return rows, cells_of(column)
+    return rows, _cells_of(column)

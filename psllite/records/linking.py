@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit
 
-from psllite._util.arrays import Floats, Indices
+from psllite._util.arrays import Floats, Indices, Mask
 from psllite._util.checks import check_callable, checked_keywords
 from psllite._util.progress import Progress, silent
 from psllite.errors import DataError, OptionError
-from psllite.language import Rule
-from psllite.model import Model
+from psllite.model import Model, _rules_of
 from psllite.records import reasons
 from psllite.records.blocking import Block, blocked_pairs
-from psllite.records.clustering import clusters_frame, grouped, joined
+from psllite.records.clustering import grouped, joined
 from psllite.records.columns import Columns, How
 from psllite.records.evidence import Evidence
 from psllite.records.fitting import fit
-from psllite.records.frames import Frame, Records, table_of
-from psllite.records.partners import SIDES
-from psllite.records.rules import LinkRules, add_numbers, final_odds, store_for
+from psllite.records.frames import SIDES, Frame, Records, table_of
+from psllite.records.rules import LinkRules
+from psllite.records.solving import add_numbers, final_odds, store_for
 from psllite.store import Store
 
 if TYPE_CHECKING:
@@ -68,12 +66,11 @@ def link(
         raise OptionError("one-to-one is for two tables; within one, records form clusters")
     if not isinstance(compare, Mapping | None):
         raise OptionError(f"compare maps columns to comparisons, not {compare!r:.80}")
-    given = LinkRules([*_rules_of(model), *_rules_of(rules)])
+    given = LinkRules(rule for source in (model, rules) if source for rule in _rules_of(source))
     if model is not None and not all(n in given.own for n in ("levels", "prior")):
         raise OptionError("the model lacks the rules levels and prior; give one that link saved")
     if one_to_one:
-        kept = (rule for name, rule in given.own.items() if not name.endswith("rivals"))
-        given = LinkRules([*kept, *given.others]).with_own(*(f"{side}_once" for side in SIDES))
+        given = given.without_rivals().with_own("left_once", "right_once")
     elif other is None and given.sides("once"):
         raise OptionError("the model's one-to-one rules are for two tables")
     progress("reading", 0, None)
@@ -86,28 +83,30 @@ def link(
     more = [np.array(list(answers), np.int64), *([blocked_pairs(known, blocks)] if blocks else [])]
     fields = None if model is None else given.fields
     evidence = Evidence(columns, np.concatenate(more), fields, progress)
-    return Linkage(evidence, given, answers, saved=model is not None)._fitted(progress)
+    return Linkage(evidence, given, answers, progress, saved=model is not None)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Linkage:
     """The answer to `link`. Printing it shows what was learned."""
 
-    _evidence: Evidence
-    _rules: LinkRules
-    _answers: Mapping[int, bool]
-    saved: bool
-    """Whether the model was given, and not learned from these records."""
-
-    def _fitted(self, progress: Progress) -> Linkage:
-        self._check_answers()
-        rules = self._rules
-        if not self.saved:
-            rules = fit(self._evidence, rules, self._known, progress)
+    def __init__(
+        self,
+        evidence: Evidence,
+        rules: LinkRules,
+        answers: Mapping[int, bool],
+        progress: Progress,
+        saved: bool,
+        learn: bool = True,
+    ) -> None:
+        self.saved = saved
+        """Whether the model was given, and not learned from these records."""
+        self._evidence, self._answers = evidence, answers
+        known = np.full(len(evidence), np.nan)
+        known[evidence.find(np.array(list(answers), np.int64))] = list(answers.values())
+        _check_known(evidence, rules, known)
+        self._rules = fit(evidence, rules, known, progress) if learn and not saved else rules
         progress("linking", 0, None)
-        fitted = replace(self, _rules=rules)
-        fitted._solved  # noqa: B018 (rules that conflict are reported here)
-        return fitted
+        self._odds, self._trailing = final_odds(evidence, self._rules, known)
 
     @checked_keywords
     def refit(
@@ -127,10 +126,7 @@ class Linkage:
         keys = np.array(list(answers), np.int64)
         if (evidence.find(keys) < 0).any():
             evidence = evidence.with_pairs(keys)
-        changed = Linkage(evidence, self._rules, answers, saved=self.saved or not learn)
-        fitted = changed._fitted(progress)
-        object.__setattr__(fitted, "saved", self.saved)
-        return fitted
+        return Linkage(evidence, self._rules, answers, progress, self.saved, learn)
 
     @checked_keywords
     def ask(
@@ -152,58 +148,27 @@ class Linkage:
         return ask_about_pairs(self, asking, is_one_table=not self._evidence.known.linked)
 
     @cached_property
-    def _known(self) -> Floats:
-        known = np.full(len(self._evidence), np.nan)
-        pairs = self._evidence.find(np.array(list(self._answers), np.int64))
-        known[pairs] = list(self._answers.values())
-        return known
-
-    def _check_answers(self) -> None:
-        evidence, same = self._evidence, self._known == 1
-        for side in self._rules.sides("once"):
-            rows = (evidence.left if side == "left" else evidence.right)[same]
-            if len(rows) and (partners := np.bincount(rows)).max() > 1:
-                name = evidence.ids[int(partners.argmax())]
-                raise DataError(
-                    f"the {side} record {name} has two known partners, so not one-to-one"
-                )
-        if not evidence.known.linked:
-            self._groups(same, self._known == 0)
-
-    def _groups(self, same: np.ndarray, different: np.ndarray) -> Indices:
-        left, right, ids = self._evidence.left, self._evidence.right, self._evidence.ids
-        groups = joined(len(ids), left[same], right[same])
-        if len(clash := np.flatnonzero(different & (groups[left] == groups[right]))):
-            a, b = ids[left[clash[0]]], ids[right[clash[0]]]
-            raise DataError(f"{a} and {b} must differ, but pairs that must be the same join them")
-        return groups
-
-    @cached_property
-    def _solved(self) -> tuple[Floats, dict[str, Floats]]:
-        return final_odds(self._evidence, self._rules, self._known)
-
-    @cached_property
     def _linked(self) -> Indices:
-        evidence, odds = self._evidence, self._solved[0]
+        evidence, odds = self._evidence, self._odds
         linked = np.flatnonzero(odds > _LINKED)
         for side in self._rules.sides("once"):  # Estimates may put two rivals just over a half.
             linked = linked[np.argsort(-odds[linked], kind="stable")]
-            rows = (evidence.left if side == "left" else evidence.right)[linked]
+            rows = evidence.rows(side)[linked]
             linked = np.sort(linked[np.unique(rows, return_index=True)[1]])
         return linked
 
     @cached_property
     def _labels(self) -> Indices:
-        evidence, odds = self._evidence, self._solved[0]
+        evidence, odds = self._evidence, self._odds
         if evidence.known.linked:
             rows = evidence.left[self._linked], evidence.right[self._linked]
             return joined(len(evidence.known), *rows)
-        groups = self._groups(odds == np.inf, odds == -np.inf)
+        groups = _groups(evidence, odds == np.inf, odds == -np.inf)
         return grouped(groups, evidence.left, evidence.right, odds, _UNLISTED)
 
     def _frame(self, pairs: Indices | slice) -> Frame:
         evidence = self._evidence
-        probability = expit(self._solved[0][pairs])
+        probability = expit(self._odds[pairs])
         return evidence.known.pairs(
             evidence.left[pairs], evidence.right[pairs], names=SIDES, probability=probability
         )
@@ -221,7 +186,7 @@ class Linkage:
     @property
     def clusters(self) -> Frame:
         """Each record's id and ``cluster``, a number from 0; for two tables, its ``table`` too."""
-        return clusters_frame(self._evidence.known, self._labels)
+        return self._evidence.known.clusters(self._labels)
 
     @cached_property
     def model(self) -> Model:
@@ -235,8 +200,8 @@ class Linkage:
         store = store_for(
             evidence, rules.target, rules.kinds, rules.fields, self.model.rules, pairs
         )
-        if trailing := self._solved[1]:
-            add_numbers(store, "Behind", evidence, pairs, trailing)
+        if self._trailing:
+            add_numbers(store, "Behind", evidence, pairs, self._trailing)
         return store
 
     def side_by_side(self, left: object, right: object) -> list[tuple[str, str, str]]:
@@ -246,26 +211,19 @@ class Linkage:
     def explain(self, left: object, right: object) -> reasons.Reasons:
         """Why two records were joined, or were not. They need not have been candidates."""
         a, b = self._rows(left, right)
-        key = self._evidence.keys(np.array([a]), np.array([b]))
-        pair, evidence, odds = int(self._evidence.find(key)[0]), self._evidence, None
-        if pair < 0:
-            evidence = evidence.with_pairs(key, slice(0))
-        else:
-            odds = float(self._solved[0][pair])
-        together = pair in self._linked if evidence.known.linked else self._same_cluster(a, b)
+        evidence, linked = self._evidence, self._linked
+        key = evidence.known.keys(np.array([a]), np.array([b]))
+        pair = int(evidence.find(key)[0])
+        together = pair in linked if evidence.known.linked else self._labels[a] == self._labels[b]
+        touching = np.isin(evidence.left[linked], (a, b)) | np.isin(evidence.right[linked], (a, b))
         links = [
-            (self._evidence.left[at], self._evidence.right[at], expit(self._solved[0][at]))
-            for at in self._linked[self._touch(self._linked, a, b) & (self._linked != pair)]
+            (evidence.left[at], evidence.right[at], expit(self._odds[at]))
+            for at in linked[touching & (linked != pair)]
         ]
+        odds = float(self._odds[pair]) if pair >= 0 else None
+        compared = evidence if pair >= 0 else evidence.with_pairs(key, slice(0))
         answer = self._answers.get(int(key[0]))
-        return reasons.explain(evidence, self._rules, (a, b), odds, together, answer, links)
-
-    def _same_cluster(self, a: int, b: int) -> bool:
-        return bool(self._labels[a] == self._labels[b])
-
-    def _touch(self, pairs: Indices, *rows: int) -> np.ndarray:
-        evidence = self._evidence
-        return np.isin(evidence.left[pairs], rows) | np.isin(evidence.right[pairs], rows)
+        return reasons.explain(compared, self._rules, (a, b), odds, bool(together), answer, links)
 
     def _rows(self, left: object, right: object) -> tuple[int, int]:
         a, b = _pairs(self._evidence.known, [(left, right)], "the pair")
@@ -283,12 +241,25 @@ class Linkage:
         return reasons.summary_text(self.summary())
 
 
-def _rules_of(given: RuleSource | None) -> Sequence[Rule]:
-    if given is None or isinstance(given, Model):
-        return () if given is None else given.rules
-    if isinstance(given, os.PathLike) or ("(" not in given and given.lower().endswith(".psl")):
-        return Model.from_file(given).rules
-    return Model(given).rules
+def _check_known(evidence: Evidence, rules: LinkRules, known: Floats) -> None:
+    """Refuse known pairs that cannot all hold."""
+    for side in rules.sides("once"):
+        partners = np.bincount(evidence.rows(side)[known == 1])
+        if (partners > 1).any():
+            name = evidence.known.ids[int(partners.argmax())]
+            raise DataError(f"the {side} record {name} has two known partners, so not one-to-one")
+    if not evidence.known.linked:
+        _groups(evidence, known == 1, known == 0)
+
+
+def _groups(evidence: Evidence, same: Mask, different: Mask) -> Indices:
+    """For each record, a number that it shares with those that must be the ``same``."""
+    left, right, ids = evidence.left, evidence.right, evidence.known.ids
+    groups = joined(len(ids), left[same], right[same])
+    if len(clash := np.flatnonzero(different & (groups[left] == groups[right]))):
+        a, b = ids[left[clash[0]]], ids[right[clash[0]]]
+        raise DataError(f"{a} and {b} must differ, but pairs that must be the same join them")
+    return groups
 
 
 def _pairs(known: Records, pairs: object, name: str) -> tuple[Indices, Indices]:
@@ -305,9 +276,8 @@ def _answers(
     """Whether each known pair is the same, by its key."""
     found: dict[int, bool] = {}
     for name, pairs in (("same", same), ("different", different)):
-        left, right = np.sort(_pairs(known, pairs, name), axis=0)
-        for a, b in zip(left.tolist(), right.tolist(), strict=True):
-            if found.setdefault(a * len(known) + b, name == "same") != (name == "same"):
-                ids = known.id_texts()
-                raise DataError(f"{ids[a]} and {ids[b]} are given as the same, and as different")
+        for key in known.keys(*_pairs(known, pairs, name)).tolist():
+            if found.setdefault(key, name == "same") != (name == "same"):
+                a, b = (known.ids[row] for row in known.split(key))
+                raise DataError(f"{a} and {b} are given as the same, and as different")
     return {**earlier, **found}

@@ -7,10 +7,10 @@ import numpy as np
 
 from psllite._util.arrays import Mask
 from psllite.records import agreement
-from psllite.records.comparing import LEVELS
+from psllite.records.comparisons import LEVELS
 from psllite.records.evidence import Evidence
+from psllite.records.frames import SIDES
 
-SIDES = ("left", "right")
 # A side has duplicates if over this share of its records have a second partner.
 _MOST_IN_FORMS, _MOST_IN_TITLES = 0.05, 0.3
 # Titles have many lookalikes, but few that are near copies, and on both sides alike.
@@ -34,9 +34,9 @@ class Partners:
         self._evidence = evidence
         self.standing_out = evidence.best & (evidence.margins > _STANDING_OUT)
         close = evidence.best & evidence.close
-        self.plain = _agreeing(
-            evidence, close if close.sum() >= _FEW_RECORDS else close | self.standing_out
-        )
+        if close.sum() < _FEW_RECORDS:
+            close |= self.standing_out
+        self.plain = _agreeing(evidence, close)
         self._usual = float(np.median(evidence.cosines[self.plain])) if self.plain.any() else 1.0
         self.shares = self._with_second(max(self._usual, _LEAST_SURE))
 

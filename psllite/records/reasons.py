@@ -48,14 +48,8 @@ class Reasons:
 
     def __repr__(self) -> str:
         rows: list[list[object]] = [
-            [
-                one.field,
-                _cut(one.left),
-                _cut(one.right),
-                one.level or "missing",
-                _round(one.log_odds),
-            ]
-            for one in self.fields
+            [field, _cut(left), _cut(right), level or "missing", _round(odds)]
+            for field, left, right, level, odds in self.fields
         ]
         rows.append(["(prior)", "", "", "", _round(self.prior)])
         if abs(self.others) >= 0.05 and self.known is None:
@@ -88,8 +82,8 @@ def side_by_side(evidence: Evidence, left: int, right: int) -> list[tuple[str, s
         names = evidence.columns.names[-side]
         records.append({name: text_of(column_named(table, name).cell(at)) for name in names})
     rows = []
-    for name, field in zip(evidence.levels, evidence.fields, strict=False):
-        sides = zip(records, (field.left, field.right), strict=True)
+    for name, field in evidence.fields.items():
+        sides = zip(records, field, strict=True)
         a, b = (" ".join(filter(None, (cells.pop(n, "") for n in own))) for cells, own in sides)
         rows.append((name, a, b))
     rest = records[0] | records[1]
@@ -106,7 +100,7 @@ def explain(
     links: Iterable[tuple[int, int, float]],
 ) -> Reasons:
     """``odds`` are the pair's final log-odds, if it was a candidate."""
-    pair = int(evidence.find(evidence.keys(np.array(rows[:1]), np.array(rows[1:])))[0])
+    pair = int(evidence.find(evidence.known.keys(np.array(rows[:1]), np.array(rows[1:])))[0])
     texts = {name: (a, b) for name, a, b in side_by_side(evidence, *rows)}
     levels, worths = {}, []
     for name in filter(evidence.levels.__contains__, rules.fields):
@@ -119,7 +113,7 @@ def explain(
         FieldReason(name, *texts.get(name, ("", "")), level, float(worth[rival]))
         for (name, level), worth in zip(levels.items(), worths, strict=True)
     ]
-    alone, ids = float(totals[rival]), evidence.ids
+    alone, ids = float(totals[rival]), evidence.known.ids
     # Log-odds are capped far beyond any doubt, and the cap is no reason.
     capped = odds is None or (np.isfinite(odds) and min(odds * np.sign(alone), abs(alone)) > 25)
     likeliest = sorted(links, key=lambda link: -link[2])[:_MOST_LINKS]
@@ -174,10 +168,8 @@ def summary_text(found: Mapping[str, Any]) -> str:
             worst, best = (pick(worths, key=worths.get) for pick in (min, max))
             rows.append([name, best, _round(worths[best]), worst, _round(worths[worst])])
     if rows:
-        lines += [
-            "",
-            text_table(["field", "most for", "log-odds", "most against", "log-odds"], rows),
-        ]
+        header = ["field", "most for", "log-odds", "most against", "log-odds"]
+        lines += ["", text_table(header, rows)]
     return "\n".join(lines)
 
 

@@ -1,4 +1,4 @@
-"""The rules of a linking model, and each candidate pair's probability under them.
+"""The rules of a linking model.
 
 The *own* rules are those below. Two of them give each pair log-odds of its own, which are added up
 here in arrays, so that millions of pairs need no ground rules. All other rules are grounded.
@@ -6,24 +6,19 @@ here in arrays, so that millions of pairs need no ground rules. All other rules 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from scipy.special import expit, logit
 
-from psllite._util.arrays import Floats, Indices
-from psllite._util.diagnostics import collect
-from psllite.discrete import Expectation
+from psllite._util.arrays import Floats
 from psllite.errors import OptionError
 from psllite.language import Rule, file_text
 from psllite.language.notation import format_entry
 from psllite.model import Model
 from psllite.records.evidence import Evidence
-from psllite.records.partners import SIDES
-from psllite.store import Store
-from psllite.store.coded import add_coded
+from psllite.records.frames import SIDES
 
 _OWN = """\
 # Each weight in a table is -log of a probability. Add your own rules at the end.
@@ -53,20 +48,6 @@ Pair(+A, B, 'same') <= 1 .
 # Right records seem to have one partner each.
 8.0 * Behind(A, B, 'right'): !Pair(A, B, 'same')
 """
-# In one table a record stands on either side. The first rule grounds only where it stands on both.
-_ONCE_WITHIN = """
-Pair(A, +B, 'same') + Pair(+C, A, 'same') <= 1 .
-Pair(A, +B, 'same') <= 1 . {B: !Both(A)}
-Pair(+A, B, 'same') <= 1 . {A: !Both(B)}
-"""
-_ODDS = """
-1.0 * Log_odds(A, B, T): !Pair(A, B, T)
-Pair(A, B, +T) = 1 .
-"""
-_SUREST = 30.0
-# Pairs below these log-odds take nothing from their rivals, so they are left out of the contest.
-_HOPELESS = -7.0
-_ROUNDS, _SETTLED = 10, 1e-3
 
 Entries = Mapping[tuple[str, ...], float]
 
@@ -101,6 +82,10 @@ class LinkRules:
         usual = own_rules(self.target)
         own = {name: usual[name] for name in names} | self.own | changed
         return LinkRules([*(own[name] for name in usual if name in own), *self.others])
+
+    def without_rivals(self) -> LinkRules:
+        kept = (rule for name, rule in self.own.items() if not name.endswith("rivals"))
+        return LinkRules([*kept, *self.others])
 
     def with_tables(self, **tables: Entries) -> LinkRules:
         """``levels`` has the weights by level, field and kind, and ``prior`` by kind."""
@@ -168,96 +153,3 @@ class LinkRules:
 
 def _shape(rule: Rule) -> Rule:
     return rule if rule.hard else replace(rule, weight=1.0, weights=(), frozen=False)
-
-
-def once_rules(evidence: Evidence, sides: Iterable[str], target: str) -> list[Rule]:
-    """Hard rules that give each record of these sides at most one partner."""
-    rules = [own_rules(target)[f"{side}_once"] for side in sides]
-    if evidence.known.linked or not rules:
-        return rules
-    return list(Model(_ONCE_WITHIN.replace("Pair", target)).rules)
-
-
-def store_for(
-    evidence: Evidence,
-    target: str,
-    kinds: Sequence[str],
-    fields: Collection[str],
-    grounded: Iterable[Rule],
-    pairs: Indices,
-) -> Store:
-    """What the ``grounded`` rules need to know about some pairs."""
-    used = {atom.key for rule in grounded for atom in rule.atoms()}
-    store = evidence.store(pairs, target, kinds, fields, used)
-    if not evidence.known.linked:
-        both = np.intersect1d(evidence.left[pairs], evidence.right[pairs])
-        add_coded(store, "Both", [evidence.named(both)])
-    return store
-
-
-def add_numbers(
-    store: Store, name: str, evidence: Evidence, pairs: Indices, numbers: Mapping[str, Floats]
-) -> None:
-    """Observe ``name(A, B, key)`` for the ``pairs`` whose number under that key is above 0."""
-    table = np.array(list(numbers.values())).reshape(len(numbers), len(pairs))
-    key, at = np.nonzero(table > 0)
-    store.declare(name, 3, numeric=True)
-    add_coded(store, name, [*evidence.arguments(pairs[at]), (list(numbers), key)], table[key, at])
-
-
-def contest(
-    evidence: Evidence, rules: LinkRules, grounded: list[Rule], odds: Floats, known: Floats
-) -> Floats:
-    """The pairs' log-odds once the ``grounded`` rules join them. A forced pair's are infinite.
-
-    ``known`` is 1 or 0 for a pair that a person has settled, and else NaN.
-    """
-    odds = np.where(np.isnan(known), odds.clip(-_SUREST, _SUREST), logit(known))
-    everyone = any(rule in rules.others for rule in grounded)
-    pairs = np.flatnonzero((odds > _HOPELESS) | everyone)
-    if not (grounded and len(pairs)):
-        return odds
-    store = store_for(evidence, rules.target, ("same", "different"), rules.fields, grounded, pairs)
-    finite = np.nan_to_num(odds[pairs], posinf=0, neginf=0)
-    add_numbers(store, "Log_odds", evidence, pairs, {"same": -finite, "different": finite})
-    model = Model([_ODDS.replace("Pair", rules.target), *grounded])
-    with collect(hold=not everyone):  # Only the user's rules can hold mistakes.
-        problem = model.ground(store, unlisted="drop").problem
-    expect = Expectation(problem, np.column_stack([known, 1 - known])[pairs].ravel())
-    found = np.zeros(problem.size)
-    for _ in range(_ROUNDS):
-        before, expected = found, expect(problem)
-        found = expected.probabilities
-        if expected.exact.all() or np.abs(found - before).max() < _SETTLED:
-            break
-    with np.errstate(divide="ignore"):
-        odds[pairs] = np.log(found[::2]) - np.log(found[1::2])
-    return odds
-
-
-def behind(evidence: Evidence, rules: LinkRules, odds: Floats, known: Floats) -> dict[str, Floats]:
-    """By how much each pair trails the partner that its record gets if it may have only one."""
-    sides = rules.sides("rivals")
-    if not sides:
-        return {}
-    # A person may give a record two partners, so known pairs are merely very likely here.
-    odds = np.where(np.isnan(known), odds, _SUREST * (2 * known - 1))
-    once, free = once_rules(evidence, sides, rules.target), np.full(len(odds), np.nan)
-    held = expit(contest(evidence, rules, once, odds, free)) * odds * (known != 1)
-    size = len(evidence.known)
-    totals = np.bincount(evidence.left, held, size) + np.bincount(evidence.right, held, size)
-    rows = {"left": evidence.left, "right": evidence.right}
-    rivals = {side: totals[rows[side]] - held for side in sides}
-    return {side: np.maximum(rival - odds, 0) * (rival > 0.01) for side, rival in rivals.items()}
-
-
-def final_odds(
-    evidence: Evidence, rules: LinkRules, known: Floats
-) -> tuple[Floats, dict[str, Floats]]:
-    """Each pair's log-odds under all the rules, and what `behind` found."""
-    odds = rules.log_odds(evidence)
-    trailing = behind(evidence, rules, odds, known)
-    for side, lead in trailing.items():
-        odds = odds - (rules.own[f"{side}_rivals"].weight or 0.0) * lead
-    hard = [rules.own[f"{side}_once"] for side in rules.sides("once")]
-    return contest(evidence, rules, hard + rules.others, odds, known), trailing

@@ -17,11 +17,11 @@ from psllite._util.arrays import Ids, Indices
 from psllite._util.distinct import GOLDEN, factorize
 from psllite._util.progress import Progress, silent
 from psllite.compiled.library import Library
-from psllite.records.native import searching
+from psllite.records.native.searching import dot_products, search
 
 Cosines = NDArray[np.float32]
 
-_LOOPS = Library("nearest", (searching.dot_products, searching.search))
+_LOOPS = Library("nearest", (dot_products, search))
 _RUNS = (3, 4)
 # The search reads so many entries of the index for each record, so its time is linear.
 _BUDGET = 3000
@@ -69,17 +69,12 @@ class Vectors:
         rank = np.argsort(np.argsort(holders, kind="stable")).astype(np.int32)
         self._matrix = csr_array((counts.data, rank[counts.indices], counts.indptr), counts.shape)
         rows = np.arange(counts.shape[0])
-        self._matrix.data /= np.sqrt(self.cosines(rows, rows)).repeat(self.sizes())
-
-    def sizes(self) -> Indices:
-        """Each row's number of features."""
-        return np.diff(self._matrix.indptr)
+        self._matrix.data /= np.sqrt(self.cosines(rows, rows)).repeat(np.diff(counts.indptr))
 
     def cosines(self, left: Indices, right: Indices | Ids) -> Cosines:
         found, dense = np.zeros(len(left), np.float32), np.zeros(self._matrix.shape[1], np.float32)
         pairs = (np.ascontiguousarray(side, np.int64) for side in (left, right))
-        arrays = (*pairs, *_parts(self._matrix), dense, found)
-        _LOOPS.load().dot_products(len(left), *_addresses(arrays))
+        _LOOPS.run(dot_products, len(left), *pairs, *_parts(self._matrix), dense, found)
         return found
 
     def nearest(
@@ -100,10 +95,7 @@ class Vectors:
             end = min(begin + _BATCH, rows.stop)
             best = np.full((end - begin, width), -1, np.int32)
             scores = np.zeros(best.shape, np.float32)
-            _LOOPS.load().search(
-                *(begin, end, *_addresses(lists), _BUDGET, *_addresses(scratch)),
-                *(width, *_addresses((best, scores))),
-            )
+            _LOOPS.run(search, begin, end, *lists, _BUDGET, *scratch, width, best, scores)
             found = best >= 0
             scores[found] = self.cosines(begin + np.nonzero(found)[0], best[found])
             order = np.argsort(-scores, axis=1, kind="stable")[:, :count]
@@ -115,7 +107,3 @@ class Vectors:
 
 def _parts(matrix: csr_array) -> tuple[np.ndarray, ...]:
     return matrix.indptr.astype(np.int64), np.asarray(matrix.indices, np.int32), matrix.data
-
-
-def _addresses(arrays: Sequence[np.ndarray]) -> list[int]:
-    return [array.ctypes.data for array in arrays]

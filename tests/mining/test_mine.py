@@ -192,6 +192,12 @@ def test_start_is_kept_and_not_found_again(planted, tmp_path):
     assert_agrees_with_marginals(weak, planted[0], f"Fact('{planted[1][0][0]}', 'goal', Y)")
 
 
+def test_a_relation_may_be_a_number():
+    numbers = {"r": 101, "s": 102, "noise": 103, "goal": 104}
+    store = store_of(Fact=[(x, numbers[name], y) for x, name, y in worlds.planted(nodes=80)[0]])
+    assert "observed Fact(X, '101', A)" in str(psllite.mine(store, "Fact", relations=104))
+
+
 def test_too_little_gets_a_plain_answer(planted):
     with pytest.warns(PSLWarning, match="3 facts cannot both suggest a rule and test it"):
         model = psllite.mine(store_of(Knows=[("a", "b"), ("b", "c"), ("c", "a")]), "Knows")

@@ -187,6 +187,40 @@ def test_columns_that_never_agree_hide_no_partner(copied):
     assert f1_with_copies(table, [1] * copied + [0] * 12, noted) > 0.95
 
 
+def test_an_amount_is_read_in_any_spelling(catalogues):
+    def levels(marks):
+        spelling = str.maketrans(",.", marks)
+        left, right = (
+            side.assign(
+                **{name: [f"{10 * float(v):,.2f} €".translate(spelling) for v in side[name]]}
+            )
+            for side, name in zip(catalogues, ("price", "cost"), strict=True)
+        )
+        return records.link(left, right).summary()["fields"]["price ~ cost"]
+
+    assert "within 5%" in levels(",.")
+    assert levels(",.") == levels(".,") == levels(" ,")
+
+
+def test_a_comparison_serves_columns_that_are_compared_as_one():
+    left = people(200, 1)[0]
+    right = left.drop(columns=["first_name", "surname"])
+    right["name"] = left.first_name + " " + left.surname
+    found = records.link(left, right, compare={"name": lambda a, b: a[0] == b[0]}).summary()
+    assert set(found["fields"]["first_name + surname ~ name"]) == {"True", "False"}
+
+
+def test_columns_that_repeat_the_town_do_not_make_one_person_of_it():
+    table, truth = people(600, 4)
+    for name in ("latitude", "longitude", "county", "code"):
+        table[name] = [town and made_up(random.Random(name + town)) for town in table.birth_place]
+    found = records.link(table)
+    assert records.scores(found.clusters, truth)["pairwise_f1"] > 0.95
+    assert list(found.summary()["fields"]) == list(GENERATOR["COLUMNS"])
+    assert records.link(table, model=found.model).clusters.equals(found.clusters)
+    assert "county" in records.link(table, compare={"county": records.exact()}).summary()["fields"]
+
+
 def test_titles_form_small_clusters():
     def shortened(row, chance):
         kept = [word for word in row["title"].split() if chance.random() < 0.85 or word[0] == "x"]
@@ -242,6 +276,13 @@ def test_a_saved_model_links_new_records(tmp_path, catalogues):
         records.link(*catalogues, model=Model("1: !Pair(A, B, 'same')"))
 
 
+def test_a_column_may_have_the_marks_of_a_field_in_its_name():
+    table = FEW.rename(columns={"born": "born ~ about", "town": "town + country"})
+    assert records.link(table, model=records.link(table).model).summary()["clusters"] == 3
+    with pytest.raises(DataError, match="rename"):
+        records.link(FEW.rename(columns={"town": "(margin)"}))
+
+
 def test_rules_comparisons_blocks_and_known_pairs():
     def clusters(**options):
         return records.link(FEW, **options).clusters.cluster.tolist()
@@ -249,6 +290,7 @@ def test_rules_comparisons_blocks_and_known_pairs():
     assert clusters() == [0, 0, 1, 2]
     rule = "Left(A, 'name', N) & Right(B, 'name', M) & N != M -> !Pair(A, B, 'same') ."
     assert clusters(rules=rule) == [0, 1, 2, 3]
+    assert clusters(rules=[rule]) == [0, 1, 2, 3]
     assert clusters(same=[(4, 3)], different=[(1, 2)]) == [0, 1, 2, 2]
     initial = {"name": lambda a, b: "initial" if a[0] == b[0] else None, "born": None}
     rule = "Agree(A, B, 'name', 'initial') -> Pair(A, B, 'same') ."

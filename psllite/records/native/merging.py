@@ -156,10 +156,7 @@ def cluster(starts: Indices, others: Ids, weights: Floats, sizes: Indices, doubt
         counts=np.zeros(2 * size),
         seen=np.full(size, -1),
     )
-    addresses = np.array([array.ctypes.data for array in graph])
-    _LOOPS.load().merge(addresses.ctypes.data, size, doubt)
+    _LOOPS.run(merge, graph, size, doubt)
     graph.totals[:] = 0
-    unmerged = graph._replace(others=others, weights=weights)
-    addresses = np.array([array.ctypes.data for array in unmerged])
-    _LOOPS.load().move(addresses.ctypes.data, size, doubt, own.ctypes.data)
+    _LOOPS.run(move, graph._replace(others=others, weights=weights), size, doubt, own)
     return graph.labels

@@ -1,0 +1,59 @@
+"""Fields that only repeat another, as a town's latitude and county repeat the town.
+
+A model takes each field for new evidence, so it would take all who share a town for one person.
+"""
+
+from collections.abc import Mapping
+from itertools import compress
+
+import numpy as np
+
+from psllite._util.arrays import Floats, Indices, Mask
+
+_MOST_ROWS, _FEWEST_PAIRS = 20_000, 50
+_EXACT = 0.99
+# A field that strangers share more often than this, such as a sex, misleads too little to go.
+_MOST_BY_CHANCE = 0.3
+# A field stays if it mends the other's gaps and typos in this share of the likely pairs.
+_MENDING = 0.05
+_WITNESSES, _RARELY = 2, 0.05
+
+
+def redundant_fields(codes: Mapping[str, Indices], left: Indices, right: Indices) -> set[str]:
+    """Those that some *key* decides. ``codes`` has each field's, and the pairs are likely ones.
+
+    A key such as a passport number decides the other fields too, but those who share it are one
+    person. So *witnesses* must show that they are not: fields that likely pairs agree on, that
+    strangers rarely do, and that records with the same key mostly differ in.
+    """
+    if len(codes) < _WITNESSES + 2 or not len(left):
+        return set()
+    table, step = np.array(list(codes.values())), len(left) // _MOST_ROWS + 1
+    rows = np.random.default_rng(0).permutation(table.shape[1])[:_MOST_ROWS]
+    likely = _agreement(table, left[::step], right[::step])
+    when_likely, by_chance = _shares(*likely), _shares(*_agreement(table, rows[:-1], rows[1:]))
+    telling = (when_likely > 0.5) & (by_chance < _RARELY)
+    redundant = np.zeros(len(table), bool)
+    for key in np.argsort(-table.max(axis=1), kind="stable"):  # Of two, the finer is the key.
+        order = rows[np.argsort(table[key, rows], kind="stable")]
+        equal, present = _agreement(table, order[:-1], order[1:])
+        sharing = equal[key]
+        if redundant[key] or sharing.sum() < _FEWEST_PAIRS:
+            continue
+        when_sharing = _shares(equal[:, sharing], present[:, sharing])
+        if np.sum(telling & (when_sharing < when_likely / 2)) >= _WITNESSES:
+            mends = (likely[0] & ~likely[0][key]).mean(axis=1) > _MENDING
+            redundant |= (when_sharing >= _EXACT) & (by_chance <= _MOST_BY_CHANCE) & ~mends
+            redundant[key] = False
+    return set(compress(codes, redundant))
+
+
+def _agreement(table: Indices, left: Indices, right: Indices) -> tuple[Mask, Mask]:
+    """For each field and pair of rows: whether they are equal, and whether both have a value."""
+    a, b = table[:, left], table[:, right]
+    present = (a >= 0) & (b >= 0)
+    return present & (a == b), present
+
+
+def _shares(equal: Mask, present: Mask) -> Floats:
+    return equal.sum(axis=1) / np.maximum(present.sum(axis=1), 1)
