@@ -155,8 +155,7 @@ def _saved_by_pandas(table: Table, notes: Mapping[bytes, bytes] | None) -> Table
 
 def _with_index(table: Table, index: Sequence[tuple[Any, Column]], numbered: bool) -> Table:
     """Labels over a lone column of values are its arguments; so are labels that have names."""
-    lone = table.columns[0] if table.width == 1 and len(table) else None
-    values = isinstance(lone, NumberColumn) and isinstance(lone.cell(0), float | bool)
+    values = table.width == 1 and len(table) > 0 and isinstance(table.columns[0], NumberColumn)
     if (values and not numbered) or all(name is not None for name, _ in index):
         index = [(name, column) for name, column in index if name not in table.names]
         columns = [*(column for _, column in index), *table.columns]

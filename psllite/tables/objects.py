@@ -67,6 +67,12 @@ def table_of_rows(data: Iterable[Any], name: str, lines: Sequence[int] | None = 
 def _mapping(data: Mapping[Any, Any], name: str) -> Table:
     """Keys and their values, or else names and their columns."""
     if data and all(map(is_collection, data.values())):
+        unordered = Mapping if len(data) == 1 else (Mapping, set, frozenset)
+        if any(isinstance(cells, unordered) for cells in data.values()):
+            raise DataError(
+                f"{name}: the columns {excerpt(list(data))} must be lists, not dicts or sets; "
+                'give a row for each atom, or in pandas use to_dict("list")'
+            )
         columns = [column_of(list(cells)) for cells in data.values()]
         if len(set(map(len, columns))) > 1:
             raise DataError(f"{name}: the columns {excerpt(list(data))} differ in length")
@@ -116,9 +122,14 @@ def json_table(text: str, name: str) -> Table:
     """A row is an object, a list or a bare constant. One list of all the rows will do too."""
     records = list(json_values(text, name))
     rows = [row for _, row in records]
-    if len(rows) == 1 and isinstance(rows[0], dict) and all(map(is_collection, rows[0].values())):
-        raise DataError(f'{name} has no record for each row; in pandas, save with orient="records"')
-    only = rows[0] if len(rows) == 1 and isinstance(rows[0], list) else None
-    if only is not None and (name.lower().endswith(".json") or all(map(is_collection, only))):
+    only, whole = rows[0] if len(rows) == 1 else None, name.lower().endswith(".json")
+    if isinstance(only, dict):
+        # {"ann": 0.5, "bob": 1} maps atoms to values, and is not a lone row.
+        keyed = whole and all(isinstance(cell, int | float) for cell in only.values())
+        if keyed or all(map(is_collection, only.values())):
+            raise DataError(
+                f'{name} has no record for each row; in pandas, save with orient="records"'
+            )
+    if isinstance(only, list) and (whole or all(map(is_collection, only))):
         return table_of_rows(only, name)
     return table_of_rows(rows, name, [line for line, _ in records])

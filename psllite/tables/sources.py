@@ -12,6 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from psllite._util.diagnostics import report
 from psllite._util.text import MAX_FILE_BYTES, decode, read_bytes, read_stream
 from psllite.errors import DataError, OptionError
@@ -60,12 +62,22 @@ def named_table(source: Source, options: ReadingOptions) -> Table:
     if isinstance(source, Grid):
         source.options = {**options, "header": options.get("header") is not False}
         source = replace(table_in(source), separator=source.separator)
+        _check_one_header(source)
     for row, cells in (source.uneven or {}).items():
         if len(cells) > source.width:
             raise source.error(row, f"{excerpt(cells)} has more than {source.width} columns")
     for warning in source.warnings:
         report(warning)
     return source
+
+
+def _check_one_header(table: Table) -> None:
+    """Files that were joined end to end repeat it."""
+    pairs = list(zip(table.names, table.columns, strict=False))
+    if len(pairs) > 1 and all(name in column.cells for name, column in pairs):
+        again = np.all([column.codes == column.cells.index(name) for name, column in pairs], axis=0)
+        if again.any():
+            raise table.error(again.argmax(), "this row repeats the header; delete it")
 
 
 def _in_file(content: bytes, name: str, path: Path | None, options: ReadingOptions) -> Source:

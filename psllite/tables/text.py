@@ -23,6 +23,8 @@ _SEPARATING_COMMA = r"(?<!\d),\S|,[^\d\s]"
 _IN_QUOTES = r'"(?![\t\n])(?:[^"]|"")*+"'
 _WITH_QUOTE = rf'(?<![^\t\n])(?:{_IN_QUOTES}(?![^\t\n])|[^\t\n"]*+"[^\t\n]*)'
 _QUOTED_CELL = rf"(?<![^\t\n,;|]) ?{_IN_QUOTES}(?![^\t\n,;|])"
+# The dashes under the header of a Markdown table.
+_UNDERLINE = r"(?m)\A((?:.*\n){1,8}?)[ |:]*+---[-|:+ ]*$"
 _SAMPLED = 10**6
 _WRAPPED = r'\s*"(?:[^"]|"")*+"\s*'
 
@@ -116,6 +118,8 @@ class Text:
             content = self.content
             if self._hint and (separator != TAB or self.declared == TAB):
                 content = "\n" * self._hint[0].count("\n") + content[self._hint.end() :]
+            if separator == "|":
+                content = re.sub(_UNDERLINE, r"\1", content, count=1)
             self._cuts[key] = _Cut(self.name, self.options, content, *key)
         return self._cuts[key]
 
@@ -157,7 +161,8 @@ class _Cut(Grid):
         reader, number = _reader(noted(), self.separator), 1
         try:
             for cells in reader:
-                if "\n" in "".join(cells) and not self._closes_its_quotes(written, cells):
+                unusual = "\n" in "".join(cells) or '\\"' in written[0]
+                if unusual and not self._closes_its_quotes(written, cells):
                     raise DataError(
                         f'a quote in {excerpt(cells)} is not closed; write the cell " as """", or '
                         "say with the option quoted that quotes do not wrap cells",

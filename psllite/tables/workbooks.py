@@ -11,7 +11,7 @@ from psllite._util.extras import import_extra
 from psllite._util.spelling import did_you_mean
 from psllite._util.text import MAX_FILE_BYTES
 from psllite.errors import DataError, LimitError, Location, OptionError, PSLError
-from psllite.tables.cells import constant_text, excerpt, is_whole
+from psllite.tables.cells import constant_text, decimal_mark, excerpt, is_whole
 from psllite.tables.grid import Grid, Row, filled
 from psllite.tables.options import ReadingOptions
 from psllite.tables.table import MAX_ROWS, check_size
@@ -31,7 +31,24 @@ def read_sheet(content: bytes, name: str, options: ReadingOptions) -> Grid:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise.
         raise DataError(f"{name} cannot be read as a workbook: {error}") from None
-    return Grid(name, options, [row for row in rows if row.line > (options.get("skip_rows") or 0)])
+    rows = [row for row in rows if row.line > (options.get("skip_rows") or 0)]
+    _keep_fractions(rows, options.get("decimal"))
+    return Grid(name, options, rows)
+
+
+class _Thousandths(str):
+    """A stored number such as 1.234, whose text could pass for one with a mark of thousands."""
+
+
+def _keep_fractions(rows: list[Row], decimal: str | None) -> None:
+    """Where typed numbers have decimal commas, spell a stored 1.234 as 1.2340."""
+    places = {at for _, row in rows for at, cell in enumerate(row) if type(cell) is _Thousandths}
+    for at in places:
+        column = [row for _, row in rows if at < len(row)]
+        if (decimal or decimal_mark(row[at] for row in column)) == ",":
+            for row in column:
+                if type(row[at]) is _Thousandths:
+                    row[at] += "0"
 
 
 class _Workbook:
@@ -111,6 +128,8 @@ def _shown(cell: Any) -> str:
     text = constant_text(cell.value)
     if text.isdigit() and is_whole(cell.value) and _CODE_FORMAT.fullmatch(cell.number_format):
         return _as_code(text, cell.number_format)
+    if isinstance(cell.value, float) and text[-4:-3] == "." and 1 < abs(cell.value) < 1000:
+        return _Thousandths(text)
     return text
 
 

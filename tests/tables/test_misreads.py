@@ -420,3 +420,43 @@ def test_a_year_over_the_values_is_not_taken_for_one(read, numeric):
 def test_years_as_values(read):
     assert read("ann,2020\nbob,1987\n", 1, numeric=True) == ([("ann", 2020), ("bob", 1987)], [])
     assert read("hall,2000\nden,50\n", 1, numeric=True) == ([("hall", 2000), ("den", 50)], [])
+
+
+def test_whole_numbers_under_labels_are_values(read):
+    assert read(pd.Series({"ann": 1, "bob": 0}), 1) == ([("ann", 1), ("bob", 0)], [])
+    assert read(pd.Series({"ann": 34}), 1, numeric=True) == ([("ann", 34)], [])
+
+
+@pytest.mark.parametrize("data", [pd.DataFrame(PIPES).to_dict(), {"a": {"b"}, "b": {"c"}}])
+def test_dicts_and_sets_are_not_columns(read, data):
+    with pytest.raises(DataError, match="must be lists"):
+        read(data)
+
+
+def test_a_json_mapping_is_not_one_row(read):
+    with pytest.raises(DataError, match="no record for each row"):
+        read('{"ann": 0.5, "bob": 1}', 1, name="t.json")
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_number_that_a_workbook_stores_has_no_mark_of_thousands(read, options):
+    book = saved([["a", 1.234], ["b", "3,5"]])
+    assert read(book, 1, numeric=True, **options)[0] == [("a", 1.234), ("b", 3.5)]
+
+
+def test_a_markdown_table(read):
+    text = "| source | target |\n|:---|---:|\n| well | tank |\n| tank | pond |\n"
+    rows, store = [("well", "tank", 1), ("tank", "pond", 1)], Store()
+    store.table("T", io.StringIO(text))
+    assert read(text)[0] == list(store.rows("T")) == rows
+
+
+def test_a_quote_after_a_backslash_is_not_garbled(read):
+    with pytest.raises(DataError, match="csv:2: a quote"):
+        read('a,b,1\n"the \\"big\\" one",c,1\n')
+    assert read('"C:\\",b,1\n')[0] == [("C:\\", "b", 1)]
+
+
+def test_a_header_that_comes_again_in_a_wide_table():
+    with pytest.raises(DataError, match=":3: this row repeats the header"):
+        Store().table("T", io.StringIO("name,age\nann,31\nname,age\nbob,40\n"))
