@@ -8,6 +8,7 @@ import numpy as np
 
 from psllite._util.display import clip, counted
 from psllite.analysis.outline import Line, Outlined, Section
+from psllite.analysis.summary import without_noise
 from psllite.grounding import GroundAtom
 from psllite.grounding.trace import truth_value
 from psllite.problem import Status
@@ -55,7 +56,7 @@ class Changes(Outlined):
 def _verdict(solved: Solved) -> str:
     objective = solved.certificate.objective
     if solved.status is Status.OPTIMAL and objective is not None:
-        return f"objective {round(objective, 8):.6g}"
+        return f"objective {without_noise(objective, solved.potentials.program.rules):.6g}"
     return str(solved.status)
 
 

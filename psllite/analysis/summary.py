@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,12 @@ from psllite.questions import Solved
 
 # A longer list is a generated one, and colouring it would take most of the time.
 _MOST_COLOURED = 60
+
+
+def without_noise(cost: float, rules: Iterable[Rule]) -> float:
+    """0 for a cost that is only the solver's rounding. The rules' weights set its unit."""
+    unit = min([1.0, *(abs(rule.weight) for rule in rules if rule.weight)])
+    return 0.0 if abs(cost) < 1e-7 * unit else cost
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,10 @@ class RuleSummary:
             if isinstance(row.rule, Definition):
                 continue
             priced = not row.rule.hard and math.isfinite(row.cost)
-            cost = [round(row.cost, 6), round(100 * row.share, 1)] if priced else [None, None]
+            cost = without_noise(row.cost, [row.rule]) if priced else None
+            share = round(100 * row.share, 1) if priced else None
             counts = row.rule.name or index, row.ground_rules, row.violated
-            rows.append([*counts, *cost, round(row.seconds, 3), show(clip(row.rule))])
+            rows.append([*counts, cost, share, round(row.seconds, 3), show(clip(row.rule))])
         return ["#", "ground rules", "violated", "cost", "share %", "seconds", "rule"], rows
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ import pytest
 
 from psllite import LimitError, Model
 from psllite.analysis.report import atoms
-from psllite.analysis.report.graph import predicate_graph
+from psllite.analysis.report.graph import influences
 from tests.stores import store_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::psllite.errors.PSLWarning")
@@ -108,8 +108,7 @@ def test_it_follows_an_update(tmp_path):
 
 
 def test_the_predicate_graph_leads_to_what_is_inferred():
-    graph = predicate_graph(smokers(2).potentials)
-    assert sorted(graph.edges) == [("FRIEND", "SMOKES"), ("SMOKES", "SMOKES")]
+    assert sorted(influences(smokers(2).potentials)) == [("FRIEND", "SMOKES"), ("SMOKES", "SMOKES")]
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
@@ -150,3 +149,10 @@ def test_what_is_too_large_to_explain_is_refused_and_still_listed(rule, tmp_path
         result.explain("P", 0 if "->" in rule else 1)
     result.report(tmp_path / "report.html")
     assert "P('399')" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_costs_in_very_small_units_are_not_shown_as_zero(tmp_path):
+    model = Model("3e-12: Hot(A) >= 1 ^2\n1e-12: !Hot(A) ^2")
+    result = model.infer(store_of(targets={"Hot": ["a"]}))
+    assert "1.875e-13" in repr(result.rule_summary())
+    assert "objective</dt><dd>7.5e-13" in written(result, tmp_path)

@@ -15,7 +15,7 @@ from psllite.analysis.conflict import Conflict
 from psllite.analysis.probabilities import ProbabilityTable
 from psllite.analysis.report import charts, graph
 from psllite.analysis.report.atoms import atom_data
-from psllite.analysis.summary import summarize
+from psllite.analysis.summary import summarize, without_noise
 from psllite.grounding import Potentials
 from psllite.language import Definition, Rule, rule_label
 from psllite.problem import Outcome
@@ -34,7 +34,7 @@ def write_report(
     """An infeasible model's report has its conflict, and none of its meaningless values."""
     potentials, solution = solved.potentials, solved.solution
     convergence = charts.convergence(solved.question.history(solution))
-    figures = [convergence, graph.draw(graph.predicate_graph(potentials))]
+    figures = [convergence, graph.draw(potentials)]
     if conflict is not None:
         verdict, atoms = f'<section id="conflict">{conflict._repr_html_()}</section>', ""
     else:
@@ -74,7 +74,7 @@ def _facts(solved: Solved, violation: float | None) -> str:
     objective, gap, *_ = solved.certificate
     if objective is not None:
         facts = {
-            "objective": f"{round(objective, 10):.8g}",
+            "objective": f"{without_noise(objective, potentials.program.rules):.8g}",
             "relative gap": f"{gap:.1e}",
             "worst hard violation": f"{violation:.1e}",
         }
