@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from psllite._util.arrays import Floats
 from psllite._util.extras import import_extra
 from psllite.answers.result import Result
 from psllite.errors import DataError, OptionError
+from psllite.evaluation import Evaluation
 from psllite.grounding import GroundAtom
 from psllite.language import Constant
 from psllite.learning import METHODS
@@ -24,7 +26,7 @@ if not TYPE_CHECKING:
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 __all__ = ["PSLClassifier", "PSLRegressor"]
 
@@ -35,35 +37,21 @@ class SampleError(DataError, ValueError):
     """``X`` or ``y`` is wrong. scikit-learn expects a `ValueError`."""
 
 
+@dataclass(eq=False, repr=False)
 class _Estimator(BaseEstimator):
-    def __init__(
-        self,
-        model: Model,
-        store: Store,
-        predicate: str,
-        *,
-        method: str | None = "gradient",
-        loss: str | None = None,
-        steps: int | None = None,
-        regularization: float = 1.0,
-        validation: float | None = None,
-        seed: int = 0,
-        tolerance: float = 1e-4,
-        unlisted: str = "error",
-        categories: Sequence[Any] | None = None,
-    ) -> None:
-        self.model = model
-        self.store = store
-        self.predicate = predicate
-        self.method = method
-        self.loss = loss
-        self.steps = steps
-        self.regularization = regularization
-        self.validation = validation
-        self.seed = seed
-        self.tolerance = tolerance
-        self.unlisted = unlisted
-        self.categories = categories
+    model: Model
+    store: Store
+    predicate: str
+    _: KW_ONLY
+    method: str | None = "gradient"
+    loss: str | None = None
+    steps: int | None = None
+    regularization: float = 1.0
+    validation: float | None = None
+    seed: int = 0
+    tolerance: float = 1e-4
+    unlisted: str = "error"
+    categories: Sequence[Any] | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -76,17 +64,15 @@ class _Estimator(BaseEstimator):
             raise SampleError("fit requires y to be passed, but the target y is None")
         check_consistent_length(samples, y)
         atoms = self._samples(samples, *widths)
+        validate_data(self, samples, skip_check_array=True)  # It keeps the columns' names.
         self.n_features_in_ = len(atoms[0])
-        if names := _column_names(samples):
-            self.feature_names_in_ = np.array(names, object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
         return atoms
 
     def _later_samples(self, samples: Any) -> _Atoms:
         check_is_fitted(self)
-        names, fitted = _column_names(samples), list(getattr(self, "feature_names_in_", ()))
-        if names and fitted and names != fitted:
+        fitted = list(getattr(self, "feature_names_in_", ()))
+        names = [name for name in getattr(samples, "columns", ()) if isinstance(name, str)]
+        if names and fitted:
             if sorted(names) != sorted(fitted):
                 raise SampleError(f"X has the columns {names}, but had {fitted} in fit")
             samples = samples[fitted]
@@ -177,8 +163,6 @@ class PSLClassifier(ClassifierMixin, _Estimator):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        from psllite.evaluation import Evaluation
-
         arity, labels = self._arity, np.asarray(y).ravel()
         samples = self._fitted_samples(X, y, *{arity, arity - 1} - {0})
         if self.n_features_in_ == arity:
@@ -242,8 +226,3 @@ class PSLClassifier(ClassifierMixin, _Estimator):
                         if argument in lasts:
                             known.update(self.store.constants.texts(np.unique(ids)).tolist())
         return known
-
-
-def _column_names(samples: Any) -> list[str]:
-    names = list(getattr(samples, "columns", ()))
-    return names if all(isinstance(name, str) for name in names) else []

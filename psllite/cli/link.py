@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import sys
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from psllite._util.atomic import write_atomically
-from psllite.cli.inputs import table_options
+from psllite.cli.inputs import TABLE_FLAGS, table_options
 from psllite.cli.output import echo_json, json_option, progress_bar
 from psllite.cli.paths import OUTPUT_FILE, check_distinct
 
@@ -35,7 +34,7 @@ Examples:
 @click.argument("other", type=_FILE, required=False)
 @click.option("--one-to-one", is_flag=True, help="A record has one partner at most.")
 @click.option("--output", type=OUTPUT_FILE, help="Write the clusters or links here: .tsv or .csv.")
-@click.option("--id", "ids", metavar="COLUMN", help="The column of the records' ids.")
+@click.option("--id", metavar="COLUMN", help="The column of the records' ids.")
 @click.option(
     "--explain", nargs=2, multiple=True, metavar="ID ID", help="Say why two were joined, or not."
 )
@@ -58,22 +57,10 @@ Examples:
 def command(
     table: Path,
     other: Path | None,
-    one_to_one: bool,
     output: Path | None,
-    ids: str | None,
-    explain: tuple[tuple[str, str], ...],
-    compare: tuple[str, ...],
-    block: tuple[str, ...],
-    same: Path | None,
-    different: Path | None,
-    rules: Path | None,
-    model: Path | None,
     save_model: Path | None,
-    ask: int | None,
-    answers: str | None,
-    review: bool,
     as_json: bool,
-    **reading: Any,
+    **flags: Any,
 ) -> None:
     """Find the records that describe one thing. It needs no labels and no settings.
 
@@ -85,31 +72,32 @@ def command(
 
     if output and output.suffix.lower() in _NOT_TEXT:
         raise click.UsageError(f"--output writes .tsv or .csv, and not {output.suffix}")
-    check_distinct([table, other, same, different, rules, model], [output, save_model])
+    files = {name: flags[name] for name in ("same", "different", "rules", "model") if flags[name]}
+    check_distinct([table, other, *files.values()], [output, save_model])
+    reading: Any = {name: flags[name] for name in TABLE_FLAGS if flags[name] is not None}
     with progress_bar() as progress:
-        options: Any = {name: value for name, value in reading.items() if value is not None}
         linkage = records.link(
-            *(table_of(path, "the records", options) for path in (table, other) if path),
-            one_to_one=one_to_one,
-            id=ids,
-            compare=dict(map(_comparison, compare)),
-            blocks=[[column.strip() for column in one.split(",")] for one in block],
-            same=same or (),
-            different=different or (),
-            rules=rules,
-            model=model,
+            *(table_of(path, "the records", reading) for path in (table, other) if path),
+            one_to_one=flags["one_to_one"],
+            id=flags["id"],
+            compare=dict(map(_comparison, flags["compare"])),
+            blocks=[[column.strip() for column in one.split(",")] for one in flags["block"]],
             progress=progress,
+            **files,
         )
-    if ask is not None or answers or review:
+    if flags["ask"] is not None or flags["answers"] or flags["review"]:
         from psllite.asking import ask_at_terminal
 
-        answers = answers or f"{table}.answers.jsonl"
+        answers = flags["answers"] or f"{table}.answers.jsonl"
         linkage = linkage.ask(
-            expert=ask_at_terminal, budget=ask or 0, answers=answers, review=review
+            expert=ask_at_terminal,
+            budget=flags["ask"] or 0,
+            answers=answers,
+            review=flags["review"],
         )
         click.echo(f"\nYour answers are in {answers}.", err=True)
-    reasons = [linkage.explain(*pair) for pair in explain]
-    printing = not (output or as_json or explain or save_model)
+    reasons = [linkage.explain(*pair) for pair in flags["explain"]]
+    printing = not (output or as_json or reasons or save_model)
     if output or printing:
         _write(linkage, output, linked=other is not None)
     if save_model:
@@ -135,6 +123,4 @@ def _write(linkage: Linkage, path: Path | None, linked: bool) -> None:
     frame = linkage.links.round({"probability": 6}) if linked else linkage.clusters
     separator = "," if path and path.suffix.lower() == ".csv" else "\t"
     with write_atomically(path) if path else nullcontext(sys.stdout) as file:
-        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-        writer.writerow(frame.columns)
-        writer.writerows(zip(*(cells.tolist() for _, cells in frame.items()), strict=True))
+        frame.to_csv(file, sep=separator, index=False, lineterminator="\n")

@@ -12,8 +12,14 @@ from psllite._util.display import counted
 from psllite.cli.inputs import seed_option, time_limit_option
 from psllite.cli.output import echo_json, json_option, progress_bar, rounded
 from psllite.cli.paths import INPUT, OUTPUT_FILE
-from psllite.cli.rank import echo_scores, test_options, test_scores
-from psllite.cli.triples import is_table, read_facts, reading_of, triples_options
+from psllite.cli.triples import (
+    echo_scores,
+    is_table,
+    read_facts,
+    reading_of,
+    test_scores,
+    triples_options,
+)
 
 if TYPE_CHECKING:
     from psllite.store import Store
@@ -31,7 +37,6 @@ if TYPE_CHECKING:
 @seed_option
 @click.option("--memory-limit", metavar="SIZE", help="Stay within this, as in 4GB.")
 @click.option("--output", type=OUTPUT_FILE, help="A .psl file for the rules, or they are printed.")
-@test_options
 @triples_options
 @json_option
 def command(

@@ -16,7 +16,7 @@ from psllite.mining.constants import Confidences, Tables, confidences
 from psllite.mining.fitting import Contests, Fit, Singles, ever_fewer, fit, without_idle
 from psllite.mining.heads import FACTS, LABELS, Head
 from psllite.mining.proposals import Proposer, Reach
-from psllite.mining.samples import RIVALS, Effort, Evidence, Examiner, Sample, evidence, labelled
+from psllite.mining.samples import RIVALS, Effort, Evidence, Examiner, Sample, labelled
 from psllite.ranking.features import Body, Feature, Formula, Weights
 from psllite.ranking.graph import Graph
 from psllite.relational import keys
@@ -52,9 +52,8 @@ class Learner:
         # In a dense graph more paths look good by chance, so the ridge starts higher.
         self._ridge = self._least_ridge = min(max(graph.mean_degree / 6, 1.0), 15.0)
         self._mistakes = np.zeros((0, 4), np.int32)
-        self._working = self._lean = self._full = Formula(
-            {}, self.base_rate().formula.bias * self._kept
-        )
+        empty = Formula({}, self.base_rate().formula.bias * self._kept)
+        self._working = self._lean = self._full = empty
         self.sure = False  # whether its rules have beaten chance
         self.idle_rounds = 0
         self.surplus, self.many_rules = Surplus(0, 0), False
@@ -72,10 +71,8 @@ class Learner:
 
     def round(self, effort: Effort, reach: Reach) -> None:
         """Learn more, trying paths within that reach."""
-        old = {
-            **dict.fromkeys([*self._lean.weights, *self._full.weights], 0.0),
-            **self._working.weights,
-        }
+        old = dict.fromkeys([*self._lean.weights, *self._full.weights], 0.0)
+        old.update(self._working.weights)
         # The other heads' held-out facts stay, or rules that read them would look unreliable.
         graph, head = self._graph.without(self.head.held_out_edges()), self.head
         present = keys.find([head.xs, head.ys], graph.tables[head.number][:2]) >= 0
@@ -157,19 +154,15 @@ class Learner:
         everyone = np.ones_like(self._held)
         sample = Sample(examiner, *self._examples(everyone, effort.size), self._random)
         contests = sample.contests(features, self._fixed(sample))
-        start, ridge = (
-            self._start(formula, features),
-            self._ridge * self._scales(features, contests),
-        )
-        formula = self._formula(
-            features, without_idle(fit(contests, np.arange(len(start)), start, ridge), self._kept)
-        )
+        start = self._start(formula, features)
+        ridge = self._ridge * self._scales(features, contests)
+        fitted = fit(contests, np.arange(len(start)), start, ridge)
+        formula = self._formula(features, without_idle(fitted, self._kept))
         tables = {one.body: tables[one.body] for one in formula.weights if one.body.table}
         if head.kind == FACTS:
             formula = self._calibrated(formula.weights, sample)
-        return Mined(
-            head, formula, {one: evidence(head, sample, one) for one in formula.weights}, tables
-        )
+        evidence = {one: sample.evidence(one) for one in formula.weights}
+        return Mined(head, formula, evidence, tables)
 
     def _examples(self, among: Mask, size: int) -> tuple[Indices, Floats]:
         """Some of each class, and how many examples each of them stands for."""

@@ -267,10 +267,29 @@ class Sample:
             drawn = (_systematic(np.maximum(sign * errors, 0), most, random) for sign in (1, -1))
             return np.hstack([pairs[0, random.permutation(rows)] for rows in drawn])
         odds = np.exp(scores - scores.max(axis=0)) * self.counts + 1e-300
-        rival, contest = np.divmod(
-            _systematic((odds[1:] / odds.sum(axis=0)).T.ravel(), most, random), RIVALS
-        )[::-1]
+        chances = odds[1:] / odds.sum(axis=0)
+        contest, rival = np.divmod(_systematic(chances.T.ravel(), most, random), RIVALS)
         return np.hstack([pairs[0, contest], pairs[rival + 1, contest]])
+
+    def evidence(self, feature: Feature) -> Evidence:
+        """A pair counts against a body if it is labelled false, or if its X has other facts."""
+        head = self._head
+        part = slice(len(self.truths) // 2 if head.kind == FACTS else None)  # where X is given
+        shares, truths = self.shares[part], self.truths[part]
+        holds = (self.values(feature)[:, part] > 0) * self.counts[:, part] * shares
+        true, false = holds[:1] * truths, holds * (1 - truths)
+        if head.kind != LABELS:  # The rivals of an X come up once for each of its facts.
+            false = holds / np.bincount(head.xs)[self.ends[X, 0, part]]
+            false[0] = 0
+        support = round(true.sum() * len(head.xs) / shares.sum())
+        confidence = true.sum() / max(true.sum() + false.sum(), 1e-9)
+        return Evidence(support, confidence, self._first(true), self._first(false))
+
+    def _first(self, amounts: Floats) -> tuple[int, int] | None:
+        if not amounts.any():
+            return None
+        pair, contest = np.unravel_index(amounts.argmax(), amounts.shape)
+        return int(self.ends[X, pair, contest]), int(self.ends[Y, pair, contest])
 
 
 def _joined(arrays: Sequence[Any]) -> Any:
@@ -290,24 +309,3 @@ def labelled(columns: Singles, fixed: Singles, truths: Floats, shares: Floats) -
     margins = np.hstack([-columns.take(true, axis=1), columns.take(false, axis=1)])
     counts = np.append((shares * truths)[true], (shares * (1 - truths))[false])
     return Contests(margins[:, None], np.append(-fixed[true], fixed[false])[None], counts)
-
-
-def evidence(head: Head, sample: Sample, feature: Feature) -> Evidence:
-    """A pair counts against a body if it is labelled false, or else if its X has other facts."""
-    part = slice(len(sample.truths) // 2 if head.kind == FACTS else None)  # where X is given
-    shares, truths = sample.shares[part], sample.truths[part]
-    holds = (sample.values(feature)[:, part] > 0) * sample.counts[:, part] * shares
-    true, false = holds[:1] * truths, holds * (1 - truths)
-    if head.kind != LABELS:  # The rivals of an X come up once for each of its facts.
-        false = holds / np.bincount(head.xs)[sample.ends[X, 0, part]]
-        false[0] = 0
-    support = round(true.sum() * len(head.xs) / shares.sum())
-    confidence = true.sum() / max(true.sum() + false.sum(), 1e-9)
-    return Evidence(support, confidence, _first(sample, true), _first(sample, false))
-
-
-def _first(sample: Sample, amounts: Floats) -> tuple[int, int] | None:
-    if not amounts.any():
-        return None
-    pair, contest = np.unravel_index(amounts.argmax(), amounts.shape)
-    return int(sample.ends[X, pair, contest]), int(sample.ends[Y, pair, contest])

@@ -39,10 +39,8 @@ class Writer:
     def text(self, results: Sequence[Mined], chosen: Collection[Label]) -> str:
         """``chosen`` are the heads for which the user's rules already choose one category."""
         sections = [line for mined in results for line in self._section(mined, chosen)]
-        graph, bodies = (
-            self._graph,
-            [one.body for mined in results for one in mined.formula.weights],
-        )
+        graph = self._graph
+        bodies = [one.body for mined in results for one in mined.formula.weights]
         used = {graph.labels[step >> 1] for body in bodies for step in body.chain.steps}
         used.update(mined.head.label for mined in results)
         symmetric = {graph.name(label.predicate) for label in used if graph.symmetric(label)}

@@ -79,8 +79,12 @@ def compare(
     ]
     levels = np.stack(columns, axis=1)
     pair, field = np.nonzero(levels >= 0)
-    found = {"field": Coded(list(fields), field), "level": Coded(LEVELS, levels[pair, field])}
-    return known.pairs(left[pair], right[pair], **found)
+    return known.pairs(
+        left[pair],
+        right[pair],
+        field=Coded(list(fields), field),
+        level=Coded(LEVELS, levels[pair, field]),
+    )
 
 
 @checked_keywords

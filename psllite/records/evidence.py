@@ -59,10 +59,8 @@ class Evidence:
             self._find_pairs(self.fields.values(), more, progress)
         self._prose = [tuple(n for n in side if side[n].prose) for side in columns.cells]
         self.levels = self._levels(progress)
-        filled = sum(
-            np.count_nonzero(self.levels[name].codes[self.best] >= 0) for name in self.fields
-        )
-        self.broad = filled >= _BROAD * max(np.count_nonzero(self.best), 1)
+        filled = sum(np.sum(self.levels[name].codes[self.best] >= 0) for name in self.fields)
+        self.broad = self.best.any() and filled >= _BROAD * self.best.sum()
         """Whether likely pairs have several fields to compare."""
         self.structured = self.broad and not any(self._prose)
 
