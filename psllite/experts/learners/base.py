@@ -108,8 +108,9 @@ class Learner(ABC):
             self._live = LiveHistory(process, live, int(window))
             same_kind = self._live.learner.get("kind") == type(self).__name__
             saved = self._live.learner if same_kind else {}
-            self._model, self._calibrator = self._trust_model(saved), Calibrator(self._calibration)
-            self._runner = Runner(self._live, self._model, self._calibrator, cuts, fallback, seed)
+            self._model = self._trust_model(saved)
+            self._calibrator = Calibrator(self._calibration, cuts)
+            self._runner = Runner(self._live, self._model, self._calibrator, fallback, seed)
             self._resume(saved)
             self._waiting = Waiting(waiting, live.metadata.pop(_WAITING, {}))
             self._live.attach()
@@ -206,7 +207,7 @@ class Learner(ABC):
         if reward is not None:
             check_callable("reward", reward)
         runs = [part._run for part in episode.rounds]
-        learned_cuts = [name for name, cut in self._runner.cuts.items() if isinstance(cut, str)]
+        learned_cuts = [name for name, cut in self._settings["cut"].items() if isinstance(cut, str)]
         lessons = assess(runs, reward, self.process.look_ahead, learned_cuts)
         with self._editing():
             if episode._learned:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,9 @@ from psllite.experts.history.candidates import UNASKED, Candidates
 from psllite.experts.history.dependencies import bonus, dependencies
 from psllite.experts.history.live import LiveHistory
 from psllite.experts.history.window import History
-from psllite.experts.learners.trust import SMALLEST_BATCH, Calibrate, TrustModel
+from psllite.experts.learners.trust import SMALLEST_BATCH, Calibrate, TrustModel, best_cut
 from psllite.experts.running import voting
-from psllite.experts.running.step_run import Belief, StepRun, Trust, by_action, spans, tally
+from psllite.experts.running.step_run import Belief, StepRun, Trust, by_action, spans
 from psllite.grounding import Potentials, ground
 from psllite.grounding.forms import Form
 from psllite.grounding.grounder import joins_of
@@ -145,7 +144,7 @@ class RuleModel(TrustModel):
             learned = self._learn(history, rows, "a_posteriori", given)
             if isinstance(objective := self._settings["cut"].get(name), str):
                 belief = self._belief(history, rows, given, *_solved(learned, rows, "W"))
-                self._cuts[name] = _best_cut(rows, belief, objective)
+                self._cuts[name] = best_cut(rows, belief, objective)
         self._texts = texts(self.programs)
 
     def _learn(
@@ -165,7 +164,7 @@ class RuleModel(TrustModel):
         self.programs[phase][history.step.name] = program
         return potentials.reweighted(program)
 
-    def cut(self, history: History, objective: str) -> float | None:
+    def cut(self, history: History, objective: str, calibrated: float | None) -> float | None:
         return self._cuts.get(history.step.name)
 
     def trust(self, history: History, rows: Candidates) -> Trust:
@@ -214,7 +213,7 @@ class RuleModel(TrustModel):
             scores[evidence.proposed(rows)[0]] = q
             return Belief(w, w, scores, calibrated)
         if calibrated:  # W has weighed the other answers already
-            return Belief(w, w, by_action(rows.actions, w), True)
+            return Belief.from_chances(rows.actions, w)
         return Belief(self._votes(history, rows, w), w)
 
     def _votes(self, history: History, rows: Candidates, w: Floats) -> Floats:
@@ -261,16 +260,3 @@ def texts(programs: Programs) -> dict[str, dict[str, str]]:
         phase: {step: str(program) for step, program in own.items()}
         for phase, own in programs.items()
     }
-
-
-def _best_cut(rows: Candidates, belief: Belief, objective: str) -> float | None:
-    """The cut for past candidates, voted on again under the new weights."""
-    slots = np.unique(rows.episode * (rows.slot.max() + 1) + rows.slot, return_inverse=True)[1]
-    q = tally(rows.actions, belief, slots)
-    conflicts: list[list[int]] = [[] for _ in q]
-    for row, other in relations.rivals(rows):
-        conflicts[slots[row]].append(slots[other])
-    rewards = evidence.proposed(replace(rows, worth=rows.rewards))[1]
-    acting = rewards[np.arange(len(rows)), voting.leaders(q)[0][slots]]
-    outcomes = np.column_stack([acting, rows.outcomes[:, 1]])
-    return voting.learn_cut(voting.leads(q, conflicts)[slots], outcomes, objective)

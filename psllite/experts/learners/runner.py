@@ -6,7 +6,7 @@ is held only between calls.
 
 import uuid
 import zlib
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,6 @@ from psllite.experts.process import Step
 from psllite.experts.running.calls import Reply, Request
 from psllite.experts.running.episode import Episode, Round
 from psllite.experts.running.step_run import Context, State, StepRun, spans
-from psllite.experts.running.voting import Cut
 from psllite.experts.sequential.calibrator import Calibrator
 
 Play = Generator[tuple[Step, list[Request]], list[Reply], list[Episode]]
@@ -41,7 +40,6 @@ class Runner:
     live: LiveHistory
     model: TrustModel
     calibrator: Calibrator
-    cuts: Mapping[str, Cut]
     fallback: Sequence[str]
     seed: int
 
@@ -104,7 +102,7 @@ class Runner:
                 replies = yield history.step, requests
                 for (run, state, expert), reply in zip(calls, replies, strict=True):
                     run.hear(history, state, expert, reply)
-            self._decide(history, list(runs.values()), explore)
+            self._decide(stage, list(runs.values()), explore)
             carry = 1 if history is histories[-1] else history.step.carry
             for index, run in runs.items():
                 # With a cost, a step asks only about its first state.
@@ -125,9 +123,10 @@ class Runner:
         limits = self.calibrator.limits(self.live.histories, stage.history)
         return ByPrice(stage, self.calibrator.account, limits, metered).ask(runs)
 
-    def _decide(self, history: History, runs: Sequence[StepRun], explore: bool) -> None:
-        given = self.cuts.get(history.step.name)
-        cut = self.model.cut(history, given) if isinstance(given, str) else given
+    def _decide(self, stage: Stage, runs: Sequence[StepRun], explore: bool) -> None:
+        history, calibrated = stage.history, stage.advisor.cut if stage.advisor else None
+        given = self.calibrator.cuts.get(history.step.name)
+        cut = self.model.cut(history, given, calibrated) if isinstance(given, str) else given
         for run, belief in zip(runs, self.model.weigh(history, runs), strict=True):
             run.decide(belief, cut, history)
         if explore and self.live.has_feedback and not history.has_one_right_answer:

@@ -2,17 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from psllite._util.arrays import Floats
+from psllite.experts.history import evidence, relations
 from psllite.experts.history.candidates import Candidates
 from psllite.experts.history.window import History
-from psllite.experts.running import sampling
+from psllite.experts.running import sampling, voting
 from psllite.experts.running.rewards import Lesson
-from psllite.experts.running.step_run import Belief, StepRun, Trust, by_action
-from psllite.experts.running.voting import learn_cut
+from psllite.experts.running.step_run import Belief, StepRun, Trust, tally
 
 Calibrate = Callable[[], Mapping[str, Floats]]
 """Learns the posteriors, and returns what they make of each step's latest rows."""
@@ -72,16 +73,21 @@ class TrustModel(ABC):
         return [
             Belief(self.votes(history, run))
             if run.calibrated is None
-            else Belief(run.calibrated, None, by_action(run.rows.actions, run.calibrated), True)
+            else Belief.from_chances(run.rows.actions, run.calibrated)
             for run in runs
         ]
 
     def votes(self, history: History, run: StepRun) -> Floats:
         return run.trust.weights
 
-    def cut(self, history: History, objective: str) -> float | None:
-        """The cut against silence that would have served this objective best."""
-        return learn_cut(history.column("lead"), history.column("outcomes"), objective)
+    def cut(self, history: History, objective: str, calibrated: float | None) -> float | None:
+        """The cut against silence that would have served this objective best.
+
+        ``calibrated`` is that of the step's posterior. Scores from before it are on another scale.
+        """
+        if calibrated is not None:
+            return calibrated
+        return voting.learn_cut(history.column("lead"), history.column("outcomes"), objective)
 
     def update(self, history: History, lesson: Lesson, trust: Trust | None) -> None:  # noqa: B027
         """Learn from one step's rewards. ``trust`` is what was expected of it, if that was kept."""
@@ -105,3 +111,16 @@ class TrustModel(ABC):
     def state(self) -> Any:
         """What resuming needs besides the history and the settings, as JSON values."""
         return None
+
+
+def best_cut(rows: Candidates, belief: Belief, objective: str) -> float | None:
+    """The cut for past candidates, voted on again under a new belief."""
+    slots = np.unique(rows.episode * (rows.slot.max() + 1) + rows.slot, return_inverse=True)[1]
+    q = tally(rows.actions, belief, slots)
+    conflicts: list[list[int]] = [[] for _ in q]
+    for row, other in relations.rivals(rows):
+        conflicts[slots[row]].append(slots[other])
+    rewards = evidence.proposed(replace(rows, worth=rows.rewards))[1]
+    acting = rewards[np.arange(len(rows)), voting.leaders(q)[0][slots]]
+    outcomes = np.column_stack([acting, rows.outcomes[:, 1]])
+    return voting.learn_cut(voting.leads(q, conflicts)[slots], outcomes, objective)

@@ -73,6 +73,11 @@ class Belief:
     scores: Floats | None = None  # (candidates, actions)
     silence: bool = False  # whether silence has a score of its own, or what the best action leaves
 
+    @classmethod
+    def from_chances(cls, actions: Indices, chances: Floats) -> Belief:
+        """From each answer's chance of being right, given all the others."""
+        return cls(chances, chances, by_action(actions, chances), silence=True)
+
     def __getitem__(self, rows: slice) -> Belief:
         posterior, scores = (
             None if one is None else one[rows] for one in (self.posterior, self.scores)

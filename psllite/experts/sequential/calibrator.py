@@ -16,8 +16,9 @@ from psllite.errors import OptionError
 from psllite.experts.history.candidates import Candidates
 from psllite.experts.history.window import History
 from psllite.experts.learners import meta_experts
-from psllite.experts.learners.trust import TrustModel
-from psllite.experts.running.step_run import StepRun, Trust
+from psllite.experts.learners.trust import TrustModel, best_cut
+from psllite.experts.running.step_run import Belief, StepRun, Trust
+from psllite.experts.running.voting import Cut
 from psllite.experts.sequential.account import Account
 from psllite.experts.sequential.planning import Limits, Planner, plan, subsets, track_record
 from psllite.experts.sequential.policy import Policy, Situation, surprise
@@ -45,20 +46,26 @@ class Advisor:
     prices: Floats
     promise: Floats  # its share of the exploring
     policy: Policy | None = None
+    cut: float | None = None  # against silence, if the learner is to find one
 
     @classmethod
-    def fit(cls, history: History, rows: Candidates, trust: Trust, limits: Limits | None) -> Fit:
+    def fit(
+        cls, history: History, rows: Candidates, trust: Trust, limits: Limits | None, objective: Cut
+    ) -> Fit:
         """Only with ``limits`` can a policy be planned."""
         forecasts, skills = trust.memo["forecasts"], trust.memo["skills"]
         sets = subsets(rows, skills, limits, history.roster.absent) if limits else []
         posterior, odds = Posterior.fit(rows, forecasts, sets)
         chances = posterior.chances(rows.actions, odds)
+        cut = None
+        if isinstance(objective, str):
+            cut = best_cut(rows, Belief.from_chances(rows.actions, chances), objective)
         if limits is None:
-            return Fit(cls(posterior, np.empty(0), np.empty(0)), chances, None)
+            return Fit(cls(posterior, np.empty(0), np.empty(0), cut=cut), chances, None)
         worth, counts = track_record(rows)
         error, prices = 0.75 / np.sqrt(counts + 1), limits.prices
         beaten = (prices[:, None] > prices) & ((worth + error)[:, None] < worth)
-        advisor = cls(posterior, prices, np.where(beaten.any(axis=1), _HOPELESS, 1.0))
+        advisor = cls(posterior, prices, np.where(beaten.any(axis=1), _HOPELESS, 1.0), cut=cut)
         split = history.step.candidates is not None
         planner = Planner(rows, odds, skills, posterior, sets, limits, split)
         return Fit(advisor, chances, planner if planner.experts else None)
@@ -100,9 +107,8 @@ class Advisor:
         parts = _with_arrays(saved["posterior"])
         parts["calibration"] = Calibration(**_with_arrays(parts["calibration"]))
         policy = saved["policy"] and Policy.revived(saved["policy"])
-        return cls(
-            Posterior(**parts), np.array(saved["prices"]), np.array(saved["promise"]), policy
-        )
+        prices, promise = np.array(saved["prices"]), np.array(saved["promise"])
+        return cls(Posterior(**parts), prices, promise, policy, saved.get("cut"))
 
 
 def _with_lists(fields: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -131,8 +137,8 @@ def with_forecasts(history: History, rows: Candidates, trust: Trust) -> Trust:
 class Calibrator:
     """``settings`` has those of the learner's cost, cap, strict and calibrate that were given."""
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.settings = settings
+    def __init__(self, settings: Mapping[str, Any], cuts: Mapping[str, Cut]) -> None:
+        self.settings, self.cuts = settings, cuts
         money = [settings[name] for name in ("cost", "cap") if name in settings]
         cap, strict = settings.get("cap", math.inf), "strict" in settings
         self.account = Account(min(money), cap, strict=strict) if money else None
@@ -152,7 +158,7 @@ class Calibrator:
             return None
         if self.account:
             self.account.runs, self.account.balance = state["runs"], state["balance"]
-        if not same_experts:
+        if not same_experts or saved["settings"]["cut"] != self.cuts:
             return None
         advisors = {name: Advisor.revived(one) for name, one in state["advisors"].items()}
         self._adopt(advisors, state["prices"])
@@ -186,7 +192,8 @@ class Calibrator:
             rows.costs = np.where(fixed, history.roster.stated, rows.costs)  # at today's prices
             trust = with_forecasts(history, rows, model.trust(history, rows))
             limits = self.limits(histories, history) if self.account else None
-            fits[history.step.name] = Advisor.fit(history, rows, trust, limits)
+            name = history.step.name
+            fits[name] = Advisor.fit(history, rows, trust, limits, self.cuts.get(name))
         return fits
 
     def plan(self, histories: Sequence[History], fits: Mapping[str, Fit]) -> None:

@@ -10,18 +10,25 @@ from psllite._util.arrays import Floats, Indices, Mask
 from psllite.experts.history.candidates import SILENT, UNASKED, Candidates
 from psllite.experts.running.voting import dependence, independent_shares
 
-_QUANTILES = np.linspace(0, 1, 21)
-# How many answers it takes to move a weight from the one that all experts share.
-_OWN_RIDGE, _BIAS_RIDGE = 10.0, 0.5
-# The same for an action's record: with one expert, and with all of them.
-_OWN_RECORD, _SHARED_RECORD = 20.0, 100.0
 Subset = tuple[int, ...]
 """Experts, in ascending order."""
 Records = dict[str, list[list[float]]]
 """For each action, (2, E): its surplus worth and its count."""
 
-_SHARED = 12  # features that are not one expert's
 _NEWTON_STEPS = 30
+
+# Of `Calibration`.
+_QUANTILES = np.linspace(0, 1, 21)
+# How many answers it takes to move a weight from the one that all experts share.
+_OWN_RIDGE, _BIAS_RIDGE = 10.0, 0.5
+# The same for an action's record: with one expert, and with all of them.
+_OWN_RECORD, _SHARED_RECORD = 20.0, 100.0
+
+# Of `Posterior`.
+_SHARED = 12  # features that are not one expert's
+_SHARED_RIDGE, _EXPERT_RIDGE = 0.5, 20.0
+_SUBSET_ROWS = 30_000  # in all, on which the model learns what fewer answers would have shown
+_AGAINST_CHANCE = 2.0  # log-odds that an answer gains by being one of many possible
 
 
 @dataclass(frozen=True)
@@ -144,11 +151,6 @@ def _records(rows: Candidates, surplus: Floats, known: Mask) -> tuple[Records, F
     elsewhere[row, expert] = total[label] - sums(visit)[visit]
     recurring = np.bincount(visits % len(labels)) > 1
     return dict(zip(labels[recurring].tolist(), total[recurring].tolist(), strict=True)), elsewhere
-
-
-_SHARED_RIDGE, _EXPERT_RIDGE = 0.5, 20.0
-_SUBSET_ROWS = 30_000  # in all, on which the model learns what fewer answers would have shown
-_AGAINST_CHANCE = 2.0  # log-odds that an answer gains by being one of many possible
 
 
 @dataclass(frozen=True)

@@ -229,3 +229,21 @@ def test_only_a_priced_process_takes_the_names_of_prices():
 def test_mistakes_are_refused_at_once(make, message):
     with pytest.raises(OptionError, match=message):
         make()
+
+
+def test_a_learned_cut_is_on_the_scale_of_the_learned_chances(tmp_path):
+    """Until the first fit a score is a share of the votes: 1 for a pair, and 0.5 for one alone.
+    A cut learned on such scores lies above every chance, and would silence everything.
+    """
+    experts = {"a": lambda x: "yes", "b": lambda x: "yes" if x % 2 else None}
+
+    def reward_for(x):
+        truth = "yes" if x % 10 in (1, 3, 5) else None
+        return lambda proposal: proposal.action == truth
+
+    process = Process([Step("s", experts)])
+    learner = Hedge(process, cut="f1", calibrate=True)
+    learner.fit((x, reward_for(x)) for x in range(20))
+    learner.save(tmp_path / "learner")
+    for one in learner, Hedge.open(tmp_path / "learner", process):
+        assert [one.predict(x) for x in (100, 101)] == [None, "yes"]
