@@ -66,7 +66,7 @@ def first_repeat(ids: Ids) -> tuple[int, int] | None:
     return int(first[later]), later
 
 
-def first_listings(ids: Ids) -> Ids:
+def first_listings(ids: Sequence[Ids] | Ids) -> Ids:
     """For each atom of an (arity, n) array, the position at which it is first listed."""
     return _first_equal(pack(ids).view(np.uint64), GOLDEN)
 

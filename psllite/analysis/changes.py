@@ -1,7 +1,5 @@
 """What a what-if edit did to the answer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

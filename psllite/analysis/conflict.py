@@ -1,7 +1,5 @@
 """Why a model is infeasible."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """One layout for explanations and conflicts: headed lists, as text or as HTML."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What each rule contributes to an answer."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

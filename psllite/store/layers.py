@@ -22,11 +22,11 @@ class LayeredAtoms(Atoms):
         return self.head, self.tail
 
     @cached_property
-    def ids(self) -> Ids:
+    def ids(self) -> Ids:  # type: ignore[override]
         return _joined(self.head.ids, self.tail.ids)
 
     @cached_property
-    def values(self) -> Floats:
+    def values(self) -> Floats:  # type: ignore[override]
         return _joined(self.head.values, self.tail.values)
 
     def constants_at(self, position: int, rows: Ids) -> Ids:

@@ -29,6 +29,8 @@ _BATCH = 10_000
 
 def table_of(data: Any, name: str) -> Table | None:
     """The table, or None if ``data`` is of none of these libraries."""
+    if isinstance(data, list | tuple | dict | np.ndarray):
+        return None
     if (pandas := sys.modules.get("pandas")) and isinstance(
         data, pandas.DataFrame | pandas.Series | pandas.Index
     ):

@@ -38,9 +38,9 @@ def read(data: Any, name: str, options: ReadingOptions) -> Source:
     if (table := table_of(data, name, options)) is None:
         name = data.name if isinstance(getattr(data, "name", None), str) else name
         content, decoded = _contents(data, name)
-        return _in_file(
-            content, name, None, options | {"encoding": "utf-8"} if decoded else options
-        )
+        if decoded:
+            options = options | {"encoding": "utf-8"}
+        return _in_file(content, name, None, options)
     for option in (*TEXT_OPTIONS, "sheet"):
         if options.get(option) is not None:
             raise OptionError(f"{name}: the option {option} is only for text files and workbooks")

@@ -9,10 +9,7 @@ from itertools import groupby
 
 from psllite._util.display import clip, counted
 from psllite.analysis.conflict import Conflict
-from psllite.analysis.explain.forces import (
-    Force,
-    summed_force,
-)
+from psllite.analysis.explain.forces import Force, summed_force
 from psllite.analysis.outline import Line, Outlined, Section
 from psllite.definitions.reasons import Fact
 from psllite.grounding import GroundAtom

@@ -1,7 +1,5 @@
 """The forces on atoms, traced back to rules. A question's `Influences` say what they measure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple

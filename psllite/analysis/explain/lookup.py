@@ -1,7 +1,5 @@
 """Finding the atom that a question names."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

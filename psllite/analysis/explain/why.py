@@ -1,7 +1,5 @@
 """Why an atom has its value."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,13 +11,7 @@ from psllite._util.checks import check_count
 from psllite._util.display import clip
 from psllite.analysis.conflict import Conflict
 from psllite.analysis.explain.explanation import BRANCHES, PRINTED, Explanation, Flip, Odds
-from psllite.analysis.explain.forces import (
-    as_forces,
-    pushes_on,
-    strongest,
-    valued,
-    valued_rules,
-)
+from psllite.analysis.explain.forces import as_forces, pushes_on, strongest, valued, valued_rules
 from psllite.analysis.explain.lookup import look_up
 from psllite.analysis.explain.uses import leaning_on
 from psllite.grounding import GroundAtom

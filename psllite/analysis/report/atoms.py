@@ -1,7 +1,5 @@
 """The report's table of atoms and their explanations, within a fixed budget of bytes."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The report's histograms and convergence plot, as inline SVG."""
 
-from __future__ import annotations
-
 import html
 import math
 from collections.abc import Sequence

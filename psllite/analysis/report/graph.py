@@ -1,7 +1,5 @@
 """Which predicates bear on which, through the rules."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from itertools import chain, product

@@ -1,7 +1,5 @@
 """Putting the report's parts together."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
