@@ -76,6 +76,15 @@ def test_the_people_and_the_order_of_days_are_found_from_the_rows():
     assert (np.abs(np.diff(days.reshape(6, -1))).sum(axis=1) == 29).all()
 
 
+def test_pieces_of_a_chain_that_only_a_cap_joins_are_not_mixed():
+    """As where days off part a nurse's weeks, and a cap on weekends remains."""
+    weeks = np.random.default_rng(0).permutation(40).reshape(4, 10)
+    runs = np.lib.stride_tricks.sliding_window_view(weeks, 3, axis=1)
+    rows = block(runs, np.ones(3), -2), block(weeks[:, -1], np.ones(4), -2)
+    places = blocks._choice_places(whole(Problem(40, rows)))
+    assert (np.ptp(places[weeks[:, :-1]], axis=1) == 8).all()
+
+
 def test_a_grid_has_no_blocks():
     assert blocks.find_blocks(whole(Problem(36, (block(grid(6, 6), [1, 1], -1),)))) is None
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Indices, Mask, starts_of
+from psllite._util.arrays import Floats, Indices, Mask, spans, starts_of, sums
 from psllite.discrete.diagrams import Built, add_up_exactly, all_states, restricted
 from psllite.discrete.native.diagrams import DEAD
 from psllite.problem import Deadline, Rows
@@ -14,6 +14,8 @@ _SMALLEST, _LARGEST_BLOCK = 4, 5000  # atoms in the average block, and in any
 _NARROW = 16  # choices in a row that says which choices are near each other
 _ALL_NODES, _MOST_NODES = 3e6, 100_000  # of the whole plan, and of a block
 _BYTES_PER_NODE = 60
+_TRIES = 32  # orders of a block's choices
+_FAINT = 1e-6  # a bond that each choice has with the start, so that a new piece begins at an end
 
 
 class Plan(NamedTuple):
@@ -58,9 +60,9 @@ def find_plan(rows: Rows, memory: float, deadline: Deadline) -> Plan | None:
 
 def _build(rows: Rows, places: Indices, most: float) -> tuple[Built | None, Mask]:
     """First all the short rows at once, and then long ones while they fit. Marks those left out."""
-    spans = places[rows.columns[rows.starts[1:] - 1]] - places[rows.columns[rows.starts[:-1]]]
+    lengths = places[rows.columns[rows.starts[1:] - 1]] - places[rows.columns[rows.starts[:-1]]]
     usable = add_up_exactly(rows)
-    short = usable & (spans < min(_NARROW, places[-1] / 2 + 1))
+    short = usable & (lengths < min(_NARROW, places[-1] / 2 + 1))
     built = restricted(all_states(rows.size), rows.take(short), most)
     left = ~short
     # Rows over the same atoms go together. Hard ones go first: those over most of the block, which
@@ -120,7 +122,7 @@ def _choice_places(rows: Rows) -> Indices:
     weights[narrow[firsts]] = np.log2(1 + repeats)
     kept = weights[owners] > 0
     members, widths, weights = members[kept], widths[weights > 0], weights[weights > 0]
-    return _spectral_places(members, widths, weights, count)[choices]
+    return _chained_places(members, widths, weights, count)[choices]
 
 
 def _choices(rows: Rows) -> Indices:
@@ -138,10 +140,24 @@ def _choices(rows: Rows) -> Indices:
     return np.unique(choices, return_inverse=True)[1]
 
 
-def _spectral_places(members: Indices, widths: Indices, weights: Floats, count: int) -> Indices:
-    """Along the slowest vibration of the graph of rows (Fiedler, 1973)."""
-    incidence = np.zeros((len(widths), count))
-    incidence[np.repeat(np.arange(len(widths)), widths), members] = 1
-    bonds = incidence.T @ (incidence * (weights / widths**2)[:, None]) + 1e-6
-    vectors = np.linalg.eigh(np.diag(bonds.sum(axis=1)) - bonds)[1]
-    return np.argsort(np.argsort(vectors[:, 1]))
+def _chained_places(members: Indices, widths: Indices, weights: Floats, count: int) -> Indices:
+    """An order of the rows' ``members`` in which the rows are short.
+
+    Next is always the choice with the largest share of its bonds to those before it. So a chain is
+    followed to its end, even where days off cut it into pieces. Several first choices are tried.
+    """
+    starts, owners = starts_of(widths)[:-1], np.repeat(np.arange(len(widths)), widths)
+    pairs = members.repeat(widths[owners]) * count + members[spans(starts[owners], widths[owners])]
+    bonds = sums(pairs, (weights / widths**2).repeat(widths**2), count**2).reshape(count, count)
+    np.fill_diagonal(bonds, 0)
+    degrees = bonds.sum(axis=1) + _FAINT
+    taken = np.argsort(degrees, kind="stable")[:_TRIES]  # the ends of a chain have few bonds
+    tries = np.arange(len(taken))
+    places, held = np.zeros((len(taken), count), np.int64), np.full((len(taken), count), _FAINT)
+    for place in range(count):
+        places[tries, taken], held[tries, taken] = place, -np.inf
+        held += bonds[taken]
+        taken = (held / degrees).argmax(axis=1)
+    first, last = (how.reduceat(places[:, members], starts, 1) for how in (np.minimum, np.maximum))
+    best: Indices = places[((last - first) @ weights).argmin()]
+    return best

@@ -32,7 +32,7 @@ _OWN_STEP = 0.3  # the same, for a block's own rows
 _ROUNDING = 1e-13  # of the size of a bound's terms
 _HARD = 1e6  # the weight of a hard row that joins blocks, in heavy costs
 _FIRST_SWEEPS, _MOST_SWEEPS = 30, 1000
-_BOUND_AFTER, _BOUND_ROUNDS = (3, 12, 40), 500  # cycles; and sweeps, at most
+_FIRST_BOUND, _BOUND_EVERY, _BOUND_ROUNDS = 3, 9, 500  # cycles; and sweeps, at most
 # Which costs are "light" is a guess. Cycles try these multiples of the one that has done best.
 _SCALES = 1.0, 1.0, 0.5, 1.0, 2.0, 1.0, 0.125, 1.0, 8.0
 
@@ -57,7 +57,7 @@ def improve_plan(best: Best, effort: Effort, random: np.random.Generator) -> Ite
         # Longer cycles end better, while there is time for several.
         seconds, left = began - effort.deadline.left, effort.deadline.left
         sweeps = min(2 * sweeps, _MOST_SWEEPS) if 12 * seconds < left else sweeps
-        if number in _BOUND_AFTER and best.values is not None:
+        if number % _BOUND_EVERY == _FIRST_BOUND and best.values is not None:
             for bound in market.bounds(best.cost, _BOUND_ROUNDS):
                 best.raise_bound(math.ceil(bound / step - 1e-9) * step if step else bound)
                 yield
