@@ -2,9 +2,10 @@
 
 import os
 import re
+import time
 from contextlib import suppress
-from functools import cache
-from pathlib import PurePosixPath
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
 
 from psllite.errors import OptionError
 
@@ -16,14 +17,16 @@ _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 def limit_in_bytes(limit: float | str | None) -> float:
     """Read a number of bytes or a size such as ``"4GB"``. None is 80% of this machine's memory."""
     if limit is None:
-        return _SHARE * _machine_memory()
+        return _SHARE * _machine_memory(int(time.monotonic()))
     size = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?|inf)\s*([kmgt]?)(i?)b?\s*", str(limit).lower())
     if size is None or not float(size[1]) > 0:
         raise OptionError(f"the memory limit must be a size such as 500MB or 4GB, not {limit!r}")
     return float(size[1]) * (1024 if size[3] else 1000) ** _POWERS[size[2]]
 
 
-def _machine_memory() -> int:
+@lru_cache(maxsize=1)
+def _machine_memory(second: int) -> int:
+    """Read at most once a ``second``: a container's limit may change, and small calls are many."""
     sizes = []
     with suppress(AttributeError, ValueError, OSError):  # Windows has no sysconf
         sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
@@ -37,11 +40,9 @@ def _machine_memory() -> int:
 
 
 def _read(path: str) -> str:
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (every call pays for this)
-        return os.fsdecode(file.read())
+    return os.fsdecode(Path(path).read_bytes())
 
 
-@cache
 def _control_group_limits(groups: str) -> list[str]:
     """The files that may limit a process: its own group's, and those of every group above it.
 

@@ -19,7 +19,7 @@ from psllite.errors import DataError, OptionError
 from psllite.grounding import memory
 from psllite.grounding.access import Laziness, RowAccess
 from psllite.grounding.catalog import Catalog
-from psllite.grounding.forms import Form
+from psllite.grounding.forms import Form, Slot
 from psllite.grounding.options import GroundingOptions
 from psllite.grounding.rows.pieces import Piece
 from psllite.grounding.rows.weights import WeightKeys, check_scale, listed_weights, weighed
@@ -119,6 +119,15 @@ class Potentials:
     def omission(self) -> str:
         """What to say wherever ground rules are listed or counted; nothing if none is left out."""
         return self.access.omission(self)
+
+    @cached_property
+    def places(self) -> dict[str, list[tuple[Form, Slot]]]:
+        """Where the rules mention each predicate."""
+        found: dict[str, list[tuple[Form, Slot]]] = {}
+        for form in self.forms:
+            for slot in form.slots:
+                found.setdefault(slot.atom.key, []).append((form, slot))
+        return found
 
     def blocks_of(self, rule: int) -> range:
         """The places of a rule's pieces in ``origins``, which are those of its blocks."""

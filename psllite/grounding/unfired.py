@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -50,11 +50,6 @@ class Unfired:
     partly: bool
 
 
-def places(potentials: Potentials, key: str) -> Iterator[tuple[Form, Slot]]:
-    """Where the rules mention a predicate."""
-    return ((f, slot) for f in potentials.forms for slot in f.slots if slot.atom.key == key)
-
-
 def unify(form: Form, slot: Slot, ids: Ids) -> tuple[Indices, dict[str, Ids]]:
     """Which atoms, given as (arity, n) ids, fit the slot, and what they bind its variables to."""
     names, pattern = form.pattern(slot.atom)
@@ -80,7 +75,7 @@ def unfired(
     found: list[list[Unfired]] = [[] for _ in pushing]
     owners = np.repeat(np.arange(len(pushing)), list(map(len, pushing)))
     rows, wanting = np.concatenate(pushing), np.arange(len(pushing))
-    for form, slot in places(potentials, key):
+    for form, slot in potentials.places.get(key, ()):
         fitting, bound = unify(form, slot, ids[:, wanting])
         if len(fitting):
             fired = _fired(potentials, form, slot, ids, owners, rows)

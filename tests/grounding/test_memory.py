@@ -76,4 +76,5 @@ def test_the_default_limit_is_the_tightest_of_the_control_groups(monkeypatch, gr
     files["/proc/self/cgroup"] = groups
 
     monkeypatch.setattr(memory, "_read", lambda path: files.get(path, "no such file"))
+    monkeypatch.setattr(memory, "_machine_memory", memory._machine_memory.__wrapped__)
     assert limit_in_bytes(None) == 4000

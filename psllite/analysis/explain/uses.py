@@ -9,7 +9,7 @@ from psllite._util.arrays import Floats, Indices
 from psllite.analysis.explain.forces import Force, valued_rules
 from psllite.grounding import GroundAtom
 from psllite.grounding.forms import ordinary
-from psllite.grounding.unfired import places, unify
+from psllite.grounding.unfired import unify
 from psllite.questions import Solved
 from psllite.relational import keys
 
@@ -42,7 +42,7 @@ def rows_resting_on(solved: Solved, atom: GroundAtom) -> tuple[Indices, Floats]:
     ids = relation.encode(atom.arguments) if relation else None
     found_rows, found_slopes = [np.zeros(0, np.int64)], [np.zeros(0)]
     bindings = defaultdict(list)
-    for form, slot in places(potentials, key) if ids else ():
+    for form, slot in potentials.places.get(key, ()) if ids else ():
         fitting, bound = unify(form, slot, np.array(ids, np.int32)[:, None])
         if len(fitting):
             bindings[form.index].append({name: bound[name] for name in ordinary(slot.atom)})
