@@ -28,7 +28,7 @@ _DAMPING = 0.005
 _ATTEMPTS = 4
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class _Remote(Problem):
     """What the workers need to weigh their rows."""
 
