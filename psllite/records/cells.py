@@ -87,12 +87,12 @@ class Cells:
         If ``of_equal`` has each value's level beside itself, it sees only those that differ.
         """
         a, b = self.codes[left], self.codes[right]
-        levels, judged = np.full(len(a), -1, np.int8), (a >= 0) & (b >= 0)
+        levels, pending = np.full(len(a), -1, np.int8), (a >= 0) & (b >= 0)
         if of_equal is not None:
-            equal = judged & (a == b)
+            equal = np.flatnonzero(pending & (a == b))
             levels[equal] = of_equal[a[equal]]
-            judged &= ~equal
-        if judged.any():
+            pending[equal] = False
+        if len(judged := np.flatnonzero(pending)):
             a, b = a[judged], b[judged]
             which, first = factorize(a * len(self.values) + b)
             levels[judged] = judge(a[first], b[first])[which]
