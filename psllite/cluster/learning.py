@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from psllite._util.arrays import Floats
 from psllite._util.progress import Progress, silent
+from psllite._util.records import record
 from psllite.cluster.access import check_options, ground_remotely, refuse
 from psllite.cluster.shards import Shards
 from psllite.evaluation.scoring import warn_of_unmatched_truth
@@ -28,11 +29,11 @@ _DAMPING = 0.005
 _ATTEMPTS = 4
 
 
-@dataclass(eq=False, kw_only=True)
+@record
 class _Remote(Problem):
     """What the workers need to weigh their rows."""
 
-    weights: Floats
+    weights: Floats = field(kw_only=True)
     smoothed_at: Floats | None = None
 
 
