@@ -18,6 +18,9 @@ GivenStart = Result | Mapping[str, object] | str | os.PathLike[str]
 
 def read_start(given: GivenStart, potentials: Potentials) -> Start:
     """A predicate's unlisted targets are 0. Those of a predicate that is left out are 0.5."""
+    if unlisted := sorted(potentials.lazy.targets.keys() - potentials.columns.keys()):
+        name = potentials.catalog.listings[unlisted[0]].name
+        raise OptionError(f"a start needs listed targets, and those of {name} are all lazy")
     if isinstance(given, Result):
         given = {name: given[name] for name in given if name.upper() in potentials.columns}
     elif isinstance(given, str | os.PathLike):
@@ -33,6 +36,6 @@ def read_start(given: GivenStart, potentials: Potentials) -> Start:
         key = potentials.open_predicate(name)
         store.clear(key, "truth")
         store.truth(key, rows)
-        columns = potentials.columns[key]
+        columns = potentials.columns.get(key, slice(0))
         values[columns] = np.nan_to_num(potentials.truth(store)[columns])
     return Start(values)

@@ -25,11 +25,11 @@ class _PairLoop(Loop):
     """The items are the candidate pairs. A pair's neighbours are those that share a record."""
 
     def __init__(self, linkage: "Linkage", asking: Asking, is_one_table: bool) -> None:
-        pairs = linkage.pairs
-        atoms = list(zip(pairs["left"].tolist(), pairs["right"].tolist(), strict=True))
+        left, right = (linkage.pairs[side].to_list() for side in ("left", "right"))
+        atoms = list(zip(left, right, strict=True))
         super().__init__(Items("Same", atoms, is_symmetric=is_one_table), asking)
         self._first = self.linkage = linkage
-        self._records = pd.concat([pairs["left"], pairs["right"]]).factorize()[0].reshape(2, -1)
+        self._records = pd.Series(left + right).factorize()[0].reshape(2, -1)
         if not is_one_table:  # two tables may use the same ids
             self._records[1] += self._records.size
 

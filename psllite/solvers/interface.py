@@ -19,6 +19,7 @@ from psllite.solvers.first_order import passes
 from psllite.solvers.first_order.engine import Engine
 from psllite.solvers.merging import Merged, is_worth_merging
 from psllite.solvers.native import LIBRARY
+from psllite.solvers.scaling import Scaled, scales_of
 from psllite.solvers.solution import Solution
 from psllite.solvers.sources import RowSource
 
@@ -72,6 +73,10 @@ class SolverOptions:
             merged = Merged(problem)
             found = self.solve(merged.problem, merged.start(start), progress, deadline)
             return merged.solution(found)
+        if source is None and (scales := scales_of(problem)):
+            scaled = Scaled(problem, scales)
+            found = self.solve(scaled.problem, scaled.start(start), progress, deadline)
+            return scaled.solution(found)
         monitor = Monitor(problem, self.tolerance, self.iteration_limit, progress, deadline, source)
         if source is not None:
             if self.solver == "osqp":

@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from psllite import Model, PSLWarning, RuleError, Store
+from psllite import Model, OptionError, PSLWarning, RuleError, Store
 from psllite.problem import Deadline, Status
 from psllite.questions.decision import DecisionQuestion
 from tests.lazy.crowding import crowded
@@ -168,3 +168,10 @@ def test_a_start_is_kept_if_time_ends_before_a_round_keeps_the_hard_rules(
     decision = Model(RULES).decide(chain_of_three(), lazy="always", start=start, time_limit=60)
     assert decision.status == ("feasible" if is_transitive else "time_limit")
     assert decision.objective == (5 if is_transitive else None)
+
+
+def test_a_start_is_refused_where_no_target_is_listed():
+    store = Store()
+    store.observe("Similar", [("a", "b")])
+    with pytest.raises(OptionError, match="those of Same are all lazy"):
+        Model(RULES).decide(store, lazy_targets="Same", start={"Same": [("a", "b")]})

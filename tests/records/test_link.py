@@ -390,6 +390,11 @@ def test_polars_in_gives_polars_out():
     assert records.link(pl.from_pandas(FEW)).clusters["cluster"].to_list() == [0, 0, 1, 2]
 
 
+def test_a_person_is_asked_about_polars_records():
+    found = records.link(pl.from_pandas(FEW)).ask(expert=lambda question: False)
+    assert found.clusters["cluster"].to_list() == [0, 1, 2, 3]
+
+
 def test_the_nearest_are_those_of_a_full_search(catalogues):
     vectors = Vectors(feature_counts(catalogues[0].title.tolist()))
     dense = vectors._matrix.toarray()

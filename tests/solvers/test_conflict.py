@@ -3,6 +3,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from psllite import Model, PSLWarning, Store
 from psllite.errors import OptionError
 from psllite.problem import Block, Problem, Rows, Status
 from psllite.solvers import SOLVERS, find_conflict, solve
@@ -103,3 +104,18 @@ def test_rotation_finds_the_needed_rows_and_no_other():
 def test_a_conflict_is_named_even_with_no_time():
     problem = chain(4, 2)
     assert not can_hold(problem, find_conflict(problem, solve(problem), time_limit=1e-9))
+
+
+@pytest.mark.parametrize("hinge", ["", " ^2"])
+@pytest.mark.parametrize("unit", ["0.01", "0.00000001"])
+def test_a_hard_rule_means_the_same_in_small_units(unit, hinge):
+    store = Store()
+    store.observe("Likes", {"a": 0.9, "b": 0.7, "c": 0.2})
+    store.target("On", ["a", "b", "c"])
+    wish, limit = f"1: Likes(A) -> On(A){hinge}", f"{unit} * On(+A) <= {unit} ."
+    plain, small = (Model([wish, rule]).infer(store) for rule in ("On(+A) <= 1 .", limit))
+    assert small.objective == pytest.approx(plain.objective)
+    assert small.update(observe={"Likes": {"c": 0.1}})["On"].to_numpy().sum() == pytest.approx(1)
+    with pytest.warns(PSLWarning, match="infeasible"):
+        broken = Model([wish, limit, "On(A) >= 0.6 ."]).infer(store)
+    assert len(broken.conflict().ground_rules) == 3

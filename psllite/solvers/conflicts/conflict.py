@@ -9,6 +9,7 @@ from psllite.solvers.certificate import ray_in
 from psllite.solvers.conflicts.propagation import refute
 from psllite.solvers.conflicts.rotation import needed_rows
 from psllite.solvers.interface import SolverOptions
+from psllite.solvers.scaling import Scaled, scales_of
 from psllite.solvers.solution import Solution
 
 _MOST_SOLVES = 300
@@ -27,7 +28,9 @@ def find_conflict(problem: Problem, solution: Solution, time_limit: float | None
     """
     if solution.status is not Status.INFEASIBLE:
         raise OptionError(f"only an infeasible model has a conflict; this one is {solution.status}")
-    search = _Search(problem, solution, Deadline(time_limit))
+    scales = scales_of(problem)
+    ray = [y / scales.get(number, 1.0) for number, y in enumerate(solution.multipliers)]
+    search = _Search(Scaled(problem, scales).problem, np.concatenate(ray), Deadline(time_limit))
     search.propagate()
     search.drop_rows()
     return search.numbers
@@ -36,8 +39,7 @@ def find_conflict(problem: Problem, solution: Solution, time_limit: float | None
 class _Search:
     """Conflicting rows, by their ``numbers``, and which of them are known to be ``needed``."""
 
-    def __init__(self, problem: Problem, solution: Solution, deadline: Deadline) -> None:
-        ray = np.concatenate(solution.multipliers)
+    def __init__(self, problem: Problem, ray: Floats, deadline: Deadline) -> None:
         self._problem, self.numbers = Part.of_rows(problem, ray != 0).problem, np.flatnonzero(ray)
         self._ray, self.needed = ray[self.numbers], np.zeros(len(self.numbers), bool)
         self._deadline, self._solves, self._entries = deadline, 0, 0
