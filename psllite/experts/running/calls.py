@@ -77,7 +77,8 @@ Reply = Response | Failure
 def call_all(step: Step, requests: Sequence[Request], workers: int) -> list[Reply]:
     """The reply to each request. Whatever has to be awaited runs on psllite's own event loop."""
     in_turn = workers == 1 or len(requests) == 1
-    if step.timeout or not in_turn or any(is_async(step.experts[name]) for _, name in requests):
+    names = {name for _, name in requests}
+    if step.timeout or not in_turn or any(is_async(step.experts[name]) for name in names):
         return _reported(_on_own_loop(_gather(step, requests, workers)))
     replies = []
     for state, name in requests:

@@ -108,7 +108,7 @@ class StepRun:
         self.answered: dict[tuple[int, int], Response] = {}
         self.failures: list[Failure] = []
         self.tried, self.heard = np.zeros((2, len(self.experts)), dtype=bool)
-        self.costs = np.full(len(self.experts), np.nan)
+        self.cost, self.costs = 0.0, np.full(len(self.experts), np.nan)  # in all, and by expert
         self.stopped = "all asked"
         self.calibrated: Floats | None = None  # the learned posterior, given the answers so far
         split = history.step.candidates
@@ -127,10 +127,6 @@ class StepRun:
     def taken(self) -> Mask:
         """(rows, E): whose action was chosen."""
         return self.rows.actions == self.chosen[self.slots, None]
-
-    @property
-    def cost(self) -> float:
-        return sum((cost for cost in self.costs.tolist() if not math.isnan(cost)), 0.0)
 
     def preview(self, history: History) -> None:
         """Set out the rows by which pairs are drawn. A state with none stands for itself."""
@@ -181,10 +177,9 @@ class StepRun:
         history.roster.note(expert, isinstance(reply, Response), cost)
         self.pairs.append((state, expert))
         paid = history.roster.prices[expert] if cost is None else cost
-        if math.isnan(self.costs[expert]):
-            self.costs[expert] = paid
-        elif not math.isnan(paid):
-            self.costs[expert] += paid
+        if not math.isnan(paid):
+            self.cost += float(paid)
+            self.costs[expert] = paid + np.fmax(self.costs[expert], 0.0)
 
     def record(self, history: History) -> bool:
         """Enter the answers. True if they changed the rows, so that trust must be found again."""
