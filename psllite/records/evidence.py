@@ -15,12 +15,12 @@ from psllite.records.agreement import Levels
 from psllite.records.blocking import sorted_set
 from psllite.records.columns import Columns, Field
 from psllite.records.comparisons import LEVELS, Comparison
-from psllite.records.redundant import redundant_fields
+from psllite.records.redundant import redundant_fields, unrelated_fields
 
 MARGIN, CODES = "(margin)", "(codes)"
 
 # A record's candidates in its own table, and in another. The larger of two tables needs fewer.
-_WITHIN, _BETWEEN, _FEWEST = 12, 5, 2
+WITHIN, _BETWEEN, _FEWEST = 12, 5, 2
 _NEIGHBOURS = 10
 _FEWEST_BEST, _FEWEST_CLOSE = 12, 5
 # A best pair is plainly a match if this share of its cosine is margin.
@@ -69,8 +69,11 @@ class Evidence:
         fields = {field.name: field for field in columns.fields(*likely)}
         if taken := fields.keys() & {MARGIN, CODES}:
             raise DataError(f"link has a field of its own named {min(taken)}; rename the column")
-        redundant = redundant_fields({n: columns.of(f).codes for n, f in fields.items()}, *likely)
-        return {n: f for n, f in fields.items() if n not in redundant or columns.comparison(f)}
+        codes = {name: columns.of(field).codes for name, field in fields.items()}
+        misleading = redundant_fields(codes, *likely)
+        if not self.known.linked:
+            misleading |= unrelated_fields(codes)
+        return {n: f for n, f in fields.items() if n not in misleading or columns.comparison(f)}
 
     def _levels(self, progress: Progress) -> dict[str, Levels]:
         levels = {}
@@ -127,7 +130,7 @@ class Evidence:
 
     def _find_pairs(self, fields: Collection[Field], more: Indices, progress: Progress) -> None:
         size, cut = len(self.known), self.known.starts[1]
-        vectors, searches = self.columns.vectors(fields), [(range(size), range(size), _WITHIN)]
+        vectors, searches = self.columns.vectors(fields), [(range(size), range(size), WITHIN)]
         if self.known.linked:
             sides = range(cut), range(cut, size)
             searches = [

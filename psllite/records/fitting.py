@@ -175,6 +175,7 @@ def _completed(evidence: Evidence, rules: LinkRules) -> Entries:
     for field in filter(rules.fields.__contains__, evidence.levels):
         names, codes = evidence.levels[field]
         counts = np.bincount(codes[codes >= 0], minlength=len(names))
+        counts[0] += bool(counts.any())  # Strangers differ, even where no candidates do.
         met = [at for at, n in enumerate(names) if counts[at] and (n, field, "same") in learned]
         for kind in rules.kinds if met else ():
             nearest = [min(met, key=lambda one: abs(one - at)) for at in range(len(names))]

@@ -19,6 +19,7 @@ from psllite.records import reasons
 from psllite.records.blocking import Block, blocked_pairs
 from psllite.records.clustering import grouped, joined
 from psllite.records.columns import Columns, How
+from psllite.records.crowds import with_crowds_joined
 from psllite.records.evidence import Evidence
 from psllite.records.fitting import fit
 from psllite.records.frames import SIDES, Frame, Records, table_of
@@ -164,7 +165,8 @@ class Linkage:
             rows = evidence.left[self._linked], evidence.right[self._linked]
             return joined(len(evidence.known), *rows)
         groups = _groups(evidence, odds == np.inf, odds == -np.inf)
-        return grouped(groups, evidence.left, evidence.right, odds, _UNLISTED)
+        labels = grouped(groups, evidence.left, evidence.right, odds, _UNLISTED)
+        return with_crowds_joined(labels, evidence, self._rules, odds)
 
     def _frame(self, pairs: Indices | slice) -> Frame:
         evidence = self._evidence

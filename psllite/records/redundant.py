@@ -1,6 +1,7 @@
-"""Fields that only repeat another, as a town's latitude and county repeat the town.
+"""Fields that mislead: those that only repeat another, and those that have no bearing on any.
 
-A model takes each field for new evidence, so it would take all who share a town for one person.
+A town's latitude and county repeat the town. A model takes each field for new evidence, so it would
+take all who share a town for one person.
 """
 
 from collections.abc import Mapping
@@ -17,6 +18,10 @@ _MOST_BY_CHANCE = 0.3
 # A field stays if it mends the other's gaps and typos in this share of the likely pairs.
 _MENDING = 0.05
 _WITNESSES, _RARELY = 2, 0.05
+# A field that strangers share less often may be what tells them apart, so it is never unrelated.
+_LEAST_BY_CHANCE = 0.015
+_MOST_SPREADS = 4
+_CROWDED = 0.75  # of the rows repeat an earlier row's key
 
 
 def redundant_fields(codes: Mapping[str, Indices], left: Indices, right: Indices) -> set[str]:
@@ -46,6 +51,32 @@ def redundant_fields(codes: Mapping[str, Indices], left: Indices, right: Indices
             redundant |= (when_sharing >= _EXACT) & (by_chance <= _MOST_BY_CHANCE) & ~mends
             redundant[key] = False
     return set(compress(codes, redundant))
+
+
+def unrelated_fields(codes: Mapping[str, Indices]) -> set[str]:
+    """Those of few values that vary by chance alone among the many rows of one thing.
+
+    Such are the wards of a patient's visits. The nearest of many rows agree on them too, so the
+    candidates would make them look like evidence.
+    """
+    if len(codes) < 3:
+        return set()
+    table = np.array(list(codes.values()))
+    rows = np.random.default_rng(0).permutation(table.shape[1])[:_MOST_ROWS]
+    by_chance = _shares(*_agreement(table, rows[:-1], rows[1:]))
+    unrelated, has_crowds = by_chance >= _LEAST_BY_CHANCE, False
+    for key in range(len(table)):
+        order = rows[np.argsort(table[key, rows], kind="stable")]
+        equal, present = _agreement(table, order[:-1], order[1:])
+        sharing, others = equal[key], np.arange(len(table)) != key
+        agreeing, compared = equal[:, sharing].sum(axis=1), present[:, sharing].sum(axis=1)
+        # Agreeing less than by chance is evidence too, as the sizes of one product do.
+        expected = compared * by_chance
+        spread = np.sqrt(expected * (1 - by_chance) * (1 + compared / len(rows)))
+        unrelated &= ~others | (np.abs(agreeing - expected) <= _MOST_SPREADS * spread)
+        decided = others & (agreeing - expected > (compared - expected) / 2)
+        has_crowds |= bool(decided.any() and sharing.mean() > _CROWDED)
+    return set(compress(codes, unrelated)) if has_crowds else set()
 
 
 def _agreement(table: Indices, left: Indices, right: Indices) -> tuple[Mask, Mask]:

@@ -390,6 +390,33 @@ def test_polars_in_gives_polars_out():
     assert records.link(pl.from_pandas(FEW)).clusters["cluster"].to_list() == [0, 0, 1, 2]
 
 
+@pytest.mark.parametrize("choices", [(), (5, 10, 30), (50, 500)])
+def test_many_visits_of_one_person_form_one_cluster(choices):
+    chance, rows, patients = random.Random(0), [], []
+    for patient in range(20):
+        person = [made_up(chance, 2), made_up(chance, 2), f"19{patient + 50}-03-1{patient % 9}"]
+        for _ in range(chance.randint(1, 150)):
+            codes = (f"{at} {chance.randrange(most)}" for at, most in enumerate(choices))
+            rows.append([*person, *(made_up(random.Random(code)) for code in codes)])
+            patients.append(patient)
+    found = records.link(pd.DataFrame(rows).add_prefix("column "))
+    assert found.clusters["cluster"].tolist() == patients
+
+
+@pytest.mark.parametrize(("persons", "copies"), [(1, 300), (40, 60)])
+def test_exact_copies_are_joined_however_many_they_are(persons, copies):
+    table = people(400, 1)[0].drop(columns="id").drop_duplicates("surname")[:persons]
+    found = records.link(pd.concat([table] * copies, ignore_index=True))
+    assert found.clusters["cluster"].tolist() == list(range(persons)) * copies
+
+
+def test_a_crowd_does_not_take_in_a_record_that_is_known_to_differ():
+    table = pd.DataFrame({"name": ["Martha Lee"] * 300, "town": ["Oslo"] * 300})
+    clusters = records.link(table, different=[(299, 300)]).clusters["cluster"].tolist()
+    assert clusters[298] != clusters[299]
+    assert len(set(clusters[:298])) == 1
+
+
 def test_a_person_is_asked_about_polars_records():
     found = records.link(pl.from_pandas(FEW)).ask(expert=lambda question: False)
     assert found.clusters["cluster"].to_list() == [0, 1, 2, 3]
