@@ -131,7 +131,7 @@ class Constants:
             ids = self._find(texts)
             new = np.flatnonzero(ids < 0)
             if len(new):
-                wanted = [texts[position] for position in new.tolist()]
+                wanted = texts if len(new) == len(texts) else [texts[at] for at in new.tolist()]
                 distinct = dict.fromkeys(wanted)
                 numbering = range(len(self), len(self) + len(distinct))
                 self._own.extend(distinct)

@@ -94,7 +94,10 @@ def _has_numbers(column: Column, marks: str) -> bool:
 def _ids(column: Column, constants: Constants, decimal: str | None) -> Ids:
     if column.integers is not None:
         return constants.intern_integers(column.integers)
-    texts = [constant_text(cell) if is_constant(cell) else "" for cell in column.cells]
+    if column.first_missing() is None:
+        texts = column.texts()
+    else:
+        texts = [constant_text(cell) if is_constant(cell) else "" for cell in column.cells]
     if decimal and _has_numbers(column, ",."):
         texts = [ungrouped(text, decimal) for text in texts]
     if column.trimmed and "" in texts and all(re.fullmatch(_WHOLE, t) for t in texts if t):

@@ -3,14 +3,17 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import dropwhile, islice
 from typing import Any
 
+import numpy as np
+
 from psllite.errors import DataError, Location
 from psllite.tables import fields
 from psllite.tables.cells import excerpt
+from psllite.tables.columns import Column
 from psllite.tables.grid import HEAD_ROWS, TAB, Grid, Row, filled, usual_width
 from psllite.tables.options import ReadingOptions, suffix_of
 from psllite.tables.table import MAX_COLUMNS, Table, check_size
@@ -194,12 +197,26 @@ class _Cut(Grid):
         """The fast path: every line has all its cells, and no cell spans lines."""
         if self.separator == " " or not self.separator.isascii():
             return None
-        data = (self._content.split("\n", line - 1)[-1].rstrip() + "\n").encode()
+        text = self._content.split("\n", line - 1)[-1].rstrip()
+        # Stripping takes the tabs of the last line's empty cells too.
+        lost = width - 1 - text[text.rfind("\n") + 1 :].count(self.separator)
+        data = (text + self.separator * lost + "\n").encode()
         decimal = self.options.get("decimal")
         columns = fields.split(data, self.separator.encode(), width, decimal, self._quoted)
-        if not columns or "" in columns[0].cells or "" in columns[-1].cells:
+        if not columns or "" in columns[0].cells:
             return None
-        return Table(self.name, columns, lines=range(line, line + len(columns[0])))
+        lines = range(line, line + len(columns[0]))
+        return Table(self.name, columns, lines=lines, uneven=_short_rows(columns))
+
+
+def _short_rows(columns: list[Column]) -> dict[int, Sequence[str]] | None:
+    """The rows that end in empty cells, without those."""
+    last = columns[-1]
+    if "" not in last.cells:
+        return None
+    rows = np.flatnonzero(np.array([not cell for cell in last.cells])[last.codes])
+    cells = zip(*(np.array(one.cells, object)[one.codes[rows]] for one in columns), strict=True)
+    return dict(filled(zip(rows.tolist(), map(list, cells), strict=True)))
 
 
 def _first_lines(text: str) -> list[str]:
