@@ -11,7 +11,9 @@ Mask = NDArray[np.bool_]
 
 def starts_of(widths: Indices) -> Indices:
     """Where each of some runs begins, and then where the last ends."""
-    return np.concatenate([[0], np.cumsum(widths)]).astype(np.int64, copy=False)
+    starts = np.zeros(len(widths) + 1, np.int64)
+    starts[1:] = widths
+    return starts.cumsum(out=starts)
 
 
 def spans(begins: Indices, widths: Indices) -> Indices:

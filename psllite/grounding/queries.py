@@ -185,8 +185,8 @@ def _scans(form: Form, report_unlisted: bool, unify: bool = True) -> list[Scan]:
         if slot.driver or (form.listing(slot.atom).open and drop_unlisted):
             scans.append(scan(form, slot, Role.LISTED, unify))
         else:
-            every_row = replace(slot, settling=None)
-            scans.append(replace(scan(form, every_row, Role.LISTED, unify), optional=True))
+            every_row = scan(form, Slot(slot.atom, 0.0, driver=False), Role.LISTED, unify)
+            scans.append(Scan(every_row.variables, every_row.selection, optional=True))
     return [*scans, _covered(form)] if form.covers else scans
 
 

@@ -150,7 +150,8 @@ def plan(scans: Sequence[Scan]) -> Plan:
     required.sort(key=lambda index: len(scans[index].selection))
     if math.prod(len(scans[index].selection) for index in required) <= _UNPLANNED_ROWS:
         order = _connected_order(scans, required[0])
-        return settled(Plan(tuple(scans), order, 0.0, 0.0), _UNPLANNED_ROWS)
+        rows = sample(Plan(tuple(scans), order, 0.0, 0.0), _UNPLANNED_ROWS)[0]
+        return Plan(tuple(scans), order, len(rows[0]), 0.0, result=rows)
     # Of tables over the same variables, only the smallest and the largest can be best to lead.
     firsts = {
         index

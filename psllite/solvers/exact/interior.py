@@ -1,10 +1,10 @@
 """A primal-dual interior-point method with sparse factors, run on each component by itself."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from psllite._util.arrays import Floats, Ids, Indices
+from psllite._util.arrays import Floats, Ids, Indices, starts_of
 from psllite.problem import Problem, Rows
 from psllite.solvers.certificate import Monitor
 from psllite.solvers.native import INTERIOR, barrier
@@ -38,9 +38,10 @@ def solve(problem: Problem, labels: Ids, products: float, monitor: Monitor) -> A
     if spare < -_ALWAYS_SPARE:
         refused = np.full(len(allowed), barrier.REFUSED, np.int32)
         return Answer(np.zeros(problem.size), np.zeros(problem.rows), refused, 0, [])
-    rows, row_numbers, row_starts = _sorted_rows(Rows.of(problem), labels, len(allowed))
+    rows, row_numbers, owners = _sorted_rows(Rows.of(problem), labels)
+    row_counts = np.bincount(owners, minlength=len(allowed))
     atoms, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-    atom_starts = np.concatenate([[0], np.cumsum(sizes)])
+    row_starts, atom_starts = starts_of(row_counts), starts_of(sizes)
     within = np.empty(problem.size, np.int32)
     within[atoms] = np.arange(problem.size) - np.repeat(atom_starts[:-1], sizes)
     held = np.bincount(rows.columns, rows.coefficients != 0, problem.size) > 0
@@ -49,12 +50,9 @@ def solve(problem: Problem, labels: Ids, products: float, monitor: Monitor) -> A
         *(rows.weights, rows.exponents.astype(np.int32), -1.0 * rows.equality),
     )
 
-    def per_component(per_row: Any) -> Indices:
-        return np.diff(np.concatenate([[0], np.cumsum(per_row)])[row_starts])
-
-    widths = rows.widths
-    nodes = sizes + per_component(widths > WIDE)
-    cells = per_component(np.where(widths > WIDE, widths, widths * (widths - 1) // 2))
+    widths, is_wide = rows.widths, rows.widths > WIDE
+    nodes = sizes + np.bincount(owners[is_wide], minlength=len(sizes))
+    cells = np.bincount(owners, np.where(is_wide, widths, widths * (widths - 1) // 2), len(sizes))
     # Columns of d entries take d(d − 1)/2 products each, which bounds their total length.
     longest = nodes + np.sqrt(2 * nodes * allowed) + 4 * allowed ** (2 / 3)  # and a dense corner
     room = np.minimum(nodes * (nodes - 1) // 2, longest)
@@ -67,7 +65,7 @@ def solve(problem: Problem, labels: Ids, products: float, monitor: Monitor) -> A
         *(len(sizes), most_steps, row_starts, atom_starts, room, allowed),
         *(x, y, outcomes, steps, state, trace),
     )
-    needs = nodes, np.diff(row_starts), per_component(widths), cells, room
+    needs = nodes, row_counts, np.bincount(owners, widths, 1), cells, room
     memory = _memory(*(int(each.max()) + 1 for each in needs))
     python_steps = 1000 * (len(rows) + problem.size) + 15 * np.minimum(allowed, nodes**3 / 6).sum()
     while most_steps > 0 and state[barrier.COMPONENT] < len(sizes):
@@ -79,22 +77,20 @@ def solve(problem: Problem, labels: Ids, products: float, monitor: Monitor) -> A
     values, multipliers = np.empty(problem.size), np.zeros(problem.rows)
     values[atoms], multipliers[row_numbers] = x, y
     if (conflicting := outcomes == barrier.INFEASIBLE).any():
-        multipliers[row_numbers] *= np.repeat(conflicting, np.diff(row_starts))
+        multipliers[row_numbers] *= conflicting[owners]
     checks = enumerate(trace.tolist() if len(sizes) == 1 else (), monitor.iterations)
     history = [Check(step, *check) for step, check in checks if check[0] >= 0]
     return Answer(values * held, multipliers, outcomes, int(steps.max()), history)
 
 
-def _sorted_rows(rows: Rows, labels: Ids, count: int) -> tuple[Rows, Indices, Indices]:
-    """The rows that matter by component, their old numbers, and where each component's begin."""
-    live = (rows.exponents == 0) | (rows.weights > 0)
-    numbers = np.flatnonzero(live & (rows.widths > 0))
+def _sorted_rows(rows: Rows, labels: Ids) -> tuple[Rows, Indices, Ids]:
+    """The rows that matter by component, their old numbers, and their components."""
+    (numbers,) = ((rows.hard | (rows.weights > 0)) & (rows.widths > 0)).nonzero()
     owners = labels[rows.columns[rows.starts[numbers]]]
-    starts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=count))])
-    if count == 1 and len(numbers) == len(rows):
-        return rows, numbers, starts
-    numbers = numbers[np.argsort(owners, kind="stable")]
-    return rows.take(numbers), numbers, starts
+    if len(numbers) == len(rows) and not owners.any():
+        return rows, numbers, owners
+    order = np.argsort(owners, kind="stable")
+    return rows.take(numbers[order]), numbers[order], owners[order]
 
 
 def _memory(
