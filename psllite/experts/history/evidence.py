@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from psllite._util.arrays import Floats, Mask
-from psllite.experts.history import relations
+from psllite.experts.history import atoms, relations
 from psllite.experts.history.candidates import SILENT, UNASKED, Candidates
 from psllite.experts.history.dependencies import (
     Dependency,
@@ -15,7 +15,6 @@ from psllite.experts.history.dependencies import (
     sequel_forecast,
 )
 from psllite.experts.history.window import History
-from psllite.history import atoms
 from psllite.store import Partition, Store
 
 _MD1_MEASURES = ("joint", "independence")

@@ -8,13 +8,12 @@ import numpy as np
 from psllite._util.arrays import Floats, Indices
 from psllite._util.formats import stored_version
 from psllite.errors import DataError
-from psllite.experts.history import evidence, relations
+from psllite.experts.history import atoms, evidence, relations
 from psllite.experts.history.candidates import Candidates
+from psllite.experts.history.ledger import Ledger
 from psllite.experts.history.vocabulary import EVIDENCE, HISTORY, OPTIONAL, RESERVED
 from psllite.experts.history.window import History
 from psllite.experts.process import Process
-from psllite.history import atoms
-from psllite.history.ledger import Ledger
 from psllite.store import Partition, Store
 
 FORMAT = 1

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from psllite._util.arrays import Floats, Indices
+from psllite.experts.history import atoms
 from psllite.experts.history.candidates import UNASKED, Candidates
 from psllite.experts.history.vocabulary import HISTORY, SILENCE
 from psllite.experts.history.window import History
 from psllite.experts.kernels import feature_from_plain, plain_feature
-from psllite.history import atoms
 from psllite.store import Store
 
 _OUTCOMES = ("lead", "silence")

@@ -10,7 +10,7 @@ from psllite._util.arrays import Floats
 from psllite._util.diagnostics import collect, warn
 from psllite.errors import RuleError
 from psllite.evaluation.evaluators import Evaluation
-from psllite.experts.history import evidence, relations
+from psllite.experts.history import atoms, evidence, relations
 from psllite.experts.history.candidates import UNASKED, Candidates
 from psllite.experts.history.dependencies import bonus, dependencies
 from psllite.experts.history.live import LiveHistory
@@ -21,7 +21,6 @@ from psllite.experts.running.step_run import Belief, StepRun, Trust, by_action, 
 from psllite.grounding import Potentials, ground
 from psllite.grounding.forms import Form
 from psllite.grounding.grounder import joins_of
-from psllite.history import atoms
 from psllite.language import Program, parse_rules
 from psllite.learning import LearningOptions, learn
 from psllite.problem import Status

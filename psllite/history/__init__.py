@@ -1,1 +1,0 @@
-"""A learner's relations in a store that it shares with its caller. Internal."""
