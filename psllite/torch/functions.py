@@ -32,6 +32,8 @@ class Rows:
         self.reach = np.where(potentials.equalities, np.maximum(above, below), above)
         without_targets = np.diff(potentials.matrix.indptr) == 0
         self.fixed_hard = np.flatnonzero(without_targets & (potentials.exponents == 0))
+        sizes = abs(ground.matrix[self.fixed_hard]).sum(axis=1)
+        self.fixed_units = np.where(sizes > 0, np.minimum(sizes, 1), 1)
         # Each row's factors, as columns of θ; the column after the last holds 1.
         factors = ground.factors.tocoo()
         rows, columns = (

@@ -193,7 +193,7 @@ class Layer(torch.nn.Module):
 
     def _check_rows_without_targets(self, constants: Floats, given: Values) -> None:
         rows, potentials = self._rows.fixed_hard, self._ground.potentials
-        excess = constants[:, rows]
+        excess = constants[:, rows] / self._rows.fixed_units
         broken = np.where(potentials.equalities[rows], np.abs(excess), excess) > _BROKEN
         if broken.any():
             item, row = np.argwhere(broken)[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from psllite import Model, Store
+from psllite import DataError, Model, Store
 from psllite.torch import Layer
 
 pytestmark = pytest.mark.filterwarnings("ignore::psllite.PSLWarning")
@@ -109,3 +109,28 @@ def test_less_smoothing_comes_nearer_to_the_linear_optimum(seed):
     exact = model.infer(store_of(hints, gates), tolerance=1e-7)["Label"].to_numpy()
     values = layer_of(model, smoothing=0.003)(Hint=hints, Gate=gates)["Label"]
     assert values.tolist() == pytest.approx(exact, abs=0.02)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1.0, 1e9])
+def test_a_hard_rule_in_other_units_binds_beside_a_plain_one(unit):
+    store = Store()
+    store.observe("Hint", ["a", "b", "c"])
+    store.observe("Costly", ["a", "b"])
+    store.target("X", ["a", "b", "c"])
+    budget = f"{unit:.9f} * X(+I) <= {unit / 2:.10f} . {{I: Costly(I)}}"
+    layer = Layer(Model(["1: X(I) = Hint(I) ^2", "X(I) <= 0.6 .", budget]), store, inputs="Hint")
+    hints = torch.tensor([0.7, 0.5, 0.9], dtype=torch.float64)
+    found = torch.autograd.functional.jacobian(lambda hint: layer(Hint=hint)["X"], hints)
+    expected = [[0.5, -0.5, 0], [-0.5, 0.5, 0], [0, 0, 0]]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_inputs_that_break_a_hard_rule_in_small_units_are_refused():
+    store = Store()
+    store.observe("Hint", ["a"])
+    store.target("X", ["a"])
+    model = Model(["1: X(I) = Hint(I) ^2", "0.000002 * Hint(I) <= 0.000001 ."])
+    layer = Layer(model, store, inputs="Hint")
+    assert layer(Hint=torch.tensor([0.5]))["X"].item() == pytest.approx(0.5, abs=1e-3)
+    with pytest.raises(DataError, match="break the hard rule"):
+        layer(Hint=torch.tensor([0.9]))

@@ -21,7 +21,7 @@ from psllite.problem import Deadline, Problem
 from psllite.solvers import Solution
 from psllite.solvers.native.records import RowRecord
 
-_TOUCHING = 1e-3
+_TOUCHING, _LEAST_UNIT = 1e-3, 1e-100
 # Pins atoms whose optimum is not unique, and is too weak to bend a chain of 100,000.
 _RIDGE = 1e-12
 
@@ -53,6 +53,10 @@ class Sensitivity:
             problem.rows, starts, columns, coefficients, constants, weights, exponents, mirror
         )
         self._hard = np.flatnonzero(exponents == 0)
+        # A hard row's force and slack are measured by its largest coefficient, whatever its units.
+        self._units = np.full(len(self._hard), _LEAST_UNIT)
+        owners = np.arange(len(self._hard)).repeat(np.diff(starts)[self._hard])
+        np.maximum.at(self._units, owners, np.abs(coefficients[self._entries(self._hard)]))
         self._adjoint, self._reactions = np.zeros(problem.size), np.zeros(len(self._hard))
 
     def __call__(
@@ -79,6 +83,10 @@ class Sensitivity:
     def _run(self, loop: Callable[..., None], *arguments: object) -> None:
         LIBRARY.run(loop, self._rows, *arguments, steps=4 * len(self._rows.columns))
 
+    def _entries(self, rows: Indices) -> Indices:
+        starts = self._rows.starts
+        return spans(starts[rows], starts[rows + 1] - starts[rows])
+
     def _linearised(self, problem: Problem, solution: Solution) -> native.Linearised:
         constants, weights = problem.split(self._rows.constants), problem.split(self._rows.weights)
         for number, block in enumerate(problem.blocks):
@@ -91,7 +99,8 @@ class Sensitivity:
 
     def _binding(self, state: native.Linearised) -> Mask:
         """Of the hard rows. At the optimum a force or its slack is 0, so the larger one decides."""
-        forces, slack = self._rows.weights[self._hard], -state.excess[self._hard]
+        forces = self._rows.weights[self._hard] * self._units
+        slack = -state.excess[self._hard] / self._units
         pressed = forces > np.maximum(slack, 1e-6) * state.greatest_force
         return (self._rows.mirror[self._hard] != 0) | pressed & (slack < _TOUCHING)
 
@@ -103,7 +112,7 @@ class Sensitivity:
         in_a_row = stiffness > 0
         if not in_a_row.all():
             stiffness[~in_a_row] = np.median(stiffness[in_a_row]) if in_a_row.any() else 1.0
-            entries = spans(rows.starts[walls], rows.starts[walls + 1] - rows.starts[walls])
+            entries = self._entries(walls)
             in_a_row[rows.columns[entries][rows.coefficients[entries] != 0]] = True
         wanted = values - state.push / stiffness
         held = (values < _TOUCHING) & (wanted <= 0) | (values > 1 - _TOUCHING) & (wanted >= 1)

@@ -61,11 +61,11 @@ def linearise(all_rows: Sequence[RowRecord], x: F64, states: Sequence[Linearised
             force = curvature * excess
         else:
             continue
-        greatest = max(greatest, abs(force))
         for entry in range(rows.starts[row], rows.starts[row + 1]):
             atom, coefficient = rows.columns[entry], rows.coefficients[entry]
             state.stiffness[atom] += curvature * coefficient * coefficient
             state.push[atom] += force * coefficient
+            greatest = max(greatest, abs(force * coefficient))
     state.greatest_force[0] = greatest
 
 
