@@ -8,23 +8,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from psllite._util.arrays import Ids, Indices
 from psllite.definitions.bindings import NEGLIGIBLE, Bindings
+from psllite.definitions.bodies import Reader
+from psllite.definitions.demand import Demand
 from psllite.definitions.functions import Calculator, Functions
+from psllite.definitions.stage import Derivation
+from psllite.definitions.tables import Table
 from psllite.language import Argument, Atom, Constant, Definition, Literal, Program, Variable
 from psllite.language.bindings import required
 from psllite.language.expressions import Aggregate, Part, Wildcard, children, variables_in
 from psllite.relational import keys
 from psllite.store import Store
-
-if TYPE_CHECKING:
-    from psllite.definitions.bodies import Reader
-    from psllite.definitions.stage import Derivation
-    from psllite.definitions.tables import Table
 
 _MOST_FACTS = 25
 _DEEPEST = 25
@@ -66,10 +64,6 @@ def why(
     memory_limit: float = math.inf,
 ) -> list[Fact | None]:
     """For each predicate and its arguments, the derivation; None if there is no such atom."""
-    # Every run imports this module, and plain rules start sooner without these.
-    from psllite.definitions.demand import Demand
-    from psllite.definitions.stage import Derivation
-
     derivation = Derivation(program, store, functions, memory_limit)
     derivation.derive_targets()
     demand, asked = Demand(), []

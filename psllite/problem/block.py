@@ -74,6 +74,15 @@ class Block:
         excess = self.product(values) + self.constants
         return np.abs(excess) if self.equality else np.maximum(excess, 0.0)
 
+    def largest(self) -> Floats:
+        """The size of each row's largest coefficient, or one size for a uniform block's rows."""
+        sizes = np.abs(self.coefficients)
+        if self.starts is None:
+            return np.array([sizes.max(initial=0.0)])
+        found, filled = np.zeros(len(self)), np.diff(self.starts) > 0
+        found[filled] = np.maximum.reduceat(sizes, self.starts[:-1][filled])
+        return found
+
     def csr(self) -> tuple[Floats, Ids, Indices]:
         """Coefficients, columns and row starts, whichever the layout."""
         if self.starts is not None:

@@ -33,19 +33,17 @@ def redundant_fields(codes: Mapping[str, Indices], left: Indices, right: Indices
     """
     if len(codes) < _WITNESSES + 2 or not len(left):
         return set()
-    table, step = np.array(list(codes.values())), len(left) // _MOST_ROWS + 1
-    rows = np.random.default_rng(0).permutation(table.shape[1])[:_MOST_ROWS]
+    table, rows, by_chance = _sampled(codes)
+    step = len(left) // _MOST_ROWS + 1
     likely = _agreement(table, left[::step], right[::step])
-    when_likely, by_chance = _shares(*likely), _shares(*_agreement(table, rows[:-1], rows[1:]))
+    when_likely = _shares(*likely)
     telling = (when_likely > 0.5) & (by_chance < _RARELY)
     redundant = np.zeros(len(table), bool)
     for key in np.argsort(-table.max(axis=1), kind="stable"):  # Of two, the finer is the key.
-        order = rows[np.argsort(table[key, rows], kind="stable")]
-        equal, present = _agreement(table, order[:-1], order[1:])
-        sharing = equal[key]
-        if redundant[key] or sharing.sum() < _FEWEST_PAIRS:
+        equal, present = _agreement_given(key, table, rows)
+        if redundant[key] or equal.shape[1] < _FEWEST_PAIRS:
             continue
-        when_sharing = _shares(equal[:, sharing], present[:, sharing])
+        when_sharing = _shares(equal, present)
         if np.sum(telling & (when_sharing < when_likely / 2)) >= _WITNESSES:
             mends = (likely[0] & ~likely[0][key]).mean(axis=1) > _MENDING
             redundant |= (when_sharing >= _EXACT) & (by_chance <= _MOST_BY_CHANCE) & ~mends
@@ -61,22 +59,33 @@ def unrelated_fields(codes: Mapping[str, Indices]) -> set[str]:
     """
     if len(codes) < 3:
         return set()
-    table = np.array(list(codes.values()))
-    rows = np.random.default_rng(0).permutation(table.shape[1])[:_MOST_ROWS]
-    by_chance = _shares(*_agreement(table, rows[:-1], rows[1:]))
+    table, rows, by_chance = _sampled(codes)
     unrelated, has_crowds = by_chance >= _LEAST_BY_CHANCE, False
     for key in range(len(table)):
-        order = rows[np.argsort(table[key, rows], kind="stable")]
-        equal, present = _agreement(table, order[:-1], order[1:])
-        sharing, others = equal[key], np.arange(len(table)) != key
-        agreeing, compared = equal[:, sharing].sum(axis=1), present[:, sharing].sum(axis=1)
+        equal, present = _agreement_given(key, table, rows)
+        agreeing, compared = equal.sum(axis=1), present.sum(axis=1)
+        others = np.arange(len(table)) != key
         # Agreeing less than by chance is evidence too, as the sizes of one product do.
         expected = compared * by_chance
         spread = np.sqrt(expected * (1 - by_chance) * (1 + compared / len(rows)))
         unrelated &= ~others | (np.abs(agreeing - expected) <= _MOST_SPREADS * spread)
         decided = others & (agreeing - expected > (compared - expected) / 2)
-        has_crowds |= bool(decided.any() and sharing.mean() > _CROWDED)
+        has_crowds |= bool(decided.any() and equal.shape[1] > _CROWDED * (len(rows) - 1))
     return set(compress(codes, unrelated)) if has_crowds else set()
+
+
+def _sampled(codes: Mapping[str, Indices]) -> tuple[Indices, Indices, Floats]:
+    """The (fields, rows) codes, some rows in random order, and how often strangers agree."""
+    table = np.array(list(codes.values()))
+    rows = np.random.default_rng(0).permutation(table.shape[1])[:_MOST_ROWS]
+    return table, rows, _shares(*_agreement(table, rows[:-1], rows[1:]))
+
+
+def _agreement_given(key: int, table: Indices, rows: Indices) -> tuple[Mask, Mask]:
+    """`_agreement` of each of these rows with the next one that shares its key."""
+    order = rows[np.argsort(table[key, rows], kind="stable")]
+    equal, present = _agreement(table, order[:-1], order[1:])
+    return equal[:, equal[key]], present[:, equal[key]]
 
 
 def _agreement(table: Indices, left: Indices, right: Indices) -> tuple[Mask, Mask]:

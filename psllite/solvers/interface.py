@@ -69,14 +69,8 @@ class SolverOptions:
         if start is not None:
             _check_start(problem, start)
         deadline = deadline or Deadline(self.time_limit)
-        if source is None and is_worth_merging(problem):
-            merged = Merged(problem)
-            found = self.solve(merged.problem, merged.start(start), progress, deadline)
-            return merged.solution(found)
-        if source is None and (scales := scales_of(problem)):
-            scaled = Scaled(problem, scales)
-            found = self.solve(scaled.problem, scaled.start(start), progress, deadline)
-            return scaled.solution(found)
+        if source is None and (other := _restated(problem)):
+            return other.solution(self.solve(other.problem, other.start(start), progress, deadline))
         monitor = Monitor(problem, self.tolerance, self.iteration_limit, progress, deadline, source)
         if source is not None:
             if self.solver == "osqp":
@@ -97,6 +91,14 @@ def solve(
 ) -> Solution:
     """`SolverOptions.solve` under these options."""
     return SolverOptions(**options).solve(problem, start, progress)
+
+
+def _restated(problem: Problem) -> Merged | Scaled | None:
+    """The same problem in a form that suits the solvers better, if there is one."""
+    if is_worth_merging(problem):
+        return Merged(problem)
+    scales = scales_of(problem)
+    return Scaled(problem, scales) if scales else None
 
 
 def _check_start(problem: Problem, start: Start) -> None:

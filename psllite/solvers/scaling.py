@@ -17,14 +17,7 @@ def scales_of(problem: Problem) -> dict[int, Floats]:
     for number, block in enumerate(problem.blocks):
         if not (block.hard and block.columns.size):
             continue
-        sizes = np.abs(block.coefficients)
-        if sizes.min() >= _SMALL:
-            continue
-        if block.starts is None:
-            largest = sizes.max(keepdims=True)
-        else:
-            largest, filled = np.zeros(len(block)), np.diff(block.starts) > 0
-            largest[filled] = np.maximum.reduceat(sizes, block.starts[:-1][filled])
+        largest = block.largest()
         if (small := (largest > 0) & (largest < _SMALL)).any():
             found[number] = 1 / np.where(small, largest, 1.0)
     return found

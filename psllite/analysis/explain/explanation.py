@@ -6,16 +6,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from psllite._util.display import clip, counted
 from psllite.analysis.conflict import Conflict
 from psllite.analysis.explain.forces import Force, summed_force
 from psllite.analysis.outline import Line, Outlined, Section
-from psllite.definitions.reasons import Fact
 from psllite.grounding import GroundAtom
 from psllite.grounding.trace import atom_values, truth_value
 from psllite.grounding.unfired import Unfired
 from psllite.language import Rule, rule_label
+
+if TYPE_CHECKING:
+    from psllite.definitions.reasons import Fact
 
 PRINTED = 6
 BRANCHES = 3

@@ -47,12 +47,10 @@ def edits(old: Catalog, new: Catalog) -> dict[str, Edit | None]:
     if new.options.strict:  # A decision or marginals gain far more from a local solve.
         return found
     most = _MOST_CONSTANTS * len(new.store.constants)
-    return {
-        key: None
-        if edit and edit.ids.shape[1] > _FEW_SEEDS and len(edit.constants) > most
-        else edit
-        for key, edit in found.items()
-    }
+    for key, edit in found.items():
+        if edit and edit.ids.shape[1] > _FEW_SEEDS and len(edit.constants) > most:
+            found[key] = None
+    return found
 
 
 def _edited(old: Listing | None, new: Listing) -> Edit | None:

@@ -54,9 +54,8 @@ class Sensitivity:
         )
         self._hard = np.flatnonzero(exponents == 0)
         # A hard row's force and slack are measured by its largest coefficient, whatever its units.
-        self._units = np.full(len(self._hard), _LEAST_UNIT)
-        owners = np.arange(len(self._hard)).repeat(np.diff(starts)[self._hard])
-        np.maximum.at(self._units, owners, np.abs(coefficients[self._entries(self._hard)]))
+        units = problem.per_row(lambda block: block.largest() if block.hard else 0.0)
+        self._units = np.maximum(units[self._hard], _LEAST_UNIT)
         self._adjoint, self._reactions = np.zeros(problem.size), np.zeros(len(self._hard))
 
     def __call__(
@@ -83,10 +82,6 @@ class Sensitivity:
     def _run(self, loop: Callable[..., None], *arguments: object) -> None:
         LIBRARY.run(loop, self._rows, *arguments, steps=4 * len(self._rows.columns))
 
-    def _entries(self, rows: Indices) -> Indices:
-        starts = self._rows.starts
-        return spans(starts[rows], starts[rows + 1] - starts[rows])
-
     def _linearised(self, problem: Problem, solution: Solution) -> native.Linearised:
         constants, weights = problem.split(self._rows.constants), problem.split(self._rows.weights)
         for number, block in enumerate(problem.blocks):
@@ -112,7 +107,7 @@ class Sensitivity:
         in_a_row = stiffness > 0
         if not in_a_row.all():
             stiffness[~in_a_row] = np.median(stiffness[in_a_row]) if in_a_row.any() else 1.0
-            entries = self._entries(walls)
+            entries = spans(rows.starts[walls], rows.starts[walls + 1] - rows.starts[walls])
             in_a_row[rows.columns[entries][rows.coefficients[entries] != 0]] = True
         wanted = values - state.push / stiffness
         held = (values < _TOUCHING) & (wanted <= 0) | (values > 1 - _TOUCHING) & (wanted >= 1)
