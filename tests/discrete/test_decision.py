@@ -124,7 +124,8 @@ def test_annealing_keeps_hard_rows():
     GIBBS.load()
     annealer = Annealer(graph, np.ones(1, bool), 0, Deadline())
     values = annealer.run(0.1)
-    assert energies(problem, values[None])[0] <= 27
+    [energy] = graph.energies(annealer._chain.states)
+    assert energies(problem, values[None])[0] == energy + graph.offset <= 27
 
 
 @pytest.mark.usefixtures("only_highs")
